@@ -1,0 +1,112 @@
+// A hash map whose entries lie in a vector, in the order added. An entry begins with a member `key`, which is a whole
+// number of 64-bit words with no padding. Adding an entry moves the others.
+#pragma once
+
+#include "base/vector.h"
+
+struct map_slot {
+    uint32_t hash, position; // position counts from 1; 0 is a free slot
+};
+
+struct map {
+    char *items;
+    size_t count, capacity;
+    struct map_slot *slots;
+    size_t mask;
+};
+
+#define MAP(type) union { struct map raw; VECTOR(type); }
+#define LOCAL_MAP(type, name) MAP(type) name CLEANUP(map_free) = {0}
+
+#define map_call(function, map, wanted) ((__typeof__((map)->items))function(&(map)->raw, 1 ? (wanted) : &(map)->items->key, sizeof(__typeof__((map)->items->key)), vector_item_size(map)))
+// The entry with a key, or NULL.
+#define map_get(map, wanted) map_call(map_find, map, wanted)
+// The entry with a key, added with its other members zero if it is new. NULL when memory runs out.
+#define map_put(map, wanted) map_call(map_find_or_add, map, wanted)
+
+void *map_add(struct map *map, const void *key, size_t key_size, size_t entry_size, uint32_t hash);
+void map_free(void *map);
+
+uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
+
+static inline uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return text ? hash_bytes(text, strlen(text), seed) : seed;
+}
+
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
+{
+    __uint128_t product = (__uint128_t)(hash ^ word ^ 0x2d358dccaa6c78a5ULL) * 0x9e3779b97f4a7c15ULL;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+// Ids that users see are positive, and stay exact in tools that hold numbers as doubles.
+static inline int64_t hash_to_id(uint64_t hash)
+{
+    return (int64_t)(hash >> 11);
+}
+
+ALWAYS_INLINE uint64_t map_key_word(const void *key, size_t offset)
+{
+    uint64_t word;
+    memcpy(&word, (const char *)key + offset, sizeof word);
+    return word;
+}
+
+ALWAYS_INLINE uint32_t map_hash(const void *key, size_t key_size)
+{
+    uint64_t sum = 0;
+    for (size_t at = 0; at < key_size; at += 8)
+        sum = (sum ^ (sum >> 29)) * 0xbf58476d1ce4e5b9ULL + map_key_word(key, at);
+    return (uint32_t)hash_mix(0, sum);
+}
+
+ALWAYS_INLINE void *map_find_hashed(const struct map *map, const void *key, size_t key_size, size_t entry_size, uint32_t hash)
+{
+    if (!map->count)
+        return NULL;
+    for (size_t at = hash & map->mask; map->slots[at].position; at = (at + 1) & map->mask) {
+        if (map->slots[at].hash != hash)
+            continue;
+        char *entry = map->items + (map->slots[at].position - 1) * entry_size;
+        uint64_t difference = 0;
+        for (size_t offset = 0; offset < key_size; offset += 8)
+            difference |= map_key_word(key, offset) ^ map_key_word(entry, offset);
+        if (!difference)
+            return entry;
+    }
+    return NULL;
+}
+
+ALWAYS_INLINE void *map_find(const struct map *map, const void *key, size_t key_size, size_t entry_size)
+{
+    return map_find_hashed(map, key, key_size, entry_size, map_hash(key, key_size));
+}
+
+ALWAYS_INLINE void *map_find_or_add(struct map *map, const void *key, size_t key_size, size_t entry_size)
+{
+    uint32_t hash = map_hash(key, key_size);
+    void *entry = map_find_hashed(map, key, key_size, entry_size, hash);
+    return entry ? entry : map_add(map, key, key_size, entry_size, hash);
+}
+
+// The commonest map: from a number, or a 64-bit hash, to an object.
+struct pointer_entry {
+    uint64_t key;
+    void *value;
+};
+typedef MAP(struct pointer_entry) pointer_map;
+
+static inline void *pointer_map_get(const pointer_map *map, uint64_t key)
+{
+    const struct pointer_entry *entry = map_get(map, &key);
+    return entry ? entry->value : NULL;
+}
+
+static inline bool pointer_map_set(pointer_map *map, uint64_t key, const void *value)
+{
+    struct pointer_entry *entry = map_put(map, &key);
+    if (entry)
+        entry->value = (void *)value;
+    return entry;
+}

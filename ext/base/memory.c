@@ -1,0 +1,93 @@
+#include "base/memory.h"
+
+enum { FIRST_BLOCK = 4 << 10, LARGEST_BLOCK = 256 << 10 };
+
+struct arena_block {
+    struct arena_block *next;
+    char bytes[];
+};
+
+static _Thread_local bool allocation_failed;
+
+void memory_note_failure(void)
+{
+    allocation_failed = true;
+}
+
+bool memory_failed(void)
+{
+    return allocation_failed;
+}
+
+void memory_clear_failure(void)
+{
+    allocation_failed = false;
+}
+
+static void *checked(void *block)
+{
+    if (!block)
+        memory_note_failure();
+    return block;
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *memory_resize(void *block, size_t count, size_t size)
+{
+    return checked(reallocarray(block, count ? count : 1, size ? size : 1));
+}
+
+char *memory_copy_text(const char *text)
+{
+    return checked(strdup(text));
+}
+
+void *arena_allocate(struct arena *arena, size_t size)
+{
+    if (size > SIZE_MAX / 2)
+        return checked(NULL);
+    size = size ? (size + 7) & ~(size_t)7 : 8;
+    if (size > arena->left) {
+        size_t usual = arena->next_size ? arena->next_size : FIRST_BLOCK;
+        bool own_block = size > usual / 4;
+        struct arena_block *block = memory_zeroed(1, sizeof *block + (own_block ? size : usual));
+        if (!block)
+            return NULL;
+        block->next = arena->blocks;
+        arena->blocks = block;
+        arena->next_size = usual < LARGEST_BLOCK ? usual * 2 : usual;
+        if (own_block)
+            return block->bytes;
+        arena->next = block->bytes;
+        arena->left = usual;
+    }
+    arena->left -= size;
+    arena->next += size;
+    return arena->next - size;
+}
+
+void *arena_copy(struct arena *arena, const void *bytes, size_t size)
+{
+    void *copy = arena_allocate(arena, size);
+    return copy && size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *arena_copy_text(struct arena *arena, const char *text, size_t length)
+{
+    char *copy = arena_allocate(arena, length + 1);
+    return copy && length ? memcpy(copy, text, length) : copy;
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->blocks) {
+        struct arena_block *block = arena->blocks;
+        arena->blocks = block->next;
+        free(block);
+    }
+    *arena = (struct arena){0};
+}

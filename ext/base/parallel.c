@@ -1,0 +1,102 @@
+#include "base/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+struct team {
+    struct task *task;
+    parallel_job *job;
+    void *context;
+    size_t count;
+    atomic_size_t next;
+    atomic_bool stop, out_of_memory;
+};
+
+struct worker {
+    struct team *team;
+    pthread_t thread;
+    struct task task;
+    size_t index;
+};
+
+unsigned parallel_processors(void)
+{
+    cpu_set_t set;
+    int count = sched_getaffinity(0, sizeof set, &set) ? 1 : CPU_COUNT(&set);
+    return count < MOST_THREADS ? count : MOST_THREADS;
+}
+
+static bool poll_team(struct task *task)
+{
+    return ((struct team *)task->owner)->stop;
+}
+
+static bool poll_caller(struct task *task)
+{
+    struct team *team = task->owner;
+    if (!task_continues(team->task, task->activity, task->progress))
+        team->stop = true;
+    return team->stop;
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    struct team *team = worker->team;
+    while (!team->stop && (worker->index = team->next++) < team->count) {
+        if (!team->job(team->context, worker->index, &worker->task)) {
+            team->next = team->count;
+            break;
+        }
+    }
+    if (memory_failed())
+        team->stop = team->out_of_memory = true;
+    return NULL;
+}
+
+static void join(struct worker *caller, pthread_t thread)
+{
+    for (;;) {
+        struct timespec deadline;
+        clock_gettime(CLOCK_REALTIME, &deadline);
+        deadline.tv_nsec += 50000000;
+        deadline.tv_sec += deadline.tv_nsec / 1000000000;
+        deadline.tv_nsec %= 1000000000;
+        if (!pthread_timedjoin_np(thread, NULL, &deadline))
+            return;
+        poll_caller(&caller->task);
+    }
+}
+
+bool parallel_run(struct task *task, unsigned threads, size_t count, parallel_job *job, void *context)
+{
+    struct team team = {.task = task, .job = job, .context = context, .count = count};
+    struct worker workers[MOST_THREADS];
+    workers[0] = (struct worker){.team = &team, .task = {.poll = poll_caller, .owner = &team, .progress = -1}};
+
+    // The host's signal handlers must not run on our threads. A thread that cannot start leaves its share to the rest.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    size_t started = 1;
+    for (; started < threads && started < count && started < MOST_THREADS; started++) {
+        workers[started] = (struct worker){.team = &team, .task = {.poll = poll_team, .owner = &team}};
+        if (pthread_create(&workers[started].thread, NULL, work, &workers[started]))
+            break;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    work(&workers[0]);
+    const struct worker *failed = NULL;
+    for (size_t i = 0; i < started; i++) {
+        if (i)
+            join(&workers[0], workers[i].thread);
+        if (workers[i].task.status == TASK_FAILED && (!failed || workers[i].index < failed->index))
+            failed = &workers[i];
+    }
+    if (team.out_of_memory)
+        memory_note_failure();
+    return failed ? task_fail(task, "%s", failed->task.message) : task_ok(task);
+}

@@ -1,0 +1,64 @@
+// Building text, and keeping one copy of each string.
+#pragma once
+
+#include "base/map.h"
+
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+
+// Text that grows. After a failed allocation it stays valid but short.
+struct text {
+    char *items;
+    size_t count, capacity;
+};
+
+#define LOCAL_TEXT(name) struct text name AUTO_FREE = {0}
+
+void text_append(struct text *text, const char *bytes, size_t size);
+void text_add(struct text *text, const char *string);
+void text_format(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+// Writes control characters and bytes that are not UTF-8 as \xNN, so that the result is safe to print anywhere.
+void text_add_printable(struct text *text, const char *bytes, size_t size);
+void text_add_json_string(struct text *text, const char *bytes, size_t size);
+void text_add_hex(struct text *text, const uint8_t *bytes, size_t size);
+void text_truncate(struct text *text, size_t size);
+
+static inline const char *text_string(const struct text *text)
+{
+    return text->items ? text->items : "";
+}
+
+static inline bool starts_with(const char *string, const char *prefix)
+{
+    return !strncmp(string, prefix, strlen(prefix));
+}
+
+static inline bool ends_with(const char *string, const char *suffix)
+{
+    size_t size = strlen(string), suffix_size = strlen(suffix);
+    return size >= suffix_size && !strcmp(string + size - suffix_size, suffix);
+}
+
+// False if either is NULL.
+static inline bool same_text(const char *a, const char *b)
+{
+    return a && b && !strcmp(a, b);
+}
+
+static inline const char *path_file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+// Equal strings from one pool are the same pointer.
+struct pool {
+    struct arena arena;
+    pointer_map strings;
+};
+
+const char *pool_intern(struct pool *pool, const char *bytes, size_t size);
+// As pool_intern, for text from an input: see text_add_printable. It ends at the first zero byte or after `limit`.
+const char *pool_printable_within(struct pool *pool, const char *bytes, size_t limit);
+const char *pool_printable(struct pool *pool, const char *string);
+const char *pool_format(struct pool *pool, const char *format, ...) PRINTF_LIKE(2);
+void pool_free(struct pool *pool);

@@ -1,0 +1,33 @@
+// The events that were recorded, and which of them a record belongs to.
+#pragma once
+
+#include "perfdata/records.h"
+
+enum { MOST_EVENTS = 16384 };
+
+struct perf_file;
+
+struct event {
+    int64_t index;
+    const char *name;       // unique within the recording
+    const char *plain_name; // without PMU and modifiers
+    const char *pmu;
+    const struct event *leader;
+
+    int64_t type, config, period, frequency, precision;
+    uint64_t sample_type, read_format, branch_sample_type, user_registers, interrupt_registers;
+    bool has_sample_id, is_inherited, excludes_user_callchain;
+};
+
+bool event_add(struct perf_file *file, struct bytes attribute, struct bytes ids, struct task *task);
+void event_name_from_record(struct perf_file *file, const struct record *record);
+// Completes the names, once the header has been read.
+bool events_finish(struct perf_file *file, struct task *task);
+
+// NULL if the record's id belongs to no event.
+const struct event *event_of_record(const struct perf_file *file, const struct record *record);
+
+static inline bool event_is_software(const struct event *event, int64_t config)
+{
+    return event->type == PERF_TYPE_SOFTWARE && event->config == config;
+}

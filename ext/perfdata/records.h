@@ -1,0 +1,82 @@
+// Framing: the records of a recording, read through a window. Compressed records are replaced by their contents.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "base/task.h"
+#include "perfdata/format.h"
+
+// A position is a part's index above an offset in that part.
+enum { PART_SHIFT = 41, MOST_PARTS = 2048 };
+
+// One file of a recording. Only a recording made with --threads has several.
+struct part {
+    const char *path;
+    int descriptor;
+    struct file_stamp stamp;
+    uint64_t start, end;
+    bool may_end_midway; // a last record that is incomplete is left out, and counted in `leftover`
+    bool may_grow;
+    uint64_t leftover;
+    struct expansion *expansion;
+};
+
+struct source {
+    VECTOR(struct part) parts;
+    bool big_endian;
+};
+
+struct record {
+    uint32_t type;
+    uint16_t misc;
+    uint64_t position;
+    struct bytes body;     // valid until the next record is read
+    uint64_t payload_size; // of the trace or tracing data that follows the record
+};
+
+struct record_reader {
+    struct source *source;
+    struct task *task;
+    uint64_t position, stop;
+    bool keeps_compressed;
+    VECTOR(uint8_t) window;
+    const uint8_t *at, *end;
+};
+
+void source_free(struct source *source);
+uint64_t source_size(const struct source *source);
+// Reads bytes that a reader has already passed.
+bool source_read(struct source *source, uint64_t position, void *buffer, size_t size, struct task *task);
+bool source_fail_at(const struct source *source, uint64_t position, const char *cause, struct task *task);
+
+// Reads the records that start from `position` up to `stop`. Position 0 is the first record.
+void record_reader_open(struct record_reader *reader, struct source *source, uint64_t position, uint64_t stop, struct task *task);
+void record_reader_close(struct record_reader *reader);
+bool record_read_slowly(struct record_reader *reader, struct record *record);
+
+// False at the end, and on an error.
+ALWAYS_INLINE bool record_read(struct record_reader *reader, struct record *record)
+{
+    size_t left = reader->end - reader->at;
+    if (left < RECORD_HEADER_SIZE || reader->position >= reader->stop)
+        return record_read_slowly(reader, record);
+    bool big_endian = reader->source->big_endian;
+    uint32_t type = load_u32(reader->at, big_endian);
+    size_t size = load_u16(reader->at + 6, big_endian);
+    if (type - 1 >= RECORD_ATTR - 1 || size < RECORD_HEADER_SIZE || size > left)
+        return record_read_slowly(reader, record);
+    *record = (struct record){type, load_u16(reader->at + 4, big_endian), reader->position,
+                              {reader->at + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE}, 0};
+    reader->at += size;
+    reader->position += size;
+    return true;
+}
+
+static inline uint64_t record_payload_position(const struct record *record)
+{
+    return record->position + RECORD_HEADER_SIZE + record->body.size;
+}
+
+// The size of the record at `header`, without and with what follows it; the second needs its first 16 bytes.
+uint64_t record_size(const uint8_t *header, bool big_endian);
+uint64_t record_payload_size(const uint8_t *header, bool big_endian);

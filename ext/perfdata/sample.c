@@ -1,0 +1,161 @@
+#include "perfdata/sample.h"
+
+void sample_reset(struct sample *sample, const struct event *event)
+{
+    *sample = (struct sample){.event = event, .ip = UNKNOWN, .pid = UNKNOWN, .tid = UNKNOWN, .time = UNKNOWN, .cpu = UNKNOWN,
+        .period = event->period == UNKNOWN ? 1 : event->period, .data_address = UNKNOWN, .physical_address = UNKNOWN,
+        .data_page_size = UNKNOWN, .data_src = UNKNOWN, .weight = UNKNOWN, .instruction_latency = UNKNOWN, .third_weight = UNKNOWN};
+}
+
+const char *mode_name(enum mode mode)
+{
+    static const char *const names[] = {NULL, "kernel", "user", "hypervisor", "guest-kernel", "guest-user"};
+    return names[mode];
+}
+
+static size_t words(uint64_t fields, uint64_t mask)
+{
+    return __builtin_popcountll(fields & mask);
+}
+
+static size_t time_words(uint64_t format)
+{
+    return words(format, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+}
+
+static size_t counter_size(uint64_t format)
+{
+    size_t own_times = format & PERF_FORMAT_GROUP ? 0 : time_words(format);
+    return 8 * (1 + own_times + words(format, PERF_FORMAT_ID | PERF_FORMAT_LOST));
+}
+
+static struct bytes take_counters(struct cursor *cursor, uint64_t format)
+{
+    if (!(format & PERF_FORMAT_GROUP))
+        return cursor_take(cursor, 1, counter_size(format));
+    uint64_t count = cursor_u64(cursor);
+    cursor_take(cursor, time_words(format), 8);
+    return cursor_take(cursor, count, counter_size(format));
+}
+
+size_t sample_counter_count(const struct sample *sample)
+{
+    uint64_t format = sample->event->read_format;
+    return format & PERF_FORMAT_ID ? sample->counters.size / counter_size(format) : 0;
+}
+
+void sample_counter(const struct sample *sample, size_t index, bool big_endian, uint64_t *id, uint64_t *total)
+{
+    uint64_t format = sample->event->read_format;
+    const uint8_t *counter = sample->counters.data + index * counter_size(format);
+    *total = load_u64(counter, big_endian);
+    *id = load_u64(counter + counter_size(format) - 8 * (1 + words(format, PERF_FORMAT_LOST)), big_endian);
+}
+
+static struct bytes take_branches(struct cursor *cursor, uint64_t branch_sample_type)
+{
+    uint64_t count = cursor_u64(cursor);
+    if (branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX)
+        cursor_skip(cursor, 8);
+    struct bytes branches = cursor_take(cursor, count, BRANCH_ENTRY_SIZE);
+    if (branch_sample_type & BRANCH_SAMPLE_COUNTERS)
+        cursor_take(cursor, count, 8);
+    return branches;
+}
+
+static struct register_block take_registers(struct cursor *cursor, uint64_t mask)
+{
+    struct register_block block = {.abi = cursor_u64(cursor)};
+    if (!block.abi)
+        return block;
+    block.mask = mask;
+    block.values = cursor_take(cursor, words(mask, UINT64_MAX), 8);
+    if (block.abi & REGISTERS_ABI_SIMD) {
+        uint64_t vectors = (uint16_t)cursor_u64(cursor), vector_words = (uint16_t)cursor_u64(cursor);
+        uint64_t predicates = (uint16_t)cursor_u64(cursor), predicate_words = (uint16_t)cursor_u64(cursor);
+        cursor_take(cursor, vectors * vector_words + predicates * predicate_words, 8);
+    }
+    return block;
+}
+
+bool register_block_get(const struct register_block *block, unsigned number, bool big_endian, uint64_t *value)
+{
+    if (number >= 64 || !bits(block->mask, number, 1))
+        return false;
+    *value = load_u64(block->values.data + 8 * words(block->mask, low_bits(number)), big_endian);
+    return true;
+}
+
+static struct bytes take_user_stack(struct cursor *cursor)
+{
+    struct bytes stack = cursor_take(cursor, cursor_u64(cursor), 1);
+    uint64_t used = stack.size ? cursor_u64(cursor) : 0;
+    return (struct bytes){stack.data, used < stack.size ? used : stack.size};
+}
+
+static int64_t take_nonzero(struct cursor *cursor)
+{
+    uint64_t value = cursor_u64(cursor);
+    return value ? (int64_t)value : UNKNOWN;
+}
+
+void sample_parse_rare_fields(struct sample *sample, struct cursor *cursor)
+{
+    const struct event *event = sample->event;
+    const uint64_t fields = event->sample_type;
+    if (fields & PERF_SAMPLE_READ)
+        sample->counters = take_counters(cursor, event->read_format);
+    if (fields & PERF_SAMPLE_CALLCHAIN)
+        sample->callchain = cursor_take(cursor, cursor_u64(cursor), 8);
+    if (fields & PERF_SAMPLE_RAW)
+        sample->raw = cursor_take(cursor, cursor_u32(cursor), 1);
+    if (fields & PERF_SAMPLE_BRANCH_STACK)
+        sample->branches = take_branches(cursor, event->branch_sample_type);
+    if (fields & PERF_SAMPLE_REGS_USER)
+        sample->user_registers = take_registers(cursor, event->user_registers);
+    if (fields & PERF_SAMPLE_STACK_USER)
+        sample->user_stack = take_user_stack(cursor);
+    if (fields & PERF_SAMPLE_WEIGHT_STRUCT) {
+        uint64_t weights = cursor_u64(cursor);
+        sample->weight = (int64_t)bits(weights, 0, 32);
+        sample->instruction_latency = (int64_t)bits(weights, 32, 16);
+        sample->third_weight = (int64_t)bits(weights, 48, 16);
+    } else if (fields & PERF_SAMPLE_WEIGHT) {
+        sample->weight = (int64_t)cursor_u64(cursor);
+    }
+    if (fields & PERF_SAMPLE_DATA_SRC)
+        sample->data_src = (int64_t)cursor_u64(cursor);
+    if (fields & PERF_SAMPLE_TRANSACTION)
+        cursor_skip(cursor, 8);
+    if (fields & PERF_SAMPLE_REGS_INTR)
+        sample->interrupt_registers = take_registers(cursor, event->interrupt_registers);
+    if (fields & PERF_SAMPLE_PHYS_ADDR)
+        sample->physical_address = take_nonzero(cursor);
+    if (fields & PERF_SAMPLE_CGROUP)
+        cursor_skip(cursor, 8);
+    if (fields & PERF_SAMPLE_DATA_PAGE_SIZE)
+        sample->data_page_size = take_nonzero(cursor);
+}
+
+struct record_origin record_origin(const struct perf_file *file, const struct record *record)
+{
+    struct record_origin origin = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, event_of_record(file, record), 0};
+    if (!origin.event || !origin.event->has_sample_id || record->type >= RECORD_ATTR)
+        return origin;
+    uint64_t fields = origin.event->sample_type;
+    size_t size = 8 * words(fields, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
+    if (size > record->body.size)
+        return origin;
+    origin.size = size;
+    struct cursor cursor = perf_file_cursor(file, (struct bytes){record->body.data + record->body.size - size, size});
+    if (fields & PERF_SAMPLE_TID) {
+        origin.pid = (int32_t)cursor_u32(&cursor);
+        origin.tid = (int32_t)cursor_u32(&cursor);
+    }
+    if (fields & PERF_SAMPLE_TIME)
+        origin.time = (int64_t)cursor_u64(&cursor);
+    cursor_take(&cursor, words(fields, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID), 8);
+    if (fields & PERF_SAMPLE_CPU)
+        origin.cpu = (int32_t)cursor_u32(&cursor);
+    return origin;
+}

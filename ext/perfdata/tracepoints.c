@@ -1,0 +1,152 @@
+#include "perfdata/tracepoints.h"
+
+#include <event-parse.h>
+#include <inttypes.h>
+#include <pthread.h>
+
+struct tracepoints {
+    struct tep_handle *formats;
+};
+
+// libtraceevent keeps its parser's state in globals.
+static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct bytes take_sized(struct cursor *cursor)
+{
+    return cursor_take(cursor, cursor_u64(cursor), 1);
+}
+
+static void add_format(struct tep_handle *formats, struct bytes format, const char *system)
+{
+    // Only the fields are needed. The print format is a small language, whose parser is not safe on damaged text.
+    static const char marker[] = "print fmt:";
+    const uint8_t *print = format.size ? memmem(format.data, format.size, marker, sizeof marker - 1) : NULL;
+    if (!print)
+        return;
+    LOCAL_TEXT(fields);
+    text_append(&fields, (const char *)format.data, print - format.data);
+    text_add(&fields, "print fmt: \"\"\n");
+    pthread_mutex_lock(&parser_lock);
+    tep_parse_event(formats, text_string(&fields), fields.count, system);
+    pthread_mutex_unlock(&parser_lock);
+}
+
+static void read_formats(struct perf_file *file, struct tep_handle *formats, struct bytes section)
+{
+    enum { SIGNATURE_SIZE = 10 };
+    struct cursor cursor = perf_file_cursor(file, section);
+    cursor_skip(&cursor, SIGNATURE_SIZE);
+    cursor_text(&cursor);
+    cursor.big_endian = cursor_unsigned(&cursor, 1);
+    tep_set_long_size(formats, cursor_unsigned(&cursor, 1) == 4 ? 4 : 8);
+    cursor_skip(&cursor, 4);
+    for (int headers = 0; headers < 2; headers++) {
+        cursor_text(&cursor);
+        take_sized(&cursor);
+    }
+    for (uint32_t count = cursor_u32(&cursor); count && !cursor.overrun; count--)
+        add_format(formats, take_sized(&cursor), "ftrace");
+    for (uint32_t systems = cursor_u32(&cursor); systems && !cursor.overrun; systems--) {
+        struct bytes name = cursor_text(&cursor);
+        const char *system = pool_printable_within(&file->pool, (const char *)name.data, name.size);
+        for (uint32_t count = cursor_u32(&cursor); system && count && !cursor.overrun; count--)
+            add_format(formats, take_sized(&cursor), system);
+    }
+}
+
+static struct tep_event *find_format(struct perf_file *file, const struct event *event, struct task *task)
+{
+    if (!file->tracepoints) {
+        struct bytes section = perf_file_feature(file, FEATURE_TRACING_DATA, task);
+        struct tracepoints *tracepoints = section.size ? memory_zeroed(1, sizeof *tracepoints) : NULL;
+        if (!tracepoints)
+            return NULL;
+        if ((tracepoints->formats = tep_alloc()))
+            read_formats(file, tracepoints->formats, section);
+        else
+            memory_note_failure();
+        if (!task_ok(task)) {
+            tracepoints_free(tracepoints);
+            return NULL;
+        }
+        file->tracepoints = tracepoints;
+    }
+    return tep_get_events_count(file->tracepoints->formats) ? tep_find_event(file->tracepoints->formats, (int)event->config) : NULL;
+}
+
+const char *tracepoint_name(struct perf_file *file, const struct event *event, struct task *task)
+{
+    const struct tep_event *format = find_format(file, event, task);
+    return format ? pool_format(&file->pool, "%s:%s", format->system, format->name) : NULL;
+}
+
+static bool is_number_size(size_t size)
+{
+    return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+// 64-bit values are written signed, as in every table, so that json_extract gives an integer.
+static void add_number(struct text *json, struct cursor *value, size_t size, bool is_signed)
+{
+    uint64_t number = cursor_unsigned(value, size);
+    text_format(json, "%" PRId64, is_signed ? sign_extend(number, size * 8) : (int64_t)number);
+}
+
+static struct cursor field_bytes(const struct tep_format_field *field, struct cursor raw)
+{
+    struct cursor value = raw;
+    cursor_skip(&value, (unsigned)field->offset);
+    struct bytes bytes = cursor_take(&value, field->size ? (unsigned)field->size : cursor_left(&value), 1);
+    if ((field->flags & TEP_FIELD_IS_DYNAMIC) && bytes.size == 4) {
+        uint32_t location = load_u32(bytes.data, raw.big_endian);
+        if (!(field->flags & TEP_FIELD_IS_RELATIVE))
+            value = raw;
+        cursor_skip(&value, bits(location, 0, 16));
+        bytes = cursor_take(&value, bits(location, 16, 16), 1);
+    }
+    return (struct cursor){bytes.data, bytes.data ? bytes.data + bytes.size : NULL, raw.big_endian, value.overrun};
+}
+
+static void add_field(struct text *json, const struct tep_format_field *field, struct cursor value)
+{
+    bool is_signed = field->flags & TEP_FIELD_IS_SIGNED;
+    if (value.overrun) {
+        text_add(json, "null");
+    } else if ((field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") && !strstr(field->type, "unsigned")) {
+        struct bytes string = cursor_text(&value);
+        text_add_json_string(json, (const char *)string.data, string.size);
+    } else if (!(field->flags & TEP_FIELD_IS_ARRAY) && is_number_size(cursor_left(&value))) {
+        add_number(json, &value, cursor_left(&value), is_signed);
+    } else {
+        size_t size = is_number_size(field->elementsize) ? field->elementsize : 1;
+        text_add(json, "[");
+        while (cursor_left(&value) >= size) {
+            add_number(json, &value, size, is_signed);
+            text_add(json, cursor_left(&value) >= size ? "," : "");
+        }
+        text_add(json, "]");
+    }
+}
+
+bool tracepoint_payload(struct perf_file *file, const struct event *event, struct bytes raw, struct text *json, struct task *task)
+{
+    const struct tep_event *format = find_format(file, event, task);
+    if (!format)
+        return false;
+    text_add(json, "{");
+    for (const struct tep_format_field *field = format->format.fields; field; field = field->next) {
+        text_add_json_string(json, field->name, strlen(field->name));
+        text_add(json, ":");
+        add_field(json, field, field_bytes(field, perf_file_cursor(file, raw)));
+        text_add(json, field->next ? "," : "");
+    }
+    text_add(json, "}");
+    return true;
+}
+
+void tracepoints_free(struct tracepoints *tracepoints)
+{
+    if (tracepoints && tracepoints->formats)
+        tep_free(tracepoints->formats);
+    free(tracepoints);
+}
