@@ -68,7 +68,8 @@ size_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset)
     size_t done = 0;
     while (done < size) {
         errno = 0;
-        ssize_t count = TEMP_FAILURE_RETRY(pread(descriptor, (char *)buffer + done, size - done, (off_t)(offset + done)));
+        ssize_t count =
+            TEMP_FAILURE_RETRY(pread(descriptor, (char *)buffer + done, size - done, (off_t)(offset + done)));
         if (count <= 0)
             break;
         done += count;
@@ -79,7 +80,8 @@ size_t file_read_at(int descriptor, void *buffer, size_t size, uint64_t offset)
 bool file_write_at(int descriptor, const void *buffer, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t count = TEMP_FAILURE_RETRY(pwrite(descriptor, (const char *)buffer + done, size - done, (off_t)(offset + done)));
+        ssize_t count =
+            TEMP_FAILURE_RETRY(pwrite(descriptor, (const char *)buffer + done, size - done, (off_t)(offset + done)));
         if (count <= 0)
             return false;
         done += count;

@@ -15,10 +15,16 @@ struct map {
     size_t mask;
 };
 
-#define MAP(type) union { struct map raw; VECTOR(type); }
+#define MAP(type)                                                                                                      \
+    union {                                                                                                            \
+        struct map raw;                                                                                                \
+        VECTOR(type);                                                                                                  \
+    }
 #define LOCAL_MAP(type, name) MAP(type) name CLEANUP(map_free) = {0}
 
-#define map_call(function, map, wanted) ((__typeof__((map)->items))function(&(map)->raw, 1 ? (wanted) : &(map)->items->key, sizeof(__typeof__((map)->items->key)), vector_item_size(map)))
+#define map_call(function, map, wanted)                                                                                \
+    ((__typeof__((map)->items))function(&(map)->raw, 1 ? (wanted) : &(map)->items->key,                                \
+                                        sizeof(__typeof__((map)->items->key)), vector_item_size(map)))
 // The entry with a key, or NULL.
 #define map_get(map, wanted) map_call(map_find, map, wanted)
 // The entry with a key, added with its other members zero if it is new. NULL when memory runs out.
@@ -61,7 +67,8 @@ ALWAYS_INLINE uint32_t map_hash(const void *key, size_t key_size)
     return (uint32_t)hash_mix(0, sum);
 }
 
-ALWAYS_INLINE void *map_find_hashed(const struct map *map, const void *key, size_t key_size, size_t entry_size, uint32_t hash)
+ALWAYS_INLINE void *map_find_hashed(const struct map *map, const void *key, size_t key_size, size_t entry_size,
+                                    uint32_t hash)
 {
     if (!map->count)
         return NULL;

@@ -89,7 +89,7 @@ void text_add_json_string(struct text *text, const char *bytes, size_t size)
     LOCAL_TEXT(printable);
     text_add_printable(&printable, bytes, size);
     text_add(text, "\"");
-    vector_each(character, &printable) {
+    vector_each (character, &printable) {
         if (*character == '"' || *character == '\\')
             text_add(text, "\\");
         text_append(text, character, 1);

@@ -3,17 +3,27 @@
 
 #include "base/memory.h"
 
-#define VECTOR(type) struct { type *items; size_t count, capacity; }
+#define VECTOR(type)                                                                                                   \
+    struct {                                                                                                           \
+        type *items;                                                                                                   \
+        size_t count, capacity;                                                                                        \
+    }
 
 // Declares a local vector that is freed on return.
 #define LOCAL_VECTOR(type, name) VECTOR(type) name AUTO_FREE = {0}
 
 #define vector_item_size(vector) sizeof(__typeof__(*(vector)->items))
-#define vector_reserve(vector, wanted) ((wanted) <= (vector)->capacity || vector_grow(&(vector)->items, &(vector)->capacity, wanted, vector_item_size(vector)))
-#define vector_push(vector, ...) (vector_reserve(vector, (vector)->count + 1) && ((vector)->items[(vector)->count] = (__VA_ARGS__), ++(vector)->count))
+#define vector_reserve(vector, wanted)                                                                                 \
+    ((wanted) <= (vector)->capacity ||                                                                                 \
+     vector_grow(&(vector)->items, &(vector)->capacity, wanted, vector_item_size(vector)))
+#define vector_push(vector, ...)                                                                                       \
+    (vector_reserve(vector, (vector)->count + 1) &&                                                                    \
+     ((vector)->items[(vector)->count] = (__VA_ARGS__), ++(vector)->count))
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
-#define vector_each(item, vector) for (__typeof__((vector)->items)(item) = (vector)->items; (item) && (item) != (vector)->items + (vector)->count; (item)++)
-#define vector_sort(vector, compare) ((vector)->count > 1 ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare) : (void)0)
+#define vector_each(item, vector)                                                                                      \
+    for (__auto_type(item) = (vector)->items; (item) && (item) != (vector)->items + (vector)->count; (item)++)
+#define vector_sort(vector, compare)                                                                                   \
+    ((vector)->count > 1 ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare) : (void)0)
 #define vector_free(vector) (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
 
 // These two need items that begin with their uint64_t key. The sort is stable.

@@ -58,7 +58,7 @@ void event_name_from_record(struct perf_file *file, const struct record *record)
     if (record->type == RECORD_EVENT_UPDATE && first == UPDATE_NAME)
         named = pointer_map_get(&file->events_by_id, cursor_u64(&cursor));
     if (record->type == RECORD_EVENT_TYPE)
-        vector_each(event, &file->events)
+        vector_each (event, &file->events)
             if (!named && !(*event)->name && (*event)->config == (int64_t)first)
                 named = *event;
     struct bytes name = cursor_text(&cursor);
@@ -68,10 +68,12 @@ void event_name_from_record(struct perf_file *file, const struct record *record)
 
 static const char *name_from_numbers(struct perf_file *file, const struct event *event, struct task *task)
 {
-    static const char *const hardware[] = {"cycles", "instructions", "cache-references", "cache-misses", "branches",
-        "branch-misses", "bus-cycles", "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles"};
-    static const char *const software[] = {"cpu-clock", "task-clock", "page-faults", "context-switches",
-        "cpu-migrations", "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy", "bpf-output"};
+    static const char *const hardware[] = {
+        "cycles",        "instructions", "cache-references",        "cache-misses",           "branches",
+        "branch-misses", "bus-cycles",   "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles"};
+    static const char *const software[] = {"cpu-clock",        "task-clock",   "page-faults",  "context-switches",
+                                           "cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
+                                           "emulation-faults", "dummy",        "bpf-output"};
     uint64_t config = event->config;
     if (event->type == PERF_TYPE_HARDWARE && (uint32_t)config < LENGTH(hardware))
         return hardware[(uint32_t)config];
@@ -92,7 +94,7 @@ static const char *pmu_name(struct perf_file *file, const struct event *event)
     uint64_t type = event->type;
     if (type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE)
         type = (uint64_t)event->config >> 32 ? (uint64_t)event->config >> 32 : PERF_TYPE_RAW;
-    vector_each(pmu, &file->pmus)
+    vector_each (pmu, &file->pmus)
         if (pmu->type == type)
             return pmu->name;
     const char *slash = event->name ? strchr(event->name, '/') : NULL;
@@ -108,7 +110,8 @@ static const char *plain_name(struct pool *pool, const char *name)
     if (name[size]) {
         const char *term = name + size + 1;
         size_t term_size = strcspn(term, ",/=");
-        if (term_size && term[term_size] != '=' && *term != '@' && !starts_with(name, "cs_etm") && !starts_with(name, "intel_pt") && !starts_with(name, "arm_spe")) {
+        if (term_size && term[term_size] != '=' && *term != '@' && !starts_with(name, "cs_etm") &&
+            !starts_with(name, "intel_pt") && !starts_with(name, "arm_spe")) {
             name = term;
             size = term_size;
         }
@@ -119,10 +122,14 @@ static const char *plain_name(struct pool *pool, const char *name)
     return pool_intern(pool, name, size);
 }
 
+struct name_uses {
+    uint64_t key, uses;
+};
+
 bool events_finish(struct perf_file *file, struct task *task)
 {
-    LOCAL_MAP(struct { uint64_t key, uses; }, names);
-    vector_each(item, &file->events) {
+    LOCAL_MAP(struct name_uses, names);
+    vector_each (item, &file->events) {
         struct event *event = *item;
         event->pmu = pmu_name(file, event);
         if (!event->name && !(event->name = name_from_numbers(file, event, task)))
@@ -153,7 +160,8 @@ const struct event *event_of_record(const struct perf_file *file, const struct r
     size_t skipped = fields & PERF_SAMPLE_IDENTIFIER ? 0 : 8 * __builtin_popcountll(fields & between);
     if (record->body.size < skipped + 8)
         return NULL;
-    uint64_t id = load_u64(record->body.data + (is_sample ? skipped : record->body.size - skipped - 8), file->source.big_endian);
+    uint64_t id =
+        load_u64(record->body.data + (is_sample ? skipped : record->body.size - skipped - 8), file->source.big_endian);
     const struct event *event = pointer_map_get(&file->events_by_id, id);
     return event || (id && is_sample) ? event : first;
 }

@@ -56,7 +56,8 @@ static bool spill(struct expansion *expansion, const void *bytes, size_t size, s
 {
     const struct part *part = expansion->part;
     if (expansion->size > ALWAYS_ALLOWED + (part->end - part->start) * MOST_RATIO)
-        return task_fail(task, "%s: decompresses to more than %d times its size, which no recording does", part->path, MOST_RATIO);
+        return task_fail(task, "%s: decompresses to more than %d times its size, which no recording does", part->path,
+                         MOST_RATIO);
     if (!file_write_at(expansion->spill, bytes, size, expansion->size))
         return task_fail(task, "%s: cannot write its decompressed form: %s; set TMPDIR to a folder with more room",
                          part->path, file_error_text(errno));
@@ -73,7 +74,8 @@ static bool spill_whole_records(struct expansion *expansion, uint64_t position, 
         const uint8_t *header = expansion->pending.items + whole;
         uint32_t type = load_u32(header, source->big_endian);
         uint64_t size = record_size(header, source->big_endian);
-        if (size < RECORD_HEADER_SIZE || size > ALWAYS_ALLOWED || type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2)
+        if (size < RECORD_HEADER_SIZE || size > ALWAYS_ALLOWED || type == RECORD_COMPRESSED ||
+            type == RECORD_COMPRESSED2)
             return source_fail_at(source, position, "its compressed contents are not records", task);
         if (size > count - whole)
             break;
@@ -139,7 +141,9 @@ uint64_t expansion_extend(struct expansion *expansion, uint64_t offset, struct t
             bool is_compressed = record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2;
             // The stream cannot go back, so a failure in mid-record is final.
             if (!(is_compressed ? decompress(expansion, &record, task) : copy(expansion, &record, task)))
-                strcpy(expansion->failure, task->status == TASK_FAILED ? task->message : "ran out of memory while decompressing; open the recording again");
+                strcpy(expansion->failure, task->status == TASK_FAILED
+                                               ? task->message
+                                               : "ran out of memory while decompressing; open the recording again");
         } else if (!task_ok(task)) {
             break;
         } else {

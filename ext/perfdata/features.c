@@ -77,7 +77,8 @@ static void read_event_names(struct perf_file *file, struct cursor *cursor)
         uint32_t id_count = cursor_u32(cursor);
         const char *name = take_string(file, cursor);
         struct bytes ids = cursor_take(cursor, id_count, 8);
-        struct event *event = ids.size ? pointer_map_get(&file->events_by_id, load_u64(ids.data, cursor->big_endian)) : NULL;
+        struct event *event =
+            ids.size ? pointer_map_get(&file->events_by_id, load_u64(ids.data, cursor->big_endian)) : NULL;
         if (!event && index < file->events.count)
             event = file->events.items[index];
         if (event && !event->name && name && *name)
@@ -96,7 +97,7 @@ static void read_cpu_topology(struct perf_file *file, struct cursor *cursor)
     for (int sibling_lists = 0; sibling_lists < 2; sibling_lists++)
         for (uint32_t count = cursor_u32(cursor); count && !cursor->overrun; count--)
             cursor_skip(cursor, cursor_u32(cursor));
-    vector_each(cpu, &file->cpus) {
+    vector_each (cpu, &file->cpus) {
         cpu->core = take_topology_id(cursor);
         cpu->socket = take_topology_id(cursor);
     }
@@ -110,7 +111,8 @@ static void read_numa_topology(struct perf_file *file, struct cursor *cursor)
         char *list = (char *)take_string(file, cursor);
         while (list && *list >= '0' && *list <= '9') {
             uint64_t first = strtoull(list, &list, 10), last = *list == '-' ? strtoull(list + 1, &list, 10) : first;
-            for (uint64_t cpu = first; cpu <= last && cpu < file->cpus.count && file->cpus.items[cpu].node == UNKNOWN; cpu++)
+            for (uint64_t cpu = first; cpu <= last && cpu < file->cpus.count && file->cpus.items[cpu].node == UNKNOWN;
+                 cpu++)
                 file->cpus.items[cpu].node = node;
             list += *list == ',';
         }
@@ -131,7 +133,8 @@ static void read_groups(struct perf_file *file, struct cursor *cursor)
     for (uint32_t count = cursor_u32(cursor); count && !cursor->overrun; count--) {
         take_string(file, cursor);
         uint64_t leader = cursor_u32(cursor), members = cursor_u32(cursor);
-        for (uint64_t index = leader; index < leader + members && index < file->events.count && !file->events.items[index]->leader; index++)
+        for (uint64_t index = leader;
+             index < leader + members && index < file->events.count && !file->events.items[index]->leader; index++)
             file->events.items[index]->leader = file->events.items[leader];
     }
 }
@@ -155,8 +158,9 @@ static void name_simpleperf_events(struct perf_file *file, struct bytes lines)
     for (size_t count = 0; rest && count < MOST_EVENTS; count++) {
         char *fields = strsep(&rest, "\n");
         const char *name = strsep(&fields, ","), *type = strsep(&fields, ",");
-        vector_each(event, &file->events)
-            if (fields && !(*event)->name && strtoull(type, NULL, 10) == (*event)->type && strtoull(fields, NULL, 10) == (*event)->config)
+        vector_each (event, &file->events)
+            if (fields && !(*event)->name && strtoull(type, NULL, 10) == (uint64_t)(*event)->type &&
+                strtoull(fields, NULL, 10) == (uint64_t)(*event)->config)
                 (*event)->name = pool_printable(&file->pool, name);
     }
 }
@@ -183,7 +187,9 @@ static void read_feature(struct perf_file *file, enum feature feature, struct cu
     case FEATURE_VERSION: describe(file, "perf_version", take_string(file, cursor)); break;
     case FEATURE_ARCH: file->machine = describe(file, "arch", take_string(file, cursor)); break;
     case FEATURE_CPU_COUNT: read_cpu_count(file, cursor); break;
-    case FEATURE_CPU_DESCRIPTION: file->cpu_description = describe(file, "cpu_description", take_string(file, cursor)); break;
+    case FEATURE_CPU_DESCRIPTION:
+        file->cpu_description = describe(file, "cpu_description", take_string(file, cursor));
+        break;
     case FEATURE_CPU_ID: file->cpu_id = describe(file, "cpu_id", take_string(file, cursor)); break;
     case FEATURE_TOTAL_MEMORY: describe_number(file, "total_memory_kb", cursor_u64(cursor)); break;
     case FEATURE_COMMAND_LINE: read_command_line(file, cursor); break;

@@ -37,13 +37,15 @@ static bool is_inside(const struct perf_file *file, uint64_t offset, uint64_t si
 static struct bytes read_bytes(struct perf_file *file, uint64_t position, uint64_t size, struct task *task)
 {
     if (size > LARGEST_SECTION) {
-        task_fail(task, "%s: the section at offset %" PRIu64 " is larger than the limit of 1 GiB", file->path, position);
+        task_fail(task, "%s: the section at offset %" PRIu64 " is larger than the limit of 1 GiB", file->path,
+                  position);
         return (struct bytes){0};
     }
     uint8_t *data = arena_allocate(&file->pool.arena, size);
     if (data && file_read_at(main_part(file)->descriptor, data, size, position) == size)
         return (struct bytes){data, size};
-    task_fail(task, "%s: cannot read %" PRIu64 " bytes at offset %" PRIu64 "; the file may have changed", file->path, size, position);
+    task_fail(task, "%s: cannot read %" PRIu64 " bytes at offset %" PRIu64 "; the file may have changed", file->path,
+              size, position);
     return (struct bytes){0};
 }
 
@@ -182,7 +184,8 @@ static bool read_file_header(struct opening *opening, struct cursor *header)
     if (file->missing_bytes && !opening->partial)
         return task_fail(opening->task,
                          "%s: cut off at offset %" PRIu64 ": at least %" PRIu64 " bytes are missing; copy the file "
-                         "again, or open it with partial=1 to read the whole records", file->path, part->end, file->missing_bytes);
+                         "again, or open it with partial=1 to read the whole records",
+                         file->path, part->end, file->missing_bytes);
     part->may_end_midway |= file->is_unfinished;
     part->start = data < part->end ? data : part->end;
     if (data_size && is_inside(file, data, data_size))
@@ -214,7 +217,8 @@ static bool read_leading_records(struct opening *opening)
             uint32_t size = record.body.size >= 8 ? load_u32(record.body.data + 4, body.big_endian) : 0;
             struct bytes attribute = cursor_take(&body, size ? size : PERF_ATTR_SIZE_VER0, 1);
             if (attribute.size < PERF_ATTR_SIZE_VER0)
-                return source_fail_at(&file->source, record.position, "the event description is incomplete", opening->task);
+                return source_fail_at(&file->source, record.position, "the event description is incomplete",
+                                      opening->task);
             is_read = event_add(file, attribute, cursor_take(&body, cursor_left(&body), 1), opening->task);
         } else if (record.type == RECORD_FEATURE) {
             uint64_t feature = cursor_u64(&body);
@@ -238,8 +242,10 @@ static bool read_header(struct opening *opening)
     size_t size = file_read_at(main_part(file)->descriptor, start, sizeof start, 0);
     file->source.big_endian = !memcmp(start, "2ELIFREP", 8);
     if (!file->source.big_endian && memcmp(start, "PERFILE2", 8) != 0)
-        return task_fail(opening->task, "%s: not a perf recording: %s at offset 0; give a file that `perf record` wrote, or an ELF file",
-                         file->path, size ? "no PERFILE2 signature" : "the file is empty");
+        return task_fail(
+            opening->task,
+            "%s: not a perf recording: %s at offset 0; give a file that `perf record` wrote, or an ELF file",
+            file->path, size ? "no PERFILE2 signature" : "the file is empty");
     struct cursor header = perf_file_cursor(file, (struct bytes){start, size});
     cursor_skip(&header, 8);
     uint64_t header_size = cursor_u64(&header);

@@ -37,7 +37,9 @@ struct perf_file {
     VECTOR(struct event *) events;
     pointer_map events_by_id;
     struct bytes features[FEATURE_COUNT]; // the small ones; see perf_file_feature
-    struct { uint64_t offset, size; } sections[FEATURE_COUNT];
+    struct {
+        uint64_t offset, size;
+    } sections[FEATURE_COUNT];
 
     const char *hostname, *os_release, *machine, *cpu_id, *cpu_description;
     int64_t wall_clock_offset; // Unix time minus a sample's time

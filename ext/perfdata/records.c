@@ -19,7 +19,7 @@ static struct part *part_at(const struct source *source, uint64_t position)
 
 void source_free(struct source *source)
 {
-    vector_each(part, &source->parts) {
+    vector_each (part, &source->parts) {
         expansion_free(part->expansion);
         file_close(&part->descriptor);
     }
@@ -29,7 +29,7 @@ void source_free(struct source *source)
 uint64_t source_size(const struct source *source)
 {
     uint64_t size = 0;
-    vector_each(part, &source->parts)
+    vector_each (part, &source->parts)
         size += part->end - part->start;
     return size;
 }
@@ -87,7 +87,8 @@ uint64_t record_payload_size(const uint8_t *header, bool big_endian)
     return type == RECORD_TRACING_DATA && size >= 12 ? load_u32(header + 8, big_endian) : 0;
 }
 
-void record_reader_open(struct record_reader *reader, struct source *source, uint64_t position, uint64_t stop, struct task *task)
+void record_reader_open(struct record_reader *reader, struct source *source, uint64_t position, uint64_t stop,
+                        struct task *task)
 {
     if (!position && source->parts.count)
         position = source->parts.items[0].start;
@@ -125,7 +126,8 @@ static bool fill(struct record_reader *reader, size_t needed)
         return true;
     const struct part *part = part_at(reader->source, reader->position);
     uint64_t offset = offset_of(reader->position);
-    if (!task_continues(reader->task, "reading records", reads_expansion(reader) ? -1 : (double)offset / (double)(part->end + 1)))
+    if (!task_continues(reader->task, "reading records",
+                        reads_expansion(reader) ? -1 : (double)offset / (double)(part->end + 1)))
         return false;
     size_t wanted = reader->window.capacity ? LARGEST_WINDOW : FIRST_WINDOW;
     size_t size = available(reader, wanted > needed ? wanted : needed);
@@ -195,8 +197,11 @@ bool record_read_slowly(struct record_reader *reader, struct record *record)
             reader->at = reader->end = NULL;
             continue;
         }
-        *record = (struct record){type, load_u16(reader->at + 4, source->big_endian), reader->position,
-                                  {reader->at + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE}, payload};
+        *record = (struct record){type,
+                                  load_u16(reader->at + 4, source->big_endian),
+                                  reader->position,
+                                  {reader->at + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE},
+                                  payload};
         reader->position += needed;
         reader->at = needed < (size_t)(reader->end - reader->at) ? reader->at + needed : reader->end;
         return true;

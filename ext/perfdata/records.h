@@ -50,7 +50,8 @@ bool source_read(struct source *source, uint64_t position, void *buffer, size_t 
 bool source_fail_at(const struct source *source, uint64_t position, const char *cause, struct task *task);
 
 // Reads the records that start from `position` up to `stop`. Position 0 is the first record.
-void record_reader_open(struct record_reader *reader, struct source *source, uint64_t position, uint64_t stop, struct task *task);
+void record_reader_open(struct record_reader *reader, struct source *source, uint64_t position, uint64_t stop,
+                        struct task *task);
 void record_reader_close(struct record_reader *reader);
 bool record_read_slowly(struct record_reader *reader, struct record *record);
 
@@ -65,8 +66,11 @@ ALWAYS_INLINE bool record_read(struct record_reader *reader, struct record *reco
     size_t size = load_u16(reader->at + 6, big_endian);
     if (type - 1 >= RECORD_ATTR - 1 || size < RECORD_HEADER_SIZE || size > left)
         return record_read_slowly(reader, record);
-    *record = (struct record){type, load_u16(reader->at + 4, big_endian), reader->position,
-                              {reader->at + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE}, 0};
+    *record = (struct record){type,
+                              load_u16(reader->at + 4, big_endian),
+                              reader->position,
+                              {reader->at + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE},
+                              0};
     reader->at += size;
     reader->position += size;
     return true;

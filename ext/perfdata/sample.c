@@ -2,9 +2,20 @@
 
 void sample_reset(struct sample *sample, const struct event *event)
 {
-    *sample = (struct sample){.event = event, .ip = UNKNOWN, .pid = UNKNOWN, .tid = UNKNOWN, .time = UNKNOWN, .cpu = UNKNOWN,
-        .period = event->period == UNKNOWN ? 1 : event->period, .data_address = UNKNOWN, .physical_address = UNKNOWN,
-        .data_page_size = UNKNOWN, .data_src = UNKNOWN, .weight = UNKNOWN, .instruction_latency = UNKNOWN, .third_weight = UNKNOWN};
+    *sample = (struct sample){.event = event,
+                              .ip = UNKNOWN,
+                              .pid = UNKNOWN,
+                              .tid = UNKNOWN,
+                              .time = UNKNOWN,
+                              .cpu = UNKNOWN,
+                              .period = event->period == UNKNOWN ? 1 : event->period,
+                              .data_address = UNKNOWN,
+                              .physical_address = UNKNOWN,
+                              .data_page_size = UNKNOWN,
+                              .data_src = UNKNOWN,
+                              .weight = UNKNOWN,
+                              .instruction_latency = UNKNOWN,
+                              .third_weight = UNKNOWN};
 }
 
 const char *mode_name(enum mode mode)
@@ -143,7 +154,8 @@ struct record_origin record_origin(const struct perf_file *file, const struct re
     if (!origin.event || !origin.event->has_sample_id || record->type >= RECORD_ATTR)
         return origin;
     uint64_t fields = origin.event->sample_type;
-    size_t size = 8 * words(fields, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
+    size_t size = 8 * words(fields, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                                        PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
     if (size > record->body.size)
         return origin;
     origin.size = size;

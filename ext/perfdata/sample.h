@@ -84,7 +84,9 @@ ALWAYS_INLINE bool sample_parse(struct sample *sample, const struct record *reco
     }
     if (fields & PERF_SAMPLE_PERIOD)
         sample->period = (int64_t)cursor_u64(&cursor);
-    const uint64_t common = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+    const uint64_t common = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                            PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
+                            PERF_SAMPLE_PERIOD;
     if (!(fields & ~common))
         return !cursor.overrun;
     struct cursor rest = cursor; // a copy, so that `cursor` can stay in registers
@@ -97,7 +99,8 @@ ALWAYS_INLINE struct branch_entry sample_branch(struct bytes branches, size_t in
 {
     const uint8_t *entry = branches.data + index * BRANCH_ENTRY_SIZE;
     uint64_t word = load_u64(entry + 16, big_endian);
-    struct branch_entry branch = {load_u64(entry, big_endian), load_u64(entry + 8, big_endian), bits(word, 0, 4), bits(word, 4, 16), bits(word, 20, 4)};
+    struct branch_entry branch = {load_u64(entry, big_endian), load_u64(entry + 8, big_endian), bits(word, 0, 4),
+                                  bits(word, 4, 16), bits(word, 20, 4)};
     if (big_endian) {
         branch.flags = bits(word, 63, 1) | bits(word, 62, 1) << 1 | bits(word, 60, 1) << 3;
         branch.cycles = bits(word, 44, 16);

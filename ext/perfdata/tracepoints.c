@@ -71,7 +71,9 @@ static struct tep_event *find_format(struct perf_file *file, const struct event 
         }
         file->tracepoints = tracepoints;
     }
-    return tep_get_events_count(file->tracepoints->formats) ? tep_find_event(file->tracepoints->formats, (int)event->config) : NULL;
+    return tep_get_events_count(file->tracepoints->formats)
+               ? tep_find_event(file->tracepoints->formats, (int)event->config)
+               : NULL;
 }
 
 const char *tracepoint_name(struct perf_file *file, const struct event *event, struct task *task)
@@ -112,7 +114,8 @@ static void add_field(struct text *json, const struct tep_format_field *field, s
     bool is_signed = field->flags & TEP_FIELD_IS_SIGNED;
     if (value.overrun) {
         text_add(json, "null");
-    } else if ((field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") && !strstr(field->type, "unsigned")) {
+    } else if ((field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") &&
+               !strstr(field->type, "unsigned")) {
         struct bytes string = cursor_text(&value);
         text_add_json_string(json, (const char *)string.data, string.size);
     } else if (!(field->flags & TEP_FIELD_IS_ARRAY) && is_number_size(cursor_left(&value))) {
@@ -128,7 +131,8 @@ static void add_field(struct text *json, const struct tep_format_field *field, s
     }
 }
 
-bool tracepoint_payload(struct perf_file *file, const struct event *event, struct bytes raw, struct text *json, struct task *task)
+bool tracepoint_payload(struct perf_file *file, const struct event *event, struct bytes raw, struct text *json,
+                        struct task *task)
 {
     const struct tep_event *format = find_format(file, event, task);
     if (!format)

@@ -5,5 +5,6 @@
 
 const char *tracepoint_name(struct perf_file *file, const struct event *event, struct task *task);
 // Appends a JSON object. False if the event's format was not recorded.
-bool tracepoint_payload(struct perf_file *file, const struct event *event, struct bytes raw, struct text *json, struct task *task);
+bool tracepoint_payload(struct perf_file *file, const struct event *event, struct bytes raw, struct text *json,
+                        struct task *task);
 void tracepoints_free(struct tracepoints *tracepoints);

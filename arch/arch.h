@@ -1,0 +1,48 @@
+// What differs between architectures. To port: fill one `struct arch` in a folder of its own, list it in arch.c, and
+// give it an instruction set (instruction.h).
+#pragma once
+
+#include "base/cursor.h"
+
+struct instruction_set;
+
+// One relocation of an object file, with its symbol resolved.
+struct relocation {
+    uint32_t type;
+    uint64_t place, target; // the addresses of the bytes to change, and of the symbol plus the addend
+    uint64_t table_base;    // the TOC pointer, where there is one
+    uint8_t *bytes;         // at least 8
+    bool big_endian;
+};
+
+struct arch {
+    const char *name;
+    const char *machines; // what uname calls it: prefixes, each followed by a space
+    uint16_t elf_machine;
+    uint8_t address_size, cacheline_size;
+    const struct instruction_set *instructions; // NULL if its code is not decoded
+
+    bool has_function_descriptors; // a function's symbol may point into .opd
+    bool has_thumb_bit;            // in a function's symbol
+    bool third_weight_is_pipeline_latency;
+    bool memory_samples_are_exact; // though the kernel does not say so
+    const char *precise_command, *memory_command;
+
+    // Registers: perf's names in perf's order, and perf's number for each DWARF number (-1 for none).
+    const char *register_names;
+    const int8_t *perf_registers;
+    uint8_t dwarf_register_count, perf_ip;
+    int8_t dwarf_stack_pointer, dwarf_frame_pointer, dwarf_link_register; // -1 for none
+    uint64_t return_address_mask;                                         // clears authentication bits; 0 if none
+    bool callchain_holds_link_register;                                   // as its second entry, even when stale
+
+    // The table slot that a PLT entry jumps through. Without this hook, entries follow the order of their relocations.
+    bool (*plt_slot)(struct bytes entry, uint64_t address, uint64_t *slot);
+    uint8_t plt_header_size, plt_entry_size;
+    uint32_t relative_relocation;
+    void (*relocate)(const struct relocation *relocation);
+};
+
+// Neither returns NULL: an unknown architecture gets one that decodes nothing.
+const struct arch *arch_of_machine(const char *uname_machine);
+const struct arch *arch_of_elf(uint16_t elf_machine, unsigned address_size);

@@ -1,0 +1,71 @@
+// An ELF file, with its debug file. Addresses are those of the linker; an object file (a kernel module) is first laid
+// out and relocated in memory. Everything but binary_bytes is read on first use, by one thread at a time.
+#pragma once
+
+#include "arch.h"
+#include "base/build_id.h"
+#include "base/file.h"
+#include "binary/image.h"
+#include "binary/symbols.h"
+#include "instruction.h"
+
+#include <elfutils/libdw.h>
+
+#define die_each_child(child, parent)                                                                                  \
+    for (Dwarf_Die(child), *child##_more = dwarf_child(parent, &(child)) ? NULL : &(child); child##_more;              \
+         child##_more = dwarf_siblingof(&(child), &(child)) ? NULL : &(child))
+
+struct binary {
+    struct image *image;       // has the code, unless only a debug file was found
+    struct image *debug_image; // has the DWARF; may be `image`, or NULL
+    const struct arch *arch;
+    bool big_endian, is_kernel; // a module is kernel code too
+
+    struct symbol_table symbols;
+    bool has_read_symbols;
+    struct debug_info *debug_info;
+    struct pointer_table *pointers;
+};
+
+// Takes over both images. `debug_image` may be NULL.
+struct binary *binary_create(struct image *image, struct image *debug_image);
+void binary_free(struct binary *binary);
+
+// From an address to the end of its section; empty if the file has no bytes there. Any thread may call it.
+struct bytes binary_bytes(const struct binary *binary, uint64_t address);
+struct code binary_code(struct binary *binary, uint64_t address);
+// Functions, PLT entries (`name@plt`) and variables; no thread-local ones.
+struct symbol_table *binary_symbols(struct binary *binary);
+
+// A pointer stored in the file (a GOT or TOC slot, a table entry), after relocation. For a symbol that is bound at run
+// time, `symbol` is its name, and `value` its address plus the addend if it is defined here and else the addend.
+struct stored_pointer {
+    uint64_t value;
+    const char *symbol;
+    bool is_defined;
+    uint32_t relocation_type; // 0 if there is none
+};
+bool binary_pointer(struct binary *binary, uint64_t address, struct stored_pointer *pointer);
+
+// NULL without debug information.
+Dwarf *binary_dwarf(struct binary *binary);
+// The unit that has the entries for an address: with split DWARF, the split one.
+bool binary_unit_at(struct binary *binary, uint64_t address, Dwarf_Die *unit);
+// The out-of-line function around an address.
+bool binary_function_at(struct binary *binary, uint64_t address, Dwarf_Die *function);
+// From .eh_frame or .debug_frame. The caller frees it.
+Dwarf_Frame *binary_frame_at(struct binary *binary, uint64_t address);
+
+// A function, inlined or not, and the line that an address is at within it.
+struct source_frame {
+    const char *function, *file;
+    int64_t line;
+};
+typedef VECTOR(struct source_frame) source_frames;
+
+// The line table's answer: the innermost frame, without its function. False if there is none.
+bool binary_line_at(struct binary *binary, uint64_t address, struct source_frame *frame);
+// Innermost first.
+bool binary_inlines_at(struct binary *binary, uint64_t address, source_frames *frames);
+// The file that defines the out-of-line function around an address.
+const char *binary_function_file(struct binary *binary, uint64_t address);

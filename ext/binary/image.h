@@ -1,0 +1,48 @@
+// One ELF file: its sections and segments.
+#pragma once
+
+#include "base/build_id.h"
+#include "base/file.h"
+
+#include <gelf.h>
+
+struct section {
+    uint64_t address, size;
+    const char *name;
+    const uint8_t *data; // NULL if the file has no bytes for it
+    uint64_t flags;
+    uint32_t index;
+};
+
+struct segment {
+    uint64_t address, memory_size, offset, file_size, alignment;
+    bool is_code;
+};
+
+struct image {
+    char *path;
+    struct file_stamp stamp;
+    Elf *elf;
+    void *memory; // what `elf` reads, if that is not the file
+    struct bytes bytes;
+    GElf_Ehdr header;
+    bool big_endian;
+    unsigned address_size;
+    struct build_id build_id;
+    VECTOR(struct section) sections; // those that are loaded, by address
+    VECTOR(struct segment) segments;
+    struct segment thread_local_segment;
+    bool has_code, has_dwarf, has_symtab;
+};
+
+// NULL with `reason` set, unless the path names a regular ELF file (which may be compressed with xz or zstd).
+struct image *image_open(const char *path, const char **reason);
+// Takes over `memory`.
+struct image *image_from_memory(const char *name, void *memory, size_t size);
+void image_free(struct image *image);
+
+const struct section *image_section_at(const struct image *image, uint64_t address);
+// Any section, loaded or not. `header` may be NULL.
+Elf_Scn *image_section_named(const struct image *image, const char *name, GElf_Shdr *header);
+struct bytes image_section_bytes(const struct image *image, const char *name);
+bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *address);

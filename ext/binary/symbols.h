@@ -1,0 +1,35 @@
+// A table of symbols, sorted by address, with one name chosen for each address.
+#pragma once
+
+#include "base/text.h"
+
+enum symbol_binding { SYMBOL_WEAK, SYMBOL_LOCAL, SYMBOL_GLOBAL };
+
+struct symbol {
+    uint64_t address, size;
+    const char *linkage_name;
+    const char *name; // see symbol_name
+    uint8_t binding;
+    bool is_code, is_thumb, has_guessed_size, has_type;
+    uint32_t enclosing; // the nearest earlier symbol that reaches past this one, counted from 1
+};
+
+struct symbol_table {
+    VECTOR(struct symbol) symbols;
+    VECTOR(struct symbol) aliases; // the names that were not chosen
+    pointer_map by_name;
+    struct pool pool;
+};
+
+// Sorts the symbols, chooses among aliases, and lets those without a size reach the next one.
+bool symbol_table_finish(struct symbol_table *table);
+void symbol_table_free(struct symbol_table *table);
+
+// The symbol that covers an address, or NULL.
+struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address);
+// By linkage name, aliases included; a global one if there are several.
+struct symbol *symbol_table_named(struct symbol_table *table, const char *linkage_name);
+// Demangled and printable.
+const char *symbol_name(struct symbol_table *table, struct symbol *symbol);
+// Appends a C++ or Rust name without its parameters, or any other name as it is.
+void demangle(const char *linkage_name, struct text *name);
