@@ -1,0 +1,32 @@
+// A sample's data_src in words that do not depend on the processor or on the age of the kernel.
+#pragma once
+
+#include "base/cursor.h"
+
+// The strings are static. What is not available is NULL or UNKNOWN.
+struct data_source {
+    const char *op, *level, *snoop, *tlb;
+    int64_t hit, locked, hops, remote;
+};
+
+struct data_source data_source_decode(int64_t data_src);
+
+// What an access did to its cache line. An atomic is both a load and a store.
+struct line_use {
+    bool is_load, is_store, is_hitm, is_peer, is_remote;
+};
+
+struct line_use data_source_line_use(int64_t data_src);
+
+// The fields of data_src, by their lowest bit.
+enum {
+    SOURCE_OP = 0,
+    SOURCE_LEVELS = 5,
+    SOURCE_SNOOP = 19,
+    SOURCE_LOCK = 24,
+    SOURCE_TLB = 26,
+    SOURCE_LEVEL_NUMBER = 33,
+    SOURCE_REMOTE = 37,
+    SOURCE_SNOOP_MORE = 38,
+    SOURCE_HOPS = 43,
+};

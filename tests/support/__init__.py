@@ -1,0 +1,1 @@
+"""Tools that make recordings, so that no test needs a PMU."""
