@@ -1,4 +1,4 @@
-// Machine code in; one decoded instruction out.
+// Machine code in; one decoded instruction out, and what it does in operations that every architecture shares.
 #pragma once
 
 #include "base/cursor.h"
@@ -44,6 +44,82 @@ struct instruction {
 // Holds the libraries' handles for one thread. A zeroed one is ready.
 struct printer {
     size_t capstone;
+    int architecture, mode;
+};
+
+// General registers have their DWARF numbers, which are below these.
+enum {
+    REGISTER_LINK = 32,
+    REGISTER_COUNTER,
+    REGISTER_THREAD,  // the thread pointer, where that is no general register
+    REGISTER_PER_CPU, // what a kernel adds to the address of a per-CPU variable
+    REGISTER_TASK,    // a kernel's current task, where that is no general register
+    REGISTER_SCRATCH, // these two hold values within one instruction
+    REGISTER_SCRATCH_2,
+    REGISTER_COUNT,
+    NO_REGISTER = REGISTER_COUNT, // reads as 0, and ignores what is written
+};
+
+// `sum` is a + b * scale + constant.
+enum operation_kind {
+    OP_SUM,         // reg = sum
+    OP_ADDRESS,     // reg = the link-time address `constant`
+    OP_MULTIPLY,    // reg = a * b
+    OP_BITS,        // reg = (a shifted left by `scale`, or right if that is negative) & constant
+    OP_OR,          // reg = a | b | constant
+    OP_SIGN_EXTEND, // reg = the low `size` bytes of a
+    OP_SELECT,      // reg = a or b
+    OP_CLOBBER,     // the registers in the mask `constant` get values that the other operations cannot express
+    OP_LOAD,        // reg = `size` bytes at sum
+    OP_STORE,       // `size` bytes at sum = reg
+    OP_COMPARE,     // with `constant`
+    OP_CALL,        // a, or the branch target if a is NO_REGISTER
+    OP_JUMP,        // to a
+};
+
+enum operation_flag {
+    IS_SIGNED = 1,
+    IS_FLOAT = 2,   // uses a floating-point or vector register
+    IS_LINKAGE = 4, // saves or restores what the calling convention asks for
+};
+
+struct operation {
+    uint8_t kind, reg, a, b, flags;
+    uint16_t size;
+    int64_t scale, constant;
+};
+
+enum flow {
+    FLOW_CONTINUES, // with the next instruction, at least sometimes
+    FLOW_ENDS,
+    FLOW_TRAPS, // a kernel resumes after some traps
+};
+
+// The first load or store is the access that `instruction` describes.
+struct lifted {
+    struct instruction instruction;
+    enum flow flow;
+    unsigned count;
+    struct operation operations[8];
+};
+
+// What the calling convention and the linker promise. A register that does not apply is NO_REGISTER.
+struct abi {
+    uint8_t stack_pointer, results[2], arguments[8], argument_count;
+    uint8_t entry_frame_size;   // from the stack pointer on entry to the canonical frame address
+    bool floats_skip_arguments; // a floating-point argument uses up a general register too
+    uint8_t entry_register;     // holds the function's own address on entry
+    uint8_t table_register;     // points `table_bias` bytes into .got
+    uint32_t table_bias;
+
+    uint8_t thread_register;
+    bool thread_data_is_below; // the executable's block ends at the thread pointer
+    uint32_t thread_header_size, thread_bias, module_bias;
+    int32_t canary_offset; // from the thread pointer; 0 if the canary is a variable
+    uint32_t thread_offset_relocation, thread_descriptor_relocation;
+
+    uint8_t kernel_register; // always points to a struct named `kernel_struct`
+    const char *kernel_struct;
 };
 
 struct instruction_set {
@@ -51,7 +127,13 @@ struct instruction_set {
     // Always sets a size of at least 1. False if the bytes are no instruction. Any thread may call it.
     bool (*decode)(const struct code *code, struct instruction *instruction);
     bool (*print)(struct printer *printer, const struct code *code, struct text *mnemonic, struct text *operands);
+    // As decode. Arithmetic on 32 bits is lifted as if it never overflowed.
+    bool (*lift)(const struct code *code, struct lifted *lifted);
+    struct abi abi;
 };
+
+extern const struct instruction_set powerpc64_instructions, powerpc32_instructions, arm64_instructions,
+    x86_64_instructions;
 
 void printer_close(struct printer *printer);
 

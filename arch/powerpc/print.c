@@ -1,0 +1,190 @@
+// The text of powerpc instructions. capstone 4 stops at POWER8 and misreads some later words, so those come first.
+#include "powerpc/print.h"
+
+#include "powerpc/memory.h"
+
+#include <capstone/capstone.h>
+#include <inttypes.h>
+
+// Operands, a letter each, are spelled out in print_operand. A leading dot means that the low bit records.
+struct pattern {
+    uint32_t mask, value;
+    const char *mnemonic, *operands;
+};
+
+#define X(extended) 0xfc0007fe, 31U << 26 | (extended) << 1
+#define VA(extended) 0xfc00003f, 4U << 26 | (extended)
+#define VX(extended) 0xfc0007ff, 4U << 26 | (extended)
+
+static const struct pattern patterns[] = {
+    {0xfc0007fc, 31U << 26 | 445 << 2, "extswsli", ".ath"},
+    {X(538), "cnttzw", ".at"},
+    {X(570), "cnttzd", ".at"},
+    {X(26), "cntlzw", ".at"},
+    {X(265), "modud", "tab"},
+    {X(267), "moduw", "tab"},
+    {X(777), "modsd", "tab"},
+    {X(779), "modsw", "tab"},
+    {X(393), "divdeu", ".tab"},
+    {X(395), "divweu", ".tab"},
+    {X(425), "divde", ".tab"},
+    {X(427), "divwe", ".tab"},
+    {X(508), "cmpb", "atb"},
+    {X(252), "bpermd", "atb"},
+    {X(122), "popcntb", "at"},
+    {X(154), "prtyw", "at"},
+    {X(186), "prtyd", "at"},
+    {X(282), "cdtbcd", "at"},
+    {X(314), "cbcdtd", "at"},
+    {X(74), "addg6s", "tab"},
+    {X(170), "addex", "tab0"},
+    {X(128), "setb", "tg"},
+    {X(384), "setbc", "tA"},
+    {X(416), "setbcr", "tA"},
+    {X(448), "setnbc", "tA"},
+    {X(480), "setnbcr", "tA"},
+    {X(192), "cmprb", "flab"},
+    {X(224), "cmpeqb", "fab"},
+    {X(576), "mcrxrx", "f"},
+    {X(755), "darn", "tL"},
+    {X(155), "brw", "at"},
+    {X(187), "brd", "at"},
+    {X(219), "brh", "at"},
+    {X(59), "cntlzdm", "atb"},
+    {X(571), "cnttzdm", "atb"},
+    {X(156), "pdepd", "atb"},
+    {X(188), "pextd", "atb"},
+    {X(220), "cfuged", "atb"},
+    {X(51), "mfvsrd", "ax"},
+    {X(115), "mfvsrwz", "ax"},
+    {X(307), "mfvsrld", "ax"},
+    {X(179), "mtvsrd", "xa"},
+    {X(211), "mtvsrwa", "xa"},
+    {X(243), "mtvsrwz", "xa"},
+    {X(403), "mtvsrws", "xa"},
+    {X(435), "mtvsrdd", "xzb"},
+    {X(278), "dcbt", "zbT"},
+    {X(246), "dcbtst", "zbT"},
+    {X(654), "tbegin.", ""},
+    {X(686), "tend.", ""},
+    {X(910), "tabort.", "a"},
+    {VA(48), "maddhd", "tabc"},
+    {VA(49), "maddhdu", "tabc"},
+    {VA(51), "maddld", "tabc"},
+    {VX(1549), "vextublx", "tav"},
+    {VX(1613), "vextuhlx", "tav"},
+    {VX(1677), "vextuwlx", "tav"},
+    {VX(1805), "vextubrx", "tav"},
+    {VX(1869), "vextuhrx", "tav"},
+    {VX(1933), "vextuwrx", "tav"},
+    {0xfc1f07ff, 4U << 26 | 1538, "vclzlsbb", "tv"},
+    {0xfc1f07ff, 4U << 26 | 1 << 16 | 1538, "vctzlsbb", "tv"},
+    {0xfc00003e, 19U << 26 | 2 << 1, "addpcis", "tp"},
+    {0xfffff01f, 17U << 26 | 1, "scv", "s"},
+    {0xffffffff, 19U << 26 | 82 << 1, "rfscv", ""},
+    {0xffffffff, 19U << 26 | 274 << 1, "hrfid", ""},
+    {0xffffffff, 19U << 26 | 370 << 1, "stop", ""},
+};
+
+static void print_operand(char letter, uint32_t word, struct text *operands)
+{
+    unsigned t = bits(word, 21, 5), a = bits(word, 16, 5), b = bits(word, 11, 5);
+    switch (letter) {
+    case 't': text_format(operands, "r%u", t); break;
+    case 'z': text_format(operands, a ? "r%u" : "%u", a); break;
+    case 'a': text_format(operands, "r%u", a); break;
+    case 'b': text_format(operands, "r%u", b); break;
+    case 'c': text_format(operands, "r%u", word >> 6 & 31); break;
+    case 'T': text_format(operands, "%u", t); break;
+    case 'A': text_format(operands, "%u", a); break;
+    case 'x': text_format(operands, "vs%u", t + 32 * (word & 1)); break;
+    case 'v': text_format(operands, "v%u", b); break;
+    case 'f': text_format(operands, "cr%u", t >> 2); break;
+    case 'g': text_format(operands, "cr%u", a >> 2); break;
+    case 'h': text_format(operands, "%u", b + 16 * (word & 2)); break;
+    case 'l': text_format(operands, "%u", t & 1); break;
+    case 'L': text_format(operands, "%u", a & 3); break;
+    case 's': text_format(operands, "%u", word >> 5 & 127); break;
+    case 'p': text_format(operands, "%" PRId64, addpcis_immediate(word)); break;
+    default: text_append(operands, &letter, 1);
+    }
+}
+
+static bool print_pattern(uint32_t word, struct text *mnemonic, struct text *operands)
+{
+    for (const struct pattern *pattern = patterns; pattern < patterns + LENGTH(patterns); pattern++) {
+        if ((word & pattern->mask) != pattern->value)
+            continue;
+        bool can_record = *pattern->operands == '.';
+        text_format(mnemonic, "%s%s", pattern->mnemonic, can_record && (word & 1) ? "." : "");
+        for (const char *letter = pattern->operands + can_record; *letter; letter++) {
+            print_operand(*letter, word, operands);
+            text_add(operands, letter[1] ? "," : "");
+        }
+        return true;
+    }
+    return false;
+}
+
+static bool print_prefixed_add(uint32_t prefix, uint32_t word, struct text *mnemonic, struct text *operands)
+{
+    if (!is_prefixed_add(prefix, word))
+        return false;
+    unsigned base = bits(word, 16, 5);
+    text_add(mnemonic, base ? "paddi" : bits(prefix, 20, 1) ? "pla" : "pli");
+    text_format(operands, "r%u,", word >> 21 & 31);
+    if (base)
+        text_format(operands, "r%u,", base);
+    text_format(operands, "%" PRId64, prefixed_immediate(prefix, word));
+    return true;
+}
+
+// capstone drops the target or the link of some conditional branches, and of others the condition.
+static bool print_conditional_branch(const struct instruction *instruction, uint32_t word, struct text *mnemonic,
+                                     struct text *operands)
+{
+    static const char *const conditions[2][4] = {{"ge", "le", "ne", "ns"}, {"lt", "gt", "eq", "so"}};
+    static const char *const hints[] = {"", "", "-", "+"};
+    unsigned primary = word >> 26, extended = bits(word, 1, 10), options = bits(word, 21, 5), bit = bits(word, 16, 5);
+    if (primary != 16 && !(primary == 19 && (extended == 16 || extended == 528)))
+        return false;
+    const char *condition = "c", *hint = "";
+    if ((options & 20) == 4) {
+        condition = conditions[options >> 3 & 1][bit & 3];
+        hint = hints[options & 3];
+        if (bit >> 2)
+            text_format(operands, "cr%u", bit >> 2);
+    } else if ((options & 20) == 16) {
+        condition = options & 2 ? "dz" : "dnz";
+        hint = hints[(options >> 2 & 2) | (options & 1)];
+    } else if (options == 20 && primary == 19) {
+        condition = "";
+    } else {
+        text_format(operands, "%u,%u", options, bit);
+    }
+    const char *through = primary == 16 ? "" : extended == 16 ? "lr" : "ctr";
+    text_format(mnemonic, "b%s%s%s%s%s", condition, through, word & 1 ? "l" : "",
+                primary == 16 && (word & 2) ? "a" : "", hint);
+    if (primary == 16)
+        text_format(operands, "%s0x%" PRIx64, operands->count ? "," : "", instruction->branch_target);
+    return true;
+}
+
+bool powerpc_print(struct printer *printer, const struct instruction *instruction, uint32_t prefix, uint32_t word,
+                   struct text *mnemonic, struct text *operands)
+{
+    struct memory_instruction memory;
+    if (powerpc_read_memory(prefix, word, &memory)) {
+        powerpc_print_memory(&memory, word, mnemonic, operands);
+        return true;
+    }
+    if (prefix)
+        return print_prefixed_add(prefix, word, mnemonic, operands);
+    uint8_t bytes[4];
+    store_unsigned(bytes, sizeof bytes, true, word);
+    struct capstone_request request = {
+        CS_ARCH_PPC, CS_MODE_64 | CS_MODE_BIG_ENDIAN, bytes, instruction->address, instruction->branch_target, true,
+        ","};
+    return print_conditional_branch(instruction, word, mnemonic, operands) || print_pattern(word, mnemonic, operands) ||
+           print_with_capstone(printer, &request, mnemonic, operands);
+}
