@@ -1,0 +1,24 @@
+// One x86-64 instruction as Zydis sees it.
+#pragma once
+
+#include "lifting.h"
+
+#include <Zydis/Zydis.h>
+
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9 };
+
+struct decoded {
+    ZydisDecodedInstruction instruction;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    const ZydisDecodedOperand *memory; // the operand that `struct instruction` describes, or NULL
+};
+
+// Zydis gives the stack operand of a push or call as [rsp], though it lies below.
+static inline bool is_pushed(const ZydisDecodedOperand *operand)
+{
+    return operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && operand->mem.base == ZYDIS_REGISTER_RSP &&
+           (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE);
+}
+
+// `lifted` already describes the instruction; this adds the operations.
+void x86_64_lift_operations(const struct decoded *decoded, struct lifted *lifted);
