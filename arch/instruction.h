@@ -72,7 +72,7 @@ enum operation_kind {
     OP_CLOBBER,     // the registers in the mask `constant` get values that the other operations cannot express
     OP_LOAD,        // reg = `size` bytes at sum
     OP_STORE,       // `size` bytes at sum = reg
-    OP_COMPARE,     // with `constant`
+    OP_COMPARE,     // a with `constant`, unsigned
     OP_CALL,        // a, or the branch target if a is NO_REGISTER
     OP_JUMP,        // to a
 };
@@ -116,7 +116,7 @@ struct abi {
     bool thread_data_is_below; // the executable's block ends at the thread pointer
     uint32_t thread_header_size, thread_bias, module_bias;
     int32_t canary_offset; // from the thread pointer; 0 if the canary is a variable
-    uint32_t thread_offset_relocation, thread_descriptor_relocation;
+    uint32_t thread_offset_relocation, thread_module_relocation, thread_descriptor_relocation;
 
     uint8_t kernel_register; // always points to a struct named `kernel_struct`
     const char *kernel_struct;

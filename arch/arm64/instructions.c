@@ -15,7 +15,7 @@ static void lift_add_immediate(struct lifted *lifted, uint32_t word)
     int64_t immediate = (int64_t)bits(word, 10, 12) << (bits(word, 22, 1) * 12);
     unsigned target = bits(word, 29, 1) ? general_register(word, 0) : bits(word, 0, 5);
     if (target == NO_REGISTER)
-        emit_constant(lifted, OP_COMPARE, NO_REGISTER, immediate);
+        emit(lifted, OP_COMPARE, NO_REGISTER, bits(word, 5, 5), NO_REGISTER, 0, immediate);
     else
         emit_add(lifted, target, bits(word, 5, 5), bits(word, 30, 1) ? -immediate : immediate);
 }
@@ -246,6 +246,7 @@ const struct instruction_set arm64_instructions = {
             .thread_register = REGISTER_THREAD,
             .thread_header_size = 16,
             .thread_offset_relocation = R_AARCH64_TLS_TPREL,
+            .thread_module_relocation = R_AARCH64_TLS_DTPMOD,
             .thread_descriptor_relocation = R_AARCH64_TLSDESC,
             .kernel_register = REGISTER_TASK,
             .kernel_struct = "task_struct"},

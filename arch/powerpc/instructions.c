@@ -168,7 +168,7 @@ static bool lift_word(struct lifted *lifted, uint32_t word, struct fields r)
     case 4: lift_opcode_4(lifted, word, r); break;
     case 7: emit(lifted, OP_SUM, r.t, NO_REGISTER, r.a, immediate, 0); break;
     case 8: emit(lifted, OP_SUM, r.t, NO_REGISTER, r.a, -1, immediate); break;
-    case 10: emit_constant(lifted, OP_COMPARE, NO_REGISTER, low); break;
+    case 10: emit(lifted, OP_COMPARE, NO_REGISTER, r.a, NO_REGISTER, 0, low); break;
     case 12:
     case 13: emit_add(lifted, r.t, r.a, immediate); break;
     case 14: emit_add(lifted, r.t, register_or_zero(r.a), immediate); break;
@@ -254,7 +254,7 @@ const struct instruction_set powerpc64_instructions = {
     .lift = lift,
     .abi = {COMMON_ABI, .floats_skip_arguments = true, .entry_register = 12, .table_register = 2, .table_bias = 0x8000,
             .thread_register = 13, .canary_offset = -0x7010, .thread_offset_relocation = R_PPC64_TPREL64,
-            .kernel_register = 13, .kernel_struct = "paca_struct"},
+            .thread_module_relocation = R_PPC64_DTPMOD64, .kernel_register = 13, .kernel_struct = "paca_struct"},
 };
 
 const struct instruction_set powerpc32_instructions = {
@@ -263,6 +263,6 @@ const struct instruction_set powerpc32_instructions = {
     .print = print,
     .lift = lift,
     .abi = {COMMON_ABI, .entry_register = NO_REGISTER, .table_register = NO_REGISTER, .thread_register = 2,
-            .canary_offset = -0x7008, .thread_offset_relocation = R_PPC_TPREL32, .kernel_register = 2,
-            .kernel_struct = "task_struct"},
+            .canary_offset = -0x7008, .thread_offset_relocation = R_PPC_TPREL32,
+            .thread_module_relocation = R_PPC_DTPMOD32, .kernel_register = 2, .kernel_struct = "task_struct"},
 };

@@ -175,6 +175,7 @@ const struct instruction_set x86_64_instructions = {
             .thread_data_is_below = true,
             .canary_offset = 0x28,
             .thread_offset_relocation = R_X86_64_TPOFF64,
+            .thread_module_relocation = R_X86_64_DTPMOD64,
             .thread_descriptor_relocation = R_X86_64_TLSDESC,
             .kernel_register = NO_REGISTER},
 };

@@ -185,7 +185,7 @@ static bool lift_arithmetic(struct lifted *lifted, const struct decoded *decoded
         break;
     case ZYDIS_MNEMONIC_CMP:
         if (has_immediate)
-            emit_constant(lifted, OP_COMPARE, NO_REGISTER, mask);
+            emit(lifted, OP_COMPARE, NO_REGISTER, target, NO_REGISTER, 0, (int64_t)mask);
         break;
     case ZYDIS_MNEMONIC_SHL:
     case ZYDIS_MNEMONIC_SHR:

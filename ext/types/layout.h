@@ -19,4 +19,4 @@ typedef VECTOR(struct member_row) member_rows;
 bool layout_find_types(struct analysis *analysis, const char *name, int64_t type_id, type_list *types,
                        struct task *task);
 // Appends a type's members, each before its own members.
-bool layout_members(struct analysis *analysis, struct type *type, member_rows *rows);
+bool layout_members(struct analysis *analysis, struct type *type, member_rows *rows, struct task *task);

@@ -1,0 +1,23 @@
+// A better order for a struct's members, from how often each is read and written.
+#pragma once
+
+#include "types/layout.h"
+
+struct field_use {
+    int64_t offset, size, loads, stores;
+    bool is_indexed; // it may be anywhere in the member
+};
+
+// Lists are of the struct's own members, joined by ", ". Lines are counted for an object that starts on a line.
+struct advice {
+    int64_t holes, hole_bytes, lines_before;
+    const char *hot_fields, *written_fields, *read_beside_written;
+    // The rest is NULL or UNKNOWN unless another order is better.
+    const char *member_order, *member_offsets;
+    int64_t lines_after, size_after;
+    const char *summary;
+};
+
+// False for a union, or if memory ran out.
+bool layout_advise(struct analysis *analysis, struct type *type, const struct field_use *uses, size_t use_count,
+                   int64_t line_size, struct advice *advice);

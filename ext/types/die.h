@@ -1,0 +1,57 @@
+// Reading the attributes of DWARF entries. An entry inherits those of its abstract origin and its specification.
+#pragma once
+
+#include "binary/binary.h"
+
+#include <dwarf.h>
+
+// Bounds every walk through entries or types, which a damaged file can make circular.
+enum { MOST_NESTING = 48 };
+
+static inline uint64_t die_key(const Dwarf_Die *die)
+{
+    return (uintptr_t)die->addr;
+}
+
+static inline bool die_reference(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), target);
+}
+
+static inline uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t otherwise)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? otherwise : number;
+}
+
+static inline bool is_aggregate_tag(int tag)
+{
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+// C has no scopes to qualify a name with, and no access through a type that the unit leaves incomplete.
+static inline bool die_is_in_c(Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+    int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 || language == DW_LANG_C11;
+}
+
+// The operand of DW_OP_addr or of an operation that indexes the address table.
+static inline bool operation_address(Dwarf_Attribute *location, const Dwarf_Op *operation, uint64_t *address)
+{
+    Dwarf_Attribute entry;
+    *address = operation->number;
+    switch (operation->atom) {
+    case DW_OP_addr: return true;
+    case DW_OP_addrx:
+    case DW_OP_GNU_addr_index:
+        return !dwarf_getlocation_attr(location, operation, &entry) && !dwarf_formaddr(&entry, address);
+    case DW_OP_constx:
+    case DW_OP_GNU_const_index:
+        return !dwarf_getlocation_attr(location, operation, &entry) && !dwarf_formudata(&entry, address);
+    default: return false;
+    }
+}

@@ -1,0 +1,281 @@
+// One function while it is being analysed. The stages, in order:
+//   graph.c      instructions, blocks and dominators
+//   variables.c  where the DWARF places the variables
+//   dataflow.c   a symbolic value for every register and stack slot (with values.c, linkage.c and jump_tables.c)
+//   facts.c      what the DWARF says those values point to
+//   views.c      what follows for the values that are computed from them (with choice.c and hints.c)
+//   verdicts.c   a type or a reason for each access
+#pragma once
+
+#include "types/path.h"
+
+#define NO_STEP UINT32_MAX
+
+// What a register or a stack slot holds: the result of some node, plus a constant. Equal values are the same number at
+// run time, so what is known of one holds for the other, earlier or later.
+struct value {
+    uint32_t node;
+    int64_t offset;
+};
+
+// Nodes that every function has. The values that the registers have on entry follow, by register.
+enum {
+    NODE_UNSET, // a stack slot that was not written on the way here
+    NODE_UNKNOWN,
+    NODE_CONSTANT,
+    NODE_ADDRESS,     // link-time address 0
+    NODE_THREAD_DATA, // the binary's thread-local block
+    NODE_ALIGNED_STACK,
+    NODE_ENTRY,
+};
+
+enum node_kind {
+    KIND_OPAQUE,
+    KIND_SUM,      // a + b * scale, where neither has an offset
+    KIND_PRODUCT,  // a * b
+    KIND_BITS,     // a shifted by `scale`, and masked
+    KIND_OR,       // a | b | mask
+    KIND_LOAD,     // from a
+    KIND_CELL,     // whatever is at a, at any time
+    KIND_SELECT,   // a or b
+    KIND_MERGE,    // of `cell` at the start of `block`
+    KIND_RESULT,   // of a call through a; b is what the register held before
+    KIND_EXTERNAL, // the address of `symbol` in another binary
+};
+
+struct node {
+    uint8_t kind, size;
+    bool is_signed, is_second_result, is_narrowed, is_dereferenced;
+    uint32_t step, block, cell;
+    uint32_t last_fact, knowledge; // both counted from 1
+    struct value a, b;
+    int64_t scale;
+    uint64_t mask;
+    const char *symbol;
+};
+
+// One instruction.
+struct step {
+    uint64_t address;
+    int64_t target;
+    uint32_t first_operation, first_change, block;
+    uint16_t access_size;
+    uint8_t size, operation_count, flow, branch_kind, access;
+    bool is_leader, has_checked_return;
+    struct value place, data; // of its access; for a comparison, `data` is what is compared
+    uint64_t bits;            // see struct probe
+};
+
+// A cell is a register or, from REGISTER_COUNT + 1 on, a stack slot.
+enum { FIRST_SLOT = NO_REGISTER + 1, MOST_CELLS = 512 };
+
+// A range of a function's `states`.
+struct state {
+    uint32_t first, count;
+};
+
+// The entry and each jump table have a block without instructions, after the others.
+struct block {
+    uint32_t first, end;    // steps
+    uint32_t first_edge[2]; // into `edges`, by enum direction; the next block's is the end
+    uint32_t order;         // its place in `order`, counted from 1; 0 if it is never run
+    uint32_t root;          // the entry block, or the first of some code that no known branch reaches
+    uint32_t dominator, tree_first, tree_size;
+    uint32_t end_change;
+    struct state entry, exit;
+    uint64_t loop_cells[MOST_CELLS / 64]; // those that a back edge changes
+    bool has_read_frame;
+    uint8_t frame_register; // what the call frame information says at its start
+    int64_t frame_offset;
+};
+
+enum direction { SUCCESSORS, PREDECESSORS };
+
+struct change {
+    uint32_t cell;
+    struct value value;
+};
+
+struct slot {
+    struct {
+        uint64_t node, offset;
+    } key;
+    bool has_escaped; // its address was passed on, so a call may change it
+};
+
+// Where a value leaves the function's registers.
+enum use_kind { USE_STORE, USE_ARGUMENT, USE_RETURN };
+struct use {
+    uint8_t kind, argument;
+    uint32_t step;
+    struct value value, place;
+};
+
+struct jump {
+    uint32_t step, table; // the table is counted from 1
+    struct value target;
+};
+
+struct jump_table {
+    uint64_t address;
+    uint32_t first, count; // of `table_steps`
+};
+
+// A stretch of the frame where one variable lives throughout its scope.
+struct home {
+    uint64_t start; // from the frame base, plus LARGEST_OBJECT so that it sorts
+    int64_t size;
+};
+
+// The node's value plus `offset` points to a `type`, at least from step `first` up to `end`.
+struct fact {
+    struct type *type;
+    const char *variable;
+    int64_t offset;
+    uint32_t first, end, earlier;
+    bool is_object;    // the variable itself is there, and not a pointer to it
+    bool is_permanent; // and stays there
+    bool is_hint;      // from how the value is used
+};
+
+struct sum_entry {
+    struct {
+        uint64_t nodes, scale;
+    } key;
+    uint32_t node;
+};
+
+struct function {
+    struct type_store *store;
+    struct binary *binary;
+    const struct abi *abi;
+    Dwarf_Die die, unit;
+    unsigned word_size;
+    bool has_fixed_addresses; // a plain number can be an address
+
+    VECTOR(struct step) steps;
+    VECTOR(struct operation) operations;
+    VECTOR(struct block) blocks;
+    VECTOR(uint32_t) edges[2], order, table_steps;
+    VECTOR(struct jump) jumps;
+    VECTOR(struct jump_table) tables;
+    uint32_t entry_step, entry_block;
+
+    VECTOR(struct node) nodes;
+    MAP(struct sum_entry) sums;
+    MAP(struct slot) slots;
+    VECTOR(struct value) states;
+    VECTOR(struct change) changes;
+    VECTOR(struct use) uses;
+    uint32_t stack_node, current_step; // a new node belongs to the current step
+    struct value frame_base;
+    uint8_t frame_register; // NO_REGISTER if the frame base is the canonical frame address
+
+    VECTOR(struct location) locations;
+    VECTOR(struct home) homes;
+    VECTOR(struct placed_die) call_sites; // by return address
+    VECTOR(struct fact) facts;
+    VECTOR(struct knowledge) knowledge;
+};
+
+// graph.c
+bool function_decode(struct function *function);
+bool function_build_graph(struct function *function);
+// The first step at or after an address, and the one exactly there or NO_STEP.
+uint32_t step_from(const struct function *function, uint64_t address);
+uint32_t step_at(const struct function *function, uint64_t address);
+// Whether every path to step `b` passes step `a`.
+bool step_dominates(const struct function *function, uint32_t a, uint32_t b);
+
+#define block_each_edge(other, function, block, direction)                                                             \
+    for (const uint32_t *(other) = (function)->edges[direction].items + (block)->first_edge[direction];                \
+         (other) < (function)->edges[direction].items + (block)[1].first_edge[direction]; (other)++)
+
+// jump_tables.c. True if it found a table for a jump that had none.
+bool function_find_jump_tables(struct function *function);
+
+// dataflow.c
+bool function_run_dataflow(struct function *function);
+// What a cell holds before a step, and at one end of a block.
+struct value value_before(const struct function *function, uint32_t step, uint32_t cell);
+struct value value_in(const struct function *function, struct state state, uint32_t cell);
+// The cell of a stack slot, or 0.
+uint32_t slot_at(const struct function *function, struct value place);
+// Whether a value is what a register that the callee must preserve held on entry.
+bool is_saved_register(const struct function *function, struct value value);
+
+// values.c. After a failed allocation these give an unknown value.
+struct value value_new(struct function *function, struct node node);
+struct value value_sum(struct function *function, struct value a, struct value b, int64_t scale);
+struct value value_product(struct function *function, struct value a, struct value b);
+struct value value_bits(struct function *function, struct value a, int shift, uint64_t mask);
+struct value value_or(struct function *function, struct value a, struct value b, uint64_t mask);
+struct value value_cell(struct function *function, struct value place);
+
+// linkage.c: the tables and registers that the linker and the loader set up.
+struct value value_on_entry(const struct function *function, unsigned reg);
+bool is_in_address_table(const struct function *function, struct value place);
+// These return false unless the load or the call is one of theirs.
+bool value_from_linker(struct function *function, struct value place, struct value *value);
+bool value_from_thread_call(struct function *function, struct value argument, struct value *value);
+// False if the value is no address in the binary.
+bool value_address(const struct function *function, struct value value, uint64_t *address);
+
+// variables.c
+bool function_read_variables(struct function *function);
+
+// facts.c
+bool function_attach_facts(struct function *function);
+void function_add_fact(struct function *function, uint32_t node, struct fact fact);
+
+// calls.c
+bool callee_at(struct function *function, const struct step *call, Dwarf_Die *callee);
+bool call_never_returns(struct function *function, const struct step *call);
+
+static inline struct value constant(int64_t number)
+{
+    return (struct value){NODE_CONSTANT, number};
+}
+
+static inline bool same_value(struct value a, struct value b)
+{
+    return a.node == b.node && a.offset == b.offset;
+}
+
+static inline struct value displaced(struct value value, int64_t distance)
+{
+    return (struct value){value.node, plus(value.offset, distance)};
+}
+
+static inline struct node *node_of(const struct function *function, struct value value)
+{
+    return &function->nodes.items[value.node];
+}
+
+static inline bool is_on_stack(const struct function *function, struct value value)
+{
+    return value.node == function->stack_node || value.node == NODE_ALIGNED_STACK;
+}
+
+// Branches from code that nothing is known to reach do not count.
+static inline bool is_live_edge(const struct block *from, const struct block *to)
+{
+    return from->order && from->root == to->root;
+}
+
+// Where one of a function's variables is, over one range of addresses.
+enum location_mode {
+    POINTER_IS_VALUE,     // the expression gives a pointer to `type`
+    POINTER_IS_IN_MEMORY, // it gives the address of such a pointer
+    OBJECT_IS_IN_MEMORY,  // it gives the address of the variable, whose type is `type`
+};
+
+struct location {
+    uint64_t low, high;
+    const Dwarf_Op *operations;
+    uint32_t count;
+    uint8_t mode;
+    bool is_permanent;
+    struct type *type;
+    const char *variable;
+};

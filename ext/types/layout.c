@@ -1,0 +1,127 @@
+#include "types/layout.h"
+
+#include "types/analysis_state.h"
+
+enum { MOST_ROWS = 100000 };
+
+// A cheap test, before the qualified name is built.
+static bool may_be_named(struct named_die *entry, const char *name)
+{
+    const char *bare_name = dwarf_diename(&entry->die);
+    return bare_name && (ends_with(name, bare_name) || strchr(name, '\\'));
+}
+
+static void add_if_wanted(struct type_store *store, struct named_die *entry, const char *name, int64_t id,
+                          pointer_map *seen, type_list *types)
+{
+    if (!is_aggregate_tag(dwarf_tag(&entry->die)) && dwarf_tag(&entry->die) != DW_TAG_typedef)
+        return;
+    struct type *type = type_from_die(store, &entry->die);
+    if (!is_aggregate(type) || (name && strcmp(name, type_name(store, type)) != 0))
+        return;
+    int64_t found = type_id(store, type);
+    if ((id == UNKNOWN || id == found) && !pointer_map_get(seen, found) && pointer_map_set(seen, found, type))
+        (void)vector_push(types, type);
+}
+
+bool layout_find_types(struct analysis *analysis, const char *name, int64_t type_id, type_list *types,
+                       struct task *task)
+{
+    struct type_store *store = &analysis->store;
+    store->catalog.task = task;
+    struct type *known = type_id == UNKNOWN ? NULL : pointer_map_get(&store->by_id, type_id);
+    if (known)
+        return (name && strcmp(name, type_name(store, known)) != 0) || vector_push(types, known);
+
+    const struct index *index = catalog_index(&store->catalog, NULL, true);
+    pointer_map seen CLEANUP(map_free) = {0};
+    if (!index)
+        return false;
+    for (size_t i = 0; i < index->entries.count; i++) {
+        struct named_die *entry = &index->entries.items[i];
+        if (i % 256 == 0 && !task_continues(task, "reading types", (double)i / (double)index->entries.count))
+            return false;
+        if (!name || may_be_named(entry, name))
+            add_if_wanted(store, entry, name, type_id, &seen, types);
+    }
+    return task_ok(task);
+}
+
+struct lister {
+    struct type_store *store;
+    member_rows *rows;
+    size_t limit;
+    struct text field;
+};
+
+static void list_members(struct lister *lister, struct type *type, const struct member_row *parent);
+
+// An anonymous member or a base class is no part of the paths through it, but has a row of its own.
+static const char *field_of(struct lister *lister, struct member *member)
+{
+    size_t start = lister->field.count;
+    text_add(&lister->field, start ? "." : "");
+    if (member->name)
+        text_add(&lister->field, member->name);
+    else if (member->is_base)
+        text_format(&lister->field, "<%s>", type_name(lister->store, member->type));
+    else
+        text_add(&lister->field, member->type->kind == TYPE_UNION ? "<union>" : "<struct>");
+    const char *field = pool_printable(&lister->store->pool, text_string(&lister->field));
+    if (!member->name)
+        text_truncate(&lister->field, start);
+    return field;
+}
+
+static void list_member(struct lister *lister, struct type *type, struct member *member,
+                        const struct member_row *parent)
+{
+    struct type_store *store = lister->store;
+    struct type *element = innermost_element(member->type);
+    size_t start = lister->field.count;
+    struct member_row row = {.typing = parent->typing,
+                             .parent_id = parent->typing.member_id,
+                             .depth = parent->depth + 1,
+                             .alignment = member_alignment(store, type, member),
+                             .bit_offset = member->bit_size ? member->first_bit - member->offset * 8 : UNKNOWN,
+                             .bit_size = member->bit_size ? member->bit_size : UNKNOWN,
+                             .hole_after = member_hole_after(type, member),
+                             .is_leaf = !is_aggregate(element),
+                             .in_union = parent->in_union || type->kind == TYPE_UNION};
+    struct typing *typing = &row.typing;
+    typing->member_id = member_id_within(row.parent_id == UNKNOWN ? typing->type_id : row.parent_id, type, member);
+    typing->field = field_of(lister, member);
+    typing->type_offset += member->offset;
+    typing->field_size = member->type->size;
+    typing->field_type = dwarf_tag(&member->die) == DW_TAG_variant_part ? type_name(store, member->type)
+                                                                        : declared_type_name(store, &member->die, 0);
+    if (vector_push(lister->rows, row) && !row.is_leaf) {
+        for (const struct type *array = member->type; array != element; array = array->element)
+            text_add(&lister->field, "[]");
+        list_members(lister, element, &row);
+    }
+    text_truncate(&lister->field, start);
+}
+
+static void list_members(struct lister *lister, struct type *type, const struct member_row *parent)
+{
+    type_read_members(lister->store, type);
+    for (size_t i = 0; i < type->member_count && parent->depth < LONGEST_PATH && lister->rows->count < lister->limit;
+         i++)
+        list_member(lister, type, &type->members[i], parent);
+}
+
+bool layout_members(struct analysis *analysis, struct type *type, member_rows *rows, struct task *task)
+{
+    struct type_store *store = &analysis->store;
+    store->catalog.task = task;
+    struct lister lister = {store, rows, rows->count + MOST_ROWS, {0}};
+    struct member_row root = {.typing = {.type = type_name(store, type),
+                                         .type_id = type_id(store, type),
+                                         .member_id = UNKNOWN,
+                                         .type_size = type->size},
+                              .depth = -1};
+    list_members(&lister, type, &root);
+    free(lister.field.items);
+    return task_ok(task);
+}

@@ -1,0 +1,221 @@
+#include "types/path.h"
+
+#include <inttypes.h>
+
+enum { MOST_VISITS = 2000 };
+
+struct search {
+    struct type_store *store;
+    const struct probe *probe;
+    struct paths *paths;
+    struct path path;
+    unsigned visits;
+};
+
+// Where the search stands within one type.
+struct position {
+    int64_t offset;
+    uint64_t stride;
+    bool is_last;   // nothing follows, so an array here may run on
+    bool is_biased; // see FIT_BIASED
+};
+
+// How well a member agrees with what is done with its value.
+static int evidence_for(const struct search *search, struct type *leaf)
+{
+    const struct probe *probe = search->probe;
+    int score = 0;
+    if (probe->enclosed && path_step_into(search->store, &search->path, probe->enclosed))
+        score += 64;
+    if (leaf->kind == TYPE_POINTER && probe->pointee &&
+        type_equals(search->store, type_target(search->store, leaf), probe->pointee))
+        score += 4;
+    if (leaf->kind == TYPE_POINTER && (probe->is_dereferenced || probe->pointee))
+        score += 2;
+    // Compilers store floating-point constants from general registers, and move wide data through vector ones.
+    if (probe->size <= 8 && (probe->is_float ? leaf->kind == TYPE_FLOAT : probe->is_load && leaf->kind != TYPE_FLOAT))
+        score += 1;
+    return score;
+}
+
+static void add_path(struct search *search, struct type *leaf, enum fit fit)
+{
+    struct paths *paths = search->paths;
+    int score = (int)(fit == FIT_WIDE ? FIT_PART : fit) * 8 + evidence_for(search, leaf);
+    if (score < paths->score)
+        return;
+    if (score > paths->score) {
+        paths->score = score;
+        paths->fit = fit;
+        paths->count = 0;
+        paths->has_more = false;
+    }
+    if (paths->count == MOST_PATHS) {
+        paths->has_more = true;
+        return;
+    }
+    struct path *path = &paths->items[paths->count++];
+    path->length = search->path.length;
+    memcpy(path->steps, search->path.steps, path->length * sizeof *path->steps);
+}
+
+static void search_type(struct search *search, struct type *type, struct position at);
+
+static void search_step(struct search *search, struct member *member, struct type *type, int64_t index,
+                        struct position at)
+{
+    if (search->path.length == LONGEST_PATH || ++search->visits > MOST_VISITS)
+        return;
+    search->path.steps[search->path.length++] = (struct path_step){member, type, index, at.offset};
+    if (member && member->bit_size)
+        add_path(search, type, at.is_biased ? FIT_BIASED : FIT_EXACT);
+    else
+        search_type(search, type, at);
+    search->path.length--;
+}
+
+static void search_scalar(struct search *search, struct type *type, struct position at)
+{
+    int64_t size = search->probe->size;
+    if (at.stride || at.offset < 0 || at.offset >= type->size || (at.offset && at.offset + size > type->size))
+        return;
+    enum fit fit = size > type->size ? FIT_WIDE : size == type->size ? FIT_EXACT : FIT_PART;
+    add_path(search, type, at.is_biased ? FIT_BIASED : fit);
+}
+
+static void search_array(struct search *search, struct type *array, struct position at)
+{
+    struct type *element = array->element;
+    int64_t size = element->size;
+    if (!size)
+        return;
+    bool runs_on = at.is_last && array->count <= 1;
+    bool is_inside = at.offset >= 0 && (runs_on || at.offset < array->size);
+    struct position inner = {.offset = wrapped(at.offset, size), .is_biased = at.is_biased || !is_inside};
+    if (!at.stride) {
+        if (is_inside)
+            search_step(search, NULL, element, at.offset / size, inner);
+        return;
+    }
+    // Loops start one step early or late, and `a[i - 1]` folds into the displacement.
+    int64_t slack = at.stride > (uint64_t)size && at.stride < 256 ? (int64_t)at.stride : size;
+    if (!is_inside && (at.offset < -slack || at.offset >= array->size + slack || (!array->count && !runs_on)))
+        return;
+    if (!runs_on && at.stride >= (uint64_t)array->size && array->count > 1)
+        return;
+    bool is_scalar_by_bytes = element->kind < TYPE_ARRAY && search->probe->size == size && is_inside;
+    if (at.stride % size && !is_scalar_by_bytes)
+        inner.stride = greatest_divisor(at.stride, size);
+    search_step(search, NULL, element, UNKNOWN, inner);
+}
+
+// The bits of the accessed value that belong to a bit-field.
+static uint64_t bits_of(const struct search *search, const struct member *member, int64_t offset)
+{
+    int64_t width = search->probe->size && search->probe->size <= 8 ? search->probe->size * 8 : 8;
+    int64_t first = member->first_bit - offset * 8, end = first + member->bit_size;
+    first = first < 0 ? 0 : first;
+    end = end > width ? width : end;
+    if (!member->bit_size || first >= end)
+        return 0;
+    return low_bits(end - first) << (search->store->catalog.binary->big_endian ? width - end : first);
+}
+
+static bool search_bit_fields(struct search *search, struct type *type, struct position at, uint64_t wanted)
+{
+    bool has_found = false;
+    for (size_t i = 0; !at.stride && wanted && i < type->member_count; i++) {
+        struct member *member = &type->members[i];
+        if (bits_of(search, member, at.offset) & wanted) {
+            search_step(search, member, member->type, 0, (struct position){.is_biased = at.is_biased});
+            has_found = true;
+        }
+    }
+    return has_found;
+}
+
+static void search_members(struct search *search, struct type *type, struct position at)
+{
+    type_read_members(search->store, type);
+    bool is_union = type->kind == TYPE_UNION, has_plain_member = false;
+    if (search_bit_fields(search, type, at, search->probe->bits) && !is_union)
+        return;
+    for (size_t i = 0; i < type->member_count; i++) {
+        struct member *member = &type->members[i];
+        struct position inner = at;
+        inner.offset -= member->offset;
+        inner.is_last = at.is_last && (is_union || i + 1 == type->member_count);
+        bool is_inside = inner.offset >= 0 && inner.offset < member->type->size;
+        bool is_near = member->type->kind >= TYPE_ARRAY &&
+                       (at.stride ? inner.offset >= -256 - innermost_element(member->type)->size &&
+                                        (inner.is_last || inner.offset < 2 * member->type->size + 256)
+                                  : inner.is_last && inner.offset >= 0);
+        if (member->bit_size || !(is_inside || is_near))
+            continue;
+        has_plain_member |= is_inside;
+        search_step(search, member, member->type, 0, inner);
+    }
+    if (is_union ? !search->probe->bits : !has_plain_member)
+        search_bit_fields(search, type, at, UINT64_MAX);
+}
+
+static void search_type(struct search *search, struct type *type, struct position at)
+{
+    if (is_aggregate(type))
+        search_members(search, type, at);
+    else if (type->kind == TYPE_ARRAY)
+        search_array(search, type, at);
+    else
+        search_scalar(search, type, at);
+}
+
+bool paths_find(struct type_store *store, struct type *type, const struct probe *probe, struct paths *paths)
+{
+    struct search search; // the path is left unset, for speed
+    search.store = store;
+    search.probe = probe;
+    search.paths = paths;
+    search.path.length = search.visits = 0;
+    paths->fit = FIT_NONE;
+    paths->score = 0;
+    paths->count = 0;
+    paths->has_more = false;
+    if (magnitude(probe->offset) < LARGEST_OBJECT)
+        search_type(&search, type, (struct position){probe->offset, probe->stride, .is_last = true});
+    return paths->count;
+}
+
+unsigned paths_shared_length(const struct paths *paths)
+{
+    const struct path *first = paths->items;
+    unsigned length = first->length;
+    for (const struct path *path = first + 1; path < first + paths->count; path++)
+        for (unsigned i = 0; i < length; i++)
+            if (i == path->length || path->steps[i].member != first->steps[i].member)
+                length = i;
+    return length;
+}
+
+const struct path_step *path_step_into(struct type_store *store, const struct path *path, struct type *inner)
+{
+    for (unsigned i = 0; i < path->length; i++)
+        if (type_equals(store, path->steps[i].type, inner))
+            return &path->steps[i];
+    return NULL;
+}
+
+void path_spell(const struct path *path, unsigned from, unsigned to, struct text *text)
+{
+    size_t start = text->count;
+    for (const struct path_step *step = path->steps + from; step < path->steps + to; step++) {
+        if (!step->member)
+            text_format(text, step->index == UNKNOWN ? "[]" : "[%" PRId64 "]", step->index);
+        else if (step->member->name)
+            text_format(text, "%s%s", text->count > start ? "." : "", step->member->name);
+    }
+}
+
+int64_t member_id_within(int64_t parent_id, const struct type *parent, const struct member *member)
+{
+    return hash_to_id(hash_mix(parent_id, member - parent->members));
+}

@@ -1,0 +1,98 @@
+// From an offset in a type to the member that lies there.
+#pragma once
+
+#include "types/type.h"
+
+enum { LONGEST_PATH = 20, MOST_PATHS = 12 };
+
+// An access, with what is known about it that can tell overlapping members apart.
+struct probe {
+    int64_t offset;
+    uint64_t stride; // an unknown multiple of this is added to the offset
+    uint32_t size;   // 0 if it is not known
+    bool is_float, is_load, is_dereferenced;
+    uint64_t bits;         // those of the value that are used or changed; 0 if that is not known
+    struct type *pointee;  // of the value
+    struct type *enclosed; // a type that the access is known to be within
+};
+
+enum fit {
+    FIT_NONE,
+    FIT_BIASED, // an indexed access whose constant part lies just outside the array
+    FIT_PART,   // of a member
+    FIT_WIDE,   // from the start of a member to past its end
+    FIT_EXACT,
+};
+
+struct path_step {
+    struct member *member; // NULL for an array element
+    struct type *type;
+    int64_t index;  // of an element, or UNKNOWN
+    int64_t within; // the access's offset in `type`
+};
+
+struct path {
+    unsigned length;
+    struct path_step steps[LONGEST_PATH];
+};
+
+// The members that suit an access best. There are several where a union or bit-fields leave it undecided.
+struct paths {
+    enum fit fit;
+    int score;
+    unsigned count;
+    bool has_more;
+    struct path items[MOST_PATHS];
+};
+
+// False if no member is there: in padding, outside the type, or with a stride that no array explains.
+bool paths_find(struct type_store *store, struct type *type, const struct probe *probe, struct paths *paths);
+// How many steps all the paths begin with.
+unsigned paths_shared_length(const struct paths *paths);
+// The step at which a path enters `inner`, or NULL.
+const struct path_step *path_step_into(struct type_store *store, const struct path *path, struct type *inner);
+// Appends steps `from` up to `to`, as in `a.b[3].c`.
+void path_spell(const struct path *path, unsigned from, unsigned to, struct text *text);
+// The id of a member, from that of its parent or its type.
+int64_t member_id_within(int64_t parent_id, const struct type *parent, const struct member *member);
+
+static inline struct type *path_end(const struct path *path, struct type *root)
+{
+    return path->length ? path->steps[path->length - 1].type : root;
+}
+
+static inline uint64_t greatest_divisor(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+static inline uint64_t magnitude(int64_t number)
+{
+    return number < 0 ? -(uint64_t)number : (uint64_t)number;
+}
+
+static inline int64_t wrapped(int64_t offset, int64_t size)
+{
+    return (offset % size + size) % size;
+}
+
+// Numbers from machine code wrap around.
+static inline int64_t plus(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static inline int64_t minus(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
+static inline int64_t times(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a * (uint64_t)b);
+}

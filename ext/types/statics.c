@@ -1,0 +1,90 @@
+#include "types/statics.h"
+
+static bool describe(struct type_store *store, Dwarf_Die *die, struct static_variable *variable)
+{
+    variable->name = dwarf_diename(die);
+    variable->type = type_of(store, die);
+    return innermost_element(variable->type)->size;
+}
+
+static bool find_named(struct type_store *store, const struct index *index, const char *name,
+                       struct static_variable *variable)
+{
+    struct named_die *entry = index_find(index, NAMES_OF_VARIABLES, name);
+    return entry && describe(store, &entry->die, variable);
+}
+
+bool static_variable_named(struct type_store *store, Dwarf_Die *unit, const char *name,
+                           struct static_variable *variable)
+{
+    return find_named(store, catalog_index(&store->catalog, unit, false), name, variable) ||
+           find_named(store, catalog_index(&store->catalog, unit, true), name, variable);
+}
+
+// What the symbol table says about an address.
+struct sought {
+    bool is_thread_local;
+    uint64_t address, start;
+    const char *name; // NULL if there is no symbol
+};
+
+static bool find_placed(struct type_store *store, const struct index *index, const struct sought *sought,
+                        struct static_variable *variable)
+{
+    struct placed_die *entry = index_variable_before(index, sought->is_thread_local, sought->address);
+    if (!entry || !describe(store, &entry->die, variable))
+        return false;
+    variable->address = entry->address;
+    // A symbol also covers what initialises a flexible array. The linker moves discarded variables to address 0.
+    if (sought->name && entry->address == sought->start)
+        return true;
+    return sought->address - entry->address < (uint64_t)variable->type->size &&
+           (entry->address || sought->is_thread_local);
+}
+
+static bool find_in(struct type_store *store, Dwarf_Die *unit, bool enters_functions, const struct sought *sought,
+                    struct static_variable *variable)
+{
+    const struct index *index = catalog_index(&store->catalog, unit, enters_functions);
+    if (find_placed(store, index, sought, variable))
+        return true;
+    // Other units may have a static of the same name. gcc gives thread-local variables no location on arm64.
+    struct named_die *entry = index_find(index, NAMES_OF_VARIABLES, sought->name);
+    variable->address = sought->start;
+    return entry && (unit || (sought->is_thread_local && !entry->earlier)) &&
+           !dwarf_hasattr(&entry->die, DW_AT_location) && describe(store, &entry->die, variable);
+}
+
+static struct sought seek_symbol(struct type_store *store, bool is_thread_local, uint64_t address)
+{
+    struct sought sought = {.is_thread_local = is_thread_local, .address = address};
+    if (is_thread_local) {
+        const struct thread_symbol *symbol = catalog_thread_symbol(&store->catalog, address);
+        sought.start = symbol ? symbol->offset : 0;
+        sought.name = symbol ? symbol->name : NULL;
+        return sought;
+    }
+    struct symbol_table *symbols = binary_symbols(store->catalog.binary);
+    const struct symbol *symbol = symbols ? symbol_table_at(symbols, address) : NULL;
+    if (symbol && !symbol->is_code && (!symbol->has_guessed_size || symbol->address == address)) {
+        sought.start = symbol->address;
+        sought.name = symbol->linkage_name;
+    }
+    return sought;
+}
+
+bool static_variable_at(struct type_store *store, Dwarf_Die *unit, bool is_thread_local, uint64_t address,
+                        struct static_variable *variable)
+{
+    struct sought sought = seek_symbol(store, is_thread_local, address);
+    if (unit && find_in(store, unit, false, &sought, variable))
+        return true;
+    if (!sought.name)
+        return false;
+    if (unit && find_in(store, unit, true, &sought, variable))
+        return true;
+    // Such a name is a function's own static, or something that the compiler made and did not describe.
+    bool is_local = (strchr(sought.name, '.') && !strstr(sought.name, ".lto_priv")) || starts_with(sought.name, "_ZZ");
+    bool is_generated = starts_with(sought.name, "_ZT") || starts_with(sought.name, "_ZG");
+    return !is_generated && !(is_local && unit) && find_in(store, NULL, is_local, &sought, variable);
+}
