@@ -60,9 +60,9 @@ static const char *snoop_name(uint64_t source)
 static const char *tlb_name(uint64_t tlb)
 {
     static const char *const hits[] = {"hit", "L1 hit", "L2 hit", "hit"};
-    if (tlb & (PERF_MEM_TLB_WK | PERF_MEM_TLB_OS | PERF_MEM_TLB_MISS))
-        return "miss";
-    return tlb & PERF_MEM_TLB_HIT ? hits[bits(tlb, 3, 2)] : NULL;
+    if (tlb & PERF_MEM_TLB_HIT)
+        return hits[bits(tlb, 3, 2)];
+    return tlb & (PERF_MEM_TLB_WK | PERF_MEM_TLB_OS | PERF_MEM_TLB_MISS) ? "miss" : NULL;
 }
 
 // POWER and AMD call another core of the same node remote, and tell it apart by its hops.

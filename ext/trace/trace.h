@@ -1,9 +1,63 @@
 // The hardware trace in a recording, as chunks that decode independently of each other.
 #pragma once
 
-#include "perfdata/sample.h"
+#include "trace/units.h"
 
-struct trace;
+// Ids of traced samples lie above those of sample records, and stay exact as doubles.
+#define FIRST_TRACE_ID ((int64_t)1 << 52)
+
+enum { FRAME_SIZE = 16 };
+
+// A stretch of a trace buffer that starts at a point where a decoder must start anew.
+struct trace_chunk {
+    uint64_t order;
+    uint64_t position, size;
+    uint64_t record_position;
+    int64_t time, cpu, pid, tid; // of the record that announced it, which was written after the trace
+    bool is_framed, is_per_thread;
+    int64_t first_id;
+    uint64_t ids_per_unit;
+};
+
+// The rows that a query can use. A reader may skip the others.
+struct trace_filter {
+    int64_t cpu, tid; // UNKNOWN for any
+    int64_t first_time, last_time, first_id, last_id;
+};
+
+#define TRACE_FILTER_NONE ((struct trace_filter){UNKNOWN, UNKNOWN, INT64_MIN, INT64_MAX, INT64_MIN, INT64_MAX})
+
+struct thread_switch {
+    uint64_t time;
+    int64_t tid;
+};
+
+struct cpu_schedule {
+    uint64_t key;
+    VECTOR(struct thread_switch) switches;
+};
+
+// Turns the ticks of the processor's counter into the time of records.
+struct tick_rate {
+    bool is_known, wraps;
+    uint64_t shift, multiplier, zero, cycles, mask;
+};
+
+struct trace {
+    struct perf_file *file;
+    uint32_t kind; // an AUXTRACE_ number; 0 without trace
+    const struct event *event;
+    bool has_timestamps; // an ETM's, on the clock of the records
+    struct trace_units units;
+    VECTOR(struct trace_chunk) chunks; // by time; empty for a kind that is not decoded
+
+    uint64_t undecoded_bytes;            // of another kind, or without a description
+    uint64_t missing_bytes, truncations; // announced but not in the file; times that a buffer ran full
+
+    struct tick_rate tick_rate;
+    MAP(struct cpu_schedule) schedules;
+    MAP(struct trace_queue) queues;
+};
 
 struct trace *trace_create(struct perf_file *file);
 void trace_free(struct trace *trace);
@@ -12,3 +66,14 @@ void trace_free(struct trace *trace);
 // the order of the file.
 bool trace_note_record(struct trace *trace, const struct record *record, struct task *task);
 bool trace_finish(struct trace *trace, struct task *task);
+
+// UNKNOWN if the recording does not say.
+int64_t trace_time_of_ticks(const struct trace *trace, uint64_t ticks);
+int64_t trace_thread_at(const struct trace *trace, int64_t cpu, int64_t time);
+
+static inline bool trace_chunk_has_ids(const struct trace *trace, const struct trace_chunk *chunk,
+                                       const struct trace_filter *filter)
+{
+    bool is_last = chunk == vector_last(&trace->chunks);
+    return filter->last_id >= chunk->first_id && (is_last || filter->first_id < chunk[1].first_id);
+}

@@ -1,0 +1,58 @@
+// Decodes CoreSight trace to the steps that a program took. Each thread needs a reader of its own.
+#pragma once
+
+#include "trace/gaps.h"
+#include "trace/trace.h"
+#include "trace/waypoint.h"
+
+// Who ran, and when.
+struct trace_context {
+    int64_t tid, time;
+    uint64_t moment;        // whose mappings the code was read from
+    uint32_t address_space; // the host's number for those
+    enum mode mode;
+};
+
+// Instructions that ran straight through, and how they ended. An exception that no instruction asked for is a step
+// without instructions, at the address that it will return to.
+struct trace_step {
+    int64_t id; // of the first instruction; the others follow
+    uint64_t start, last, next;
+    int64_t target; // UNKNOWN if there is no branch, or the trace does not tell
+    const uint8_t *code;
+    struct trace_context context;
+    uint32_t count, cycles;
+    uint8_t kind, isa; // an enum branch_kind, BRANCH_NONE if it ran on; an enum isa
+    bool begins, ends; // a segment
+    bool follows_loss; // trace is lacking before it, and not just switched off or without code
+};
+
+struct trace_code {
+    struct bytes bytes; // from the address on; they outlive the reader
+    const char *owner;  // what is mapped there, if anything
+};
+
+// What the decoder needs to know about the traced processes. Several threads may call it at once.
+struct trace_host {
+    void *context;
+    uint64_t (*moment)(void *context, int64_t time, uint64_t position);
+    // Equal numbers mean equal code. 0 is a thread that the recording does not know.
+    uint32_t (*address_space)(void *context, const struct trace_context *who);
+    struct trace_code (*code)(void *context, const struct trace_context *who, uint64_t ip);
+};
+
+// Steps of one CPU, in the order executed.
+struct trace_steps {
+    const struct trace_step *items;
+    size_t count;
+    int64_t cpu;
+    bool starts_stream;
+};
+
+// `gaps` may be NULL.
+struct etm_reader *etm_reader_create(const struct trace *trace, const struct trace_host *host, struct trace_gaps *gaps);
+void etm_reader_free(struct etm_reader *reader);
+
+void etm_reader_start(struct etm_reader *reader, const struct trace_chunk *chunk, const struct trace_filter *filter);
+// False at the end of the chunk, and on an error. The steps are valid until the next call.
+bool etm_read(struct etm_reader *reader, struct trace_steps *steps, struct task *task);

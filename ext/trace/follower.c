@@ -1,0 +1,398 @@
+#include "trace/follower.h"
+
+enum { MOST_CACHED_BLOCKS = 1 << 19 };
+
+static void set_moment(struct follower *follower, int64_t time)
+{
+    struct stream_state *now = &follower->now;
+    const struct trace_host *host = &follower->host;
+    now->context.moment = host->moment(host->context, time, now->chunk->record_position);
+    now->context.address_space = host->address_space(host->context, &now->context);
+    unsigned optional = (now->unit->waits_are_waypoints ? WAYPOINT_WAITS : 0) |
+                        (now->unit->barriers_are_waypoints ? WAYPOINT_BARRIERS : 0);
+    now->view = (uint64_t)now->context.address_space << 8 | now->context.mode << 4 | optional << 2;
+}
+
+static int64_t current_thread(const struct follower *follower)
+{
+    const struct stream_state *now = &follower->now;
+    int64_t tid = now->context_id;
+    if (now->unit->thread_id == THREAD_ID_NONE && !now->chunk->is_per_thread)
+        tid = trace_thread_at(follower->trace, now->cpu, now->context.time);
+    // No user thread has the id 0: such a kernel does not write ids.
+    if (tid != UNKNOWN && (tid || (now->context.mode != MODE_USER && !now->chunk->is_per_thread)))
+        return tid;
+    return now->chunk->is_per_thread || now->chunk->cpu == now->cpu ? now->chunk->tid : UNKNOWN;
+}
+
+static void update_context(struct follower *follower)
+{
+    struct stream_state *now = &follower->now;
+    int64_t time = now->context.time == UNKNOWN ? now->chunk->time : now->context.time;
+    now->context.tid = current_thread(follower);
+    set_moment(follower, time);
+    // In a PID namespace, the ids in the trace are not those of the records.
+    if (!now->context.address_space && now->chunk->is_per_thread) {
+        now->context.tid = now->chunk->tid;
+        set_moment(follower, time);
+    }
+}
+
+void follower_start(struct follower *follower, const struct trace_chunk *chunk, const struct trace_unit *unit)
+{
+    uint64_t share = chunk->is_framed ? unit - follower->trace->units.items : 0;
+    int64_t first_id = chunk->first_id + (int64_t)(share * chunk->ids_per_unit);
+    follower->steps.count = 0;
+    follower->now = (struct stream_state){.chunk = chunk,
+                                          .unit = unit,
+                                          .cpu = chunk->is_framed ? unit->cpu : chunk->cpu,
+                                          .next_id = first_id,
+                                          .id_limit = first_id + (int64_t)chunk->ids_per_unit,
+                                          .context_id = UNKNOWN,
+                                          .latest_time = INT64_MAX};
+    follower->now.context.time = follower->trace->has_timestamps ? UNKNOWN : chunk->time;
+    update_context(follower);
+}
+
+void follower_free(struct follower *follower)
+{
+    map_free(&follower->blocks);
+    vector_free(&follower->steps);
+}
+
+static __attribute__((noinline)) const struct cached_block *read_block(struct follower *follower, struct block_key key)
+{
+    struct stream_state *now = &follower->now;
+    if (follower->blocks.count >= MOST_CACHED_BLOCKS) {
+        map_free(&follower->blocks);
+        memset(&follower->blocks, 0, sizeof follower->blocks);
+    }
+    struct cached_block *cached = map_put(&follower->blocks, &key);
+    if (cached) {
+        struct trace_code code = follower->host.code(follower->host.context, &now->context, key.address);
+        cached->block = block_scan(code.bytes, key.address, bits(key.view, 0, 2), bits(key.view, 2, 2));
+        cached->owner = code.owner;
+    }
+    return cached;
+}
+
+ALWAYS_INLINE const struct cached_block *block_at(struct follower *follower, struct location location)
+{
+    struct block_key key = {location.address, follower->now.view | location.isa};
+    const struct cached_block *cached = map_get(&follower->blocks, &key);
+    return cached ? cached : read_block(follower, key);
+}
+
+// Makes a step of the instructions from `at` up to `next`. NULL if it cannot.
+ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const uint8_t *code, uint64_t last, uint64_t next,
+                                          uint32_t count)
+{
+    struct stream_state *now = &follower->now;
+    if (now->next_id + count >= now->id_limit || !vector_reserve(&follower->steps, follower->steps.count + 1)) {
+        trace_gaps_add(follower->gaps, GAP_UNSUPPORTED, NULL, 1);
+        now->whereabouts = WHEREABOUTS_LOST;
+        return NULL;
+    }
+    struct trace_step *step = &follower->steps.items[follower->steps.count++];
+    *step = (struct trace_step){.id = now->next_id,
+                                .start = now->at.address,
+                                .last = last,
+                                .next = next,
+                                .target = UNKNOWN,
+                                .code = code,
+                                .context = now->context,
+                                .count = count,
+                                .isa = now->at.isa,
+                                .begins = !now->is_in_segment,
+                                .follows_loss = now->has_lost_trace};
+    now->next_id += count ? count : 1;
+    now->is_in_segment = true;
+    now->has_lost_trace = false;
+    now->at.address = now->walked = next;
+    now->walked_count = 0;
+    return step;
+}
+
+// Makes a step of the instructions that ran without reaching a waypoint.
+static struct trace_step *add_walked_step(struct follower *follower)
+{
+    struct stream_state *now = &follower->now;
+    const struct cached_block *cached = now->walked_count ? block_at(follower, now->at) : NULL;
+    if (!cached || cached->block.count < now->walked_count)
+        return NULL;
+    uint64_t offset = 0;
+    for (uint32_t index = 1; index < now->walked_count; index++)
+        offset += instruction_size(cached->block.code + offset, now->at.isa);
+    return add_step(follower, cached->block.code, now->at.address + offset, now->walked, now->walked_count);
+}
+
+static void end_segment(struct follower *follower, enum gap_cause cause, const char *subject)
+{
+    struct stream_state *now = &follower->now;
+    add_walked_step(follower);
+    if (now->is_in_segment)
+        vector_last(&follower->steps)->ends = true;
+    trace_gaps_add(follower->gaps, cause, subject, 1);
+    now->has_lost_trace |= cause != GAP_SWITCHED_OFF && cause != GAP_MISSING_CODE;
+    now->is_in_segment = false;
+    now->whereabouts = WHEREABOUTS_LOST;
+    now->walked_count = now->return_count = 0;
+    now->pending_link.address = 0;
+}
+
+void follow_gap(struct follower *follower, enum gap_cause cause)
+{
+    end_segment(follower, cause, NULL);
+}
+
+static void push_return(struct stream_state *now, struct location location)
+{
+    now->returns[++now->return_top % RETURN_STACK_SIZE] = location;
+    now->return_count += now->return_count < RETURN_STACK_SIZE;
+}
+
+void follow_empty_return_stack(struct follower *follower)
+{
+    follower->now.return_count = 0;
+    follower->now.pending_link.address = 0;
+}
+
+// A return from an exception is a sysret if the exception was a system call.
+static bool returns_from_system_call(struct follower *follower, struct location target)
+{
+    struct stream_state *now = &follower->now;
+    for (unsigned age = 0; age < EXCEPTION_STACK_SIZE; age++) {
+        __auto_type exception = &now->exceptions[(now->exception_top - age) % EXCEPTION_STACK_SIZE];
+        if (exception->return_address == target.address) {
+            exception->return_address = 0;
+            return exception->is_system_call;
+        }
+    }
+    unsigned size = target.isa == ISA_T32 ? 2 : 4;
+    const struct cached_block *before = block_at(follower, (struct location){target.address - size, target.isa});
+    return before && before->block.count && is_system_call_before(before->block.code + size, target.isa);
+}
+
+void follow_address(struct follower *follower, struct location location)
+{
+    struct stream_state *now = &follower->now;
+    if (now->whereabouts == WHEREABOUTS_KNOWN && (now->is_in_segment || now->walked_count)) {
+        if (location.address == now->walked && location.isa == now->at.isa)
+            return;
+        follow_gap(follower, GAP_MISMATCH);
+    } else if (now->whereabouts >= WHEREABOUTS_AFTER_INDIRECT) {
+        struct trace_step *step = vector_last(&follower->steps);
+        step->target = (int64_t)location.address;
+        if (step->kind == BRANCH_IRET && returns_from_system_call(follower, location))
+            step->kind = BRANCH_SYSRET;
+        if (now->pending_link.address)
+            push_return(now, now->pending_link);
+        now->pending_link.address = 0;
+    }
+    now->at = location;
+    now->walked = location.address;
+    now->whereabouts = WHEREABOUTS_KNOWN;
+}
+
+void follow_implied_return(struct follower *follower)
+{
+    struct stream_state *now = &follower->now;
+    if (now->whereabouts == WHEREABOUTS_AFTER_INDIRECT && now->return_count) {
+        now->return_count--;
+        follow_address(follower, now->returns[now->return_top-- % RETURN_STACK_SIZE]);
+    }
+}
+
+static __attribute__((noinline)) bool find_whereabouts(struct follower *follower)
+{
+    struct stream_state *now = &follower->now;
+    follow_implied_return(follower);
+    // After a gap, the unit's return stack holds entries that were not seen.
+    bool is_unseen_return = now->whereabouts == WHEREABOUTS_AFTER_INDIRECT && now->unit->has_return_stack;
+    if (now->whereabouts >= WHEREABOUTS_AFTER_INDIRECT)
+        follow_gap(follower, is_unseen_return ? GAP_MISSING_CODE : GAP_MISMATCH);
+    return now->whereabouts == WHEREABOUTS_KNOWN;
+}
+
+// Timestamps are sparse, so code may have been mapped since the last one.
+static __attribute__((noinline)) const struct block *find_missing_block(struct follower *follower)
+{
+    struct stream_state *now = &follower->now;
+    if (now->context.time != now->chunk->time)
+        set_moment(follower, now->chunk->time);
+    const struct cached_block *cached = block_at(follower, now->at);
+    if (cached && cached->block.count)
+        return &cached->block;
+    end_segment(follower, now->at.isa == ISA_OTHER ? GAP_UNSUPPORTED : GAP_MISSING_CODE, cached ? cached->owner : NULL);
+    return NULL;
+}
+
+// The block that the program is in. If that is not known, the segment has ended.
+ALWAYS_INLINE const struct block *current_block(struct follower *follower)
+{
+    if (follower->now.whereabouts != WHEREABOUTS_KNOWN && !find_whereabouts(follower))
+        return NULL;
+    const struct cached_block *cached = block_at(follower, follower->now.at);
+    return cached && cached->block.count ? &cached->block : find_missing_block(follower);
+}
+
+ALWAYS_INLINE void finish_block(struct follower *follower, const struct block *block, bool is_taken)
+{
+    struct stream_state *now = &follower->now;
+    const struct waypoint *waypoint = &block->waypoint;
+    if (!is_taken && waypoint->is_always_taken) {
+        follow_gap(follower, GAP_MISMATCH);
+        return;
+    }
+    struct trace_step *step = add_step(follower, block->code, block->last, block->next, block->count);
+    if (!step || !is_taken || waypoint->passage < PASSAGE_DIRECT)
+        return;
+    step->kind = waypoint->kind;
+    bool is_pushed = waypoint->kind == BRANCH_CALL && now->unit->has_return_stack;
+    if (waypoint->passage == PASSAGE_INDIRECT) {
+        // The unit compares the target with its return stack before it pushes.
+        if (is_pushed)
+            now->pending_link = now->at;
+        now->whereabouts = WHEREABOUTS_AFTER_INDIRECT;
+        return;
+    }
+    if (is_pushed)
+        push_return(now, now->at);
+    step->target = (int64_t)waypoint->target;
+    now->at = (struct location){waypoint->target, waypoint->target_isa};
+    now->walked = waypoint->target;
+}
+
+void follow_atom(struct follower *follower, bool is_taken)
+{
+    for (const struct block *block; (block = current_block(follower));) {
+        finish_block(follower, block, is_taken);
+        if (block->waypoint.passage != PASSAGE_NONE)
+            break;
+    }
+}
+
+static void walk_one(struct stream_state *now, const struct block *block)
+{
+    now->walked += instruction_size(block->code + (now->walked - now->at.address), now->at.isa);
+    now->walked_count++;
+}
+
+void follow_instruction(struct follower *follower, bool has_passed)
+{
+    const struct block *block = current_block(follower);
+    if (block && follower->now.walked_count + 1 >= block->count)
+        finish_block(follower, block, has_passed);
+    else if (block)
+        walk_one(&follower->now, block);
+}
+
+void follow_up_to(struct follower *follower, uint64_t address, bool is_included)
+{
+    struct stream_state *now = &follower->now;
+    if (now->whereabouts == WHEREABOUTS_AFTER_EXCEPTION)
+        follow_gap(follower, GAP_SWITCHED_OFF);
+    if (!find_whereabouts(follower))
+        return;
+    for (const struct block *block; now->walked < address + is_included && (block = current_block(follower));) {
+        if (now->walked_count + 1 < block->count)
+            walk_one(now, block);
+        else if (block->waypoint.passage == PASSAGE_NONE)
+            finish_block(follower, block, false);
+        else
+            follow_gap(follower, GAP_MISMATCH);
+    }
+    if (now->whereabouts == WHEREABOUTS_KNOWN && !is_included && now->walked != address)
+        follow_gap(follower, GAP_MISMATCH);
+}
+
+void follow_source(struct follower *follower, struct location source)
+{
+    struct stream_state *now = &follower->now;
+    const struct block *block = current_block(follower);
+    for (; block && block->last < source.address; block = current_block(follower))
+        finish_block(follower, block, false);
+    if (block && block->last != source.address)
+        follow_gap(follower, GAP_MISMATCH);
+    if (now->whereabouts != WHEREABOUTS_KNOWN)
+        follow_address(follower, source);
+    follow_atom(follower, true);
+}
+
+void follow_count(struct follower *follower, uint64_t count, struct location end)
+{
+    const struct block *block = current_block(follower);
+    if (block && count == block->count)
+        finish_block(follower, block, end.address != block->next || block->waypoint.is_always_taken);
+    else if (block && count && count < block->count)
+        follow_up_to(follower, end.address, false);
+    else if (block)
+        follow_gap(follower, GAP_UNSUPPORTED);
+    follow_address(follower, end);
+}
+
+void follow_exception(struct follower *follower, enum branch_kind kind, bool is_call)
+{
+    struct stream_state *now = &follower->now;
+    if (!find_whereabouts(follower))
+        return;
+    struct trace_step *step = add_walked_step(follower);
+    if (step && is_call)
+        kind = is_system_call_before(step->code + (step->next - step->start), step->isa) ? BRANCH_SYSCALL : BRANCH_INT;
+    else if (!(step = add_step(follower, NULL, now->at.address, now->at.address, 0)))
+        return;
+    step->kind = kind;
+    unsigned top = ++now->exception_top % EXCEPTION_STACK_SIZE;
+    now->exceptions[top].return_address = step->next;
+    now->exceptions[top].is_system_call = kind == BRANCH_SYSCALL;
+    now->whereabouts = WHEREABOUTS_AFTER_EXCEPTION;
+}
+
+void follow_context(struct follower *follower, int level, int64_t context_id)
+{
+    struct stream_state *now = &follower->now;
+    // With the host at EL2, EL1 is a guest's kernel, and EL0 belongs to whichever ran last.
+    bool is_host_at_el2 = now->unit->thread_id == THREAD_ID_IN_VMID;
+    if (level > 0)
+        now->is_in_guest = is_host_at_el2 && level == 1;
+    enum mode mode = level < 0          ? MODE_UNKNOWN
+                     : level == 3       ? MODE_HYPERVISOR
+                     : now->is_in_guest ? (level ? MODE_GUEST_KERNEL : MODE_GUEST_USER)
+                                        : (level ? MODE_KERNEL : MODE_USER);
+    if (mode == now->context.mode && (context_id == UNKNOWN || context_id == now->context_id))
+        return;
+    add_walked_step(follower);
+    now->context.mode = mode;
+    now->context_id = context_id == UNKNOWN ? now->context_id : context_id;
+    update_context(follower);
+}
+
+// Times never go back and, if the clocks agree at the start, never pass that of the chunk. Filters rely on both.
+void follow_timestamp(struct follower *follower, uint64_t ticks)
+{
+    struct stream_state *now = &follower->now;
+    int64_t time = follower->trace->has_timestamps ? trace_time_of_ticks(follower->trace, ticks) : UNKNOWN;
+    if (time < 0)
+        return;
+    add_walked_step(follower);
+    if (now->context.time == UNKNOWN) {
+        if (time <= now->chunk->time)
+            now->latest_time = now->chunk->time;
+        vector_each (step, &follower->steps)
+            step->context.time = time;
+    }
+    time = time > now->latest_time ? now->latest_time : time;
+    if (time <= now->context.time)
+        return;
+    // A timestamp is that of the waypoint before it.
+    if (now->is_in_segment)
+        vector_last(&follower->steps)->context.time = time;
+    now->context.time = time;
+    update_context(follower);
+}
+
+void follow_cycles(struct follower *follower, uint32_t cycles)
+{
+    if (follower->now.is_in_segment)
+        vector_last(&follower->steps)->cycles += cycles;
+}

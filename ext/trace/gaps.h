@@ -1,0 +1,36 @@
+// Why stretches of trace could not be decoded, and how often.
+#pragma once
+
+#include "base/map.h"
+
+enum gap_cause {
+    GAP_SWITCHED_OFF, // by a filter, or because the thread left the CPU
+    GAP_MISSING_CODE,
+    GAP_OVERFLOW,
+    GAP_DAMAGE,
+    GAP_MISMATCH, // the trace contradicts the code
+    GAP_UNSUPPORTED,
+    GAP_UNKNOWN_UNIT,
+    GAP_NO_SYNC,
+};
+
+struct gap_count {
+    struct gap_key {
+        uint64_t cause;
+        const char *subject;
+    } key;
+    int64_t count;
+};
+
+struct trace_gaps {
+    MAP(struct gap_count) counts;
+};
+
+// `gaps` may be NULL.
+static inline void trace_gaps_add(struct trace_gaps *gaps, enum gap_cause cause, const char *subject, int64_t count)
+{
+    struct gap_key key = {cause, subject};
+    struct gap_count *entry = gaps && cause != GAP_SWITCHED_OFF ? map_put(&gaps->counts, &key) : NULL;
+    if (entry)
+        entry->count += count;
+}
