@@ -47,12 +47,12 @@ static void lift_logical_immediate(struct lifted *lifted, uint32_t word)
 static void lift_move_wide(struct lifted *lifted, uint32_t word)
 {
     unsigned operation = bits(word, 29, 2), shift = bits(word, 21, 2) * 16, target = general_register(word, 0);
-    int64_t value = (int64_t)(bits(word, 5, 16) << shift);
+    int64_t value = arm64_wide_immediate(word);
     if (operation == 3) {
         emit_bits(lifted, target, target, 0, ~(0xffffULL << shift));
         emit(lifted, OP_OR, target, target, NO_REGISTER, 0, value);
     } else {
-        emit_constant(lifted, OP_SUM, target, operation ? value : ~value);
+        emit_constant(lifted, OP_SUM, target, value);
     }
 }
 

@@ -20,5 +20,12 @@ static inline unsigned general_register(uint32_t word, unsigned lowest_bit)
     return number == 31 ? NO_REGISTER : number;
 }
 
+// What movz and movn give, and what movk inserts.
+static inline int64_t arm64_wide_immediate(uint32_t word)
+{
+    uint64_t value = bits(word, 5, 16) << bits(word, 21, 2) * 16;
+    return (int64_t)(bits(word, 29, 2) ? value : ~value);
+}
+
 // `kind` is x, w or z. With x, number 31 is sp.
 const char *arm64_register_name(char kind, unsigned number);

@@ -32,6 +32,14 @@ static const struct pattern patterns[] = {
     {0xff200c00, 0xd9200800, "stTg", "D, [NI]"},
     {0xff200c00, 0xd9200c00, "stTg", "D, [NI]!"},
     {0xff200c00, 0xd9200400, "stTg", "D, [N]J"},
+    {0x7f800000, 0x52800000, "mov", "g, #V"},
+    {0x7f800000, 0x12800000, "mov", "g, #V"},
+    {0xff00001f, 0x54000002, "b.cs", "B"},
+    {0xff00001f, 0x54000003, "b.cc", "B"},
+    {0xff3fffe0, 0x0420e3e0, "cntE", "D"},
+    {0xff3fffe0, 0x0430e3e0, "incE", "D"},
+    {0xff3ffff0, 0x2518e3e0, "ptrue", "P"},
+    {0xff20fc10, 0x25201c00, "whilelo", "P, O, M"},
     {0xfffffbff, 0xd65f0bff, "retaK", ""},
     {0xfffffbff, 0xd69f0bff, "eretaK", ""},
     {0xfffff81f, 0xd61f081f, "braKz", "N"},
@@ -62,6 +70,7 @@ static void print_letter(char letter, uint32_t word, struct text *mnemonic)
     case 'C': text_format(mnemonic, "%s%s", bits(word, 22, 1) ? "a" : "", bits(word, 15, 1) ? "l" : ""); break;
     case 'S': text_add(mnemonic, sizes[word >> 30]); break;
     case 'T': text_add(mnemonic, tags[bits(word, 22, 2)]); break;
+    case 'E': text_append(mnemonic, &"bhwd"[bits(word, 22, 2)], 1); break;
     case 'K': text_add(mnemonic, bits(word, 10, 1) ? "b" : "a"); break;
     default: text_append(mnemonic, &letter, 1);
     }
@@ -81,6 +90,14 @@ static void print_operand(char letter, const struct instruction *instruction, st
     case 'D': text_add(operands, data_register(is_wide || letter == 'D', word)); break;
     case 'm': text_add(operands, data_register(is_wide, word >> 16)); break;
     case 'N': text_add(operands, arm64_register_name('x', word >> 5)); break;
+    case 'g': text_add(operands, data_register(word >> 31, word)); break;
+    case 'O': text_add(operands, data_register(true, word >> 5)); break;
+    case 'M': text_add(operands, data_register(true, word >> 16)); break;
+    case 'P': text_format(operands, "p%u.%c", word & 15, "bhsd"[bits(word, 22, 2)]); break;
+    case 'B': text_format(operands, "0x%" PRIx64, instruction->branch_target); break;
+    case 'V':
+        text_format(operands, "0x%" PRIx64, (uint64_t)arm64_wide_immediate(word) & low_bits(32 << (word >> 31)));
+        break;
     case 'J': text_format(operands, ", #%" PRId64, sign_extend(word >> 12, 9) * 16); break;
     case 'I':
         if (instruction->displacement)

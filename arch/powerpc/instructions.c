@@ -182,7 +182,10 @@ static bool lift_word(struct lifted *lifted, uint32_t word, struct fields r)
     case 19: lift_opcode_19(lifted, word, r); break;
     case 20: emit_insert(lifted, r.a, mask); break;
     case 21: lift_rotate(lifted, r, r.b, mask, 32); break;
-    case 24: emit(lifted, OP_OR, r.a, r.t, NO_REGISTER, 0, low); break;
+    case 24:
+        if (low || r.a != r.t) // not a nop
+            emit(lifted, OP_OR, r.a, r.t, NO_REGISTER, 0, low);
+        break;
     case 25: emit(lifted, OP_OR, r.a, r.t, NO_REGISTER, 0, low << 16); break;
     case 23:
     case 26:

@@ -13,6 +13,7 @@ struct pattern {
 };
 
 #define X(extended) 0xfc0007fe, 31U << 26 | (extended) << 1
+#define QUAD(extended) 0xfc0007ff, 63U << 26 | (extended) << 1
 #define VA(extended) 0xfc00003f, 4U << 26 | (extended)
 #define VX(extended) 0xfc0007ff, 4U << 26 | (extended)
 
@@ -79,6 +80,88 @@ static const struct pattern patterns[] = {
     {VX(1933), "vextuwrx", "tav"},
     {0xfc1f07ff, 4U << 26 | 1538, "vclzlsbb", "tv"},
     {0xfc1f07ff, 4U << 26 | 1 << 16 | 1538, "vctzlsbb", "tv"},
+    {VX(192), "vaddudm", "DUv"},
+    {VX(256), "vadduqm", "DUv"},
+    {VX(1216), "vsubudm", "DUv"},
+    {VX(1280), "vsubuqm", "DUv"},
+    {VX(137), "vmuluwm", "DUv"},
+    {VX(136), "vmulouw", "DUv"},
+    {VX(392), "vmulosw", "DUv"},
+    {VX(648), "vmuleuw", "DUv"},
+    {VX(904), "vmulesw", "DUv"},
+    {VX(457), "vmulld", "DUv"},
+    {VX(194), "vmaxud", "DUv"},
+    {VX(450), "vmaxsd", "DUv"},
+    {VX(706), "vminud", "DUv"},
+    {VX(962), "vminsd", "DUv"},
+    {VX(196), "vrld", "DUv"},
+    {VX(1476), "vsld", "DUv"},
+    {VX(1732), "vsrd", "DUv"},
+    {VX(964), "vsrad", "DUv"},
+    {VX(1668), "veqv", "DUv"},
+    {VX(1412), "vnand", "DUv"},
+    {VX(1348), "vorc", "DUv"},
+    {VX(1102), "vpkudum", "DUv"},
+    {VX(1356), "vbpermq", "DUv"},
+    {VX(1484), "vbpermd", "DUv"},
+    {VX(1676), "vmrgow", "DUv"},
+    {VX(1932), "vmrgew", "DUv"},
+    {VX(1032), "vpmsumb", "DUv"},
+    {VX(1096), "vpmsumh", "DUv"},
+    {VX(1160), "vpmsumw", "DUv"},
+    {VX(1224), "vpmsumd", "DUv"},
+    {VX(1288), "vcipher", "DUv"},
+    {VX(1289), "vcipherlast", "DUv"},
+    {VX(1352), "vncipher", "DUv"},
+    {VX(1353), "vncipherlast", "DUv"},
+    {VX(199), "vcmpequd", "DUv"},
+    {VX(1223), "vcmpequd.", "DUv"},
+    {VX(711), "vcmpgtud", "DUv"},
+    {VX(1735), "vcmpgtud.", "DUv"},
+    {VX(967), "vcmpgtsd", "DUv"},
+    {VX(1991), "vcmpgtsd.", "DUv"},
+    {VX(7), "vcmpneb", "DUv"},
+    {VX(1031), "vcmpneb.", "DUv"},
+    {VX(71), "vcmpneh", "DUv"},
+    {VX(1095), "vcmpneh.", "DUv"},
+    {VX(135), "vcmpnew", "DUv"},
+    {VX(1159), "vcmpnew.", "DUv"},
+    {VX(263), "vcmpnezb", "DUv"},
+    {VX(1287), "vcmpnezb.", "DUv"},
+    {VX(1292), "vgbbd", "Dv"},
+    {VX(1614), "vupkhsw", "Dv"},
+    {VX(1742), "vupklsw", "Dv"},
+    {VX(1794), "vclzb", "Dv"},
+    {VX(1858), "vclzh", "Dv"},
+    {VX(1922), "vclzw", "Dv"},
+    {VX(1986), "vclzd", "Dv"},
+    {VX(1795), "vpopcntb", "Dv"},
+    {VX(1859), "vpopcnth", "Dv"},
+    {VX(1923), "vpopcntw", "Dv"},
+    {VX(1987), "vpopcntd", "Dv"},
+    {QUAD(4), "xsaddqp", "DUv"},
+    {QUAD(516), "xssubqp", "DUv"},
+    {QUAD(36), "xsmulqp", "DUv"},
+    {QUAD(548), "xsdivqp", "DUv"},
+    {QUAD(388), "xsmaddqp", "DUv"},
+    {QUAD(100), "xscpsgnqp", "DUv"},
+    {QUAD(868), "xsiexpqp", "DUv"},
+    {QUAD(644), "xscmpuqp", "fUv"},
+    {QUAD(132), "xscmpoqp", "fUv"},
+    {QUAD(228), "xscmpgtqp", "DUv"},
+    {0xfc1f07ff, 63U << 26 | 804 << 1, "xsabsqp", "Dv"},
+    {0xfc1f07ff, 4U << 26 | 8 << 16 | 1602, "vextractbm", "tv"},
+    {0xfc1f07fc, 60U << 26 | 267 << 2, "xscvdpspn", "xw"},
+    {0xfc1f07fc, 60U << 26 | 331 << 2, "xscvspdpn", "xw"},
+    {0xfc1807fe, 60U << 26 | 360 << 1, "xxspltib", "xi"},
+    {0xfc0007f8, 60U << 26 | 0 << 3, "xsaddsp", "xyw"},
+    {0xfc0007f8, 60U << 26 | 8 << 3, "xssubsp", "xyw"},
+    {0xfc0007f8, 60U << 26 | 16 << 3, "xsmulsp", "xyw"},
+    {0xfc0007f8, 60U << 26 | 24 << 3, "xsdivsp", "xyw"},
+    {0xfc0007f8, 60U << 26 | 26 << 3, "xxperm", "xyw"},
+    {0xfc0007f8, 60U << 26 | 170 << 3, "xxlorc", "xyw"},
+    {0xfc0007f8, 60U << 26 | 178 << 3, "xxlnand", "xyw"},
+    {0xfc0007f8, 60U << 26 | 186 << 3, "xxleqv", "xyw"},
     {0xfc00003e, 19U << 26 | 2 << 1, "addpcis", "tp"},
     {0xfffff01f, 17U << 26 | 1, "scv", "s"},
     {0xffffffff, 19U << 26 | 82 << 1, "rfscv", ""},
@@ -99,6 +182,11 @@ static void print_operand(char letter, uint32_t word, struct text *operands)
     case 'A': text_format(operands, "%u", a); break;
     case 'x': text_format(operands, "vs%u", t + 32 * (word & 1)); break;
     case 'v': text_format(operands, "v%u", b); break;
+    case 'D': text_format(operands, "v%u", t); break;
+    case 'U': text_format(operands, "v%u", a); break;
+    case 'y': text_format(operands, "vs%u", a + 8 * (word & 4)); break;
+    case 'w': text_format(operands, "vs%u", b + 16 * (word & 2)); break;
+    case 'i': text_format(operands, "%u", word >> 11 & 255); break;
     case 'f': text_format(operands, "cr%u", t >> 2); break;
     case 'g': text_format(operands, "cr%u", a >> 2); break;
     case 'h': text_format(operands, "%u", b + 16 * (word & 2)); break;
@@ -136,6 +224,31 @@ static bool print_prefixed_add(uint32_t prefix, uint32_t word, struct text *mnem
     if (base)
         text_format(operands, "r%u,", base);
     text_format(operands, "%" PRId64, prefixed_immediate(prefix, word));
+    return true;
+}
+
+// The usual names of rotations and of moves, where capstone has none.
+static bool print_alias(uint32_t word, struct text *mnemonic, struct text *operands)
+{
+    unsigned primary = word >> 26, source = bits(word, 21, 5), b = bits(word, 11, 5), extended = bits(word, 1, 10);
+    unsigned count = b + 16 * (word & 2), bound = bits(word, 6, 5) + (word & 32), amount = 0;
+    const char *name = NULL;
+    if (primary == 31 && source == b) {
+        name = extended == 444 ? "mr" : extended == 124 ? "not" : NULL;
+    } else if (primary == 30 && bits(word, 2, 3) == 0 && count + bound == 64) {
+        name = "srdi";
+        amount = bound;
+    } else if (primary == 30 && bits(word, 2, 3) == 1 && bound != 63 && (!count || count + bound == 63)) {
+        name = count ? "sldi" : "clrrdi";
+        amount = 63 - bound;
+    } else if (primary == 21 && !bits(word, 6, 10) && bits(word, 1, 5) != 31) {
+        name = "clrrwi";
+        amount = 31 - bits(word, 1, 5);
+    }
+    if (!name)
+        return false;
+    text_format(mnemonic, "%s%s", name, word & 1 ? "." : "");
+    text_format(operands, amount ? "r%u,r%u,%u" : "r%u,r%u", word >> 16 & 31, source, amount);
     return true;
 }
 
@@ -185,6 +298,6 @@ bool powerpc_print(struct printer *printer, const struct instruction *instructio
     struct capstone_request request = {
         CS_ARCH_PPC, CS_MODE_64 | CS_MODE_BIG_ENDIAN, bytes, instruction->address, instruction->branch_target, true,
         ","};
-    return print_conditional_branch(instruction, word, mnemonic, operands) || print_pattern(word, mnemonic, operands) ||
-           print_with_capstone(printer, &request, mnemonic, operands);
+    return print_conditional_branch(instruction, word, mnemonic, operands) || print_alias(word, mnemonic, operands) ||
+           print_pattern(word, mnemonic, operands) || print_with_capstone(printer, &request, mnemonic, operands);
 }

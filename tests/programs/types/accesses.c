@@ -1,0 +1,402 @@
+// Each function follows the members that it accesses, as its source says: `//= type: field, field`. A build must find
+// all of them and no others. `//? reason` is a type_reason that an optimised build must give.
+// `//~` replaces the `//=` lines in a build without optimisation.
+#include <stddef.h>
+
+#if defined(__clang__)
+#define CASE __attribute__((noinline))
+#else
+#define CASE __attribute__((noipa))
+#endif
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+struct link {
+    struct link *next, *prev;
+};
+struct owner {
+    long id;
+    int uid, gid;
+    long refs;
+};
+struct node {
+    long key;
+    struct node *next;
+    int weight;
+    short small, other;
+    struct owner *owner;
+    struct link lru;
+    void *private;
+};
+struct point {
+    double x, y, z;
+};
+struct shape {
+    int kind;
+    struct point corners[4];
+    int grid[3][5];
+    struct {
+        char tag;
+        struct {
+            int depth;
+        };
+    } inner;
+    long last;
+};
+struct message {
+    int length;
+    short words[];
+};
+struct flags {
+    long before;
+    unsigned low : 3, middle : 2, high : 3, wide : 12;
+};
+struct variant {
+    int tag;
+    union {
+        char letter;
+        struct owner *owner;
+        double real;
+    } u;
+    union {
+        int left, right;
+    } same;
+};
+struct operations {
+    struct owner *(*find)(long);
+};
+typedef struct {
+    int first, second;
+} pair;
+
+extern struct node *external_node(void);
+extern void *external_memory(void);
+extern void external_work(void);
+extern void external_fill(struct owner *);
+extern void external_find(struct node **);
+extern void external_bytes(char *);
+extern void external_fail(void) __attribute__((noreturn));
+
+struct owner global_owner;
+extern struct node external_global;
+struct owner global_owners[64];
+static struct shape static_shape;
+static struct owner static_owner;
+__thread struct owner thread_owner;
+static __thread pair thread_pair;
+
+CASE void *keep_statics(int which)
+{
+    return which == 1 ? (void *)&static_shape : which == 2 ? (void *)&static_owner : (void *)&thread_pair;
+}
+
+//= struct node: weight
+CASE int parameter(struct node *node)
+{
+    return node->weight;
+}
+
+//= struct node: next, owner
+//= struct owner: gid
+CASE int loaded_pointers(struct node *node)
+{
+    return node->next->owner->gid;
+}
+
+//= struct node: small
+CASE int returned_pointer(void)
+{
+    return external_node()->small;
+}
+
+//= struct operations: find
+//= struct owner: uid
+CASE int returned_through_pointer(struct operations *operations)
+{
+    return operations->find(1)->uid;
+}
+
+//= struct node: key, next
+CASE long list_walk(struct node *node)
+{
+    long sum = 0;
+    for (; node; node = node->next)
+        sum += node->key;
+    return sum;
+}
+
+//= struct owner: uid
+CASE void array_walk(struct owner *owners, long count)
+{
+    for (long i = 0; i < count; i++) {
+        owners[i].uid = 1;
+        external_work();
+    }
+}
+
+//= struct node: other
+CASE int indexed(struct node *nodes, long i)
+{
+    return nodes[i].other;
+}
+
+//= struct node: weight
+CASE int container(struct link *link)
+{
+    struct node *node = container_of(link, struct node, lru);
+    return node->weight;
+}
+
+static inline struct link *previous(struct link *link)
+{
+    return link->prev;
+}
+
+//= struct node: lru.prev
+//~ struct link: prev
+CASE struct link *outermost_type(struct node *node)
+{
+    return previous(&node->lru);
+}
+
+//= struct shape: corners[2].y
+CASE double known_index(struct shape *shape)
+{
+    return shape->corners[2].y;
+}
+
+//= struct shape: corners[].z
+CASE double unknown_index(struct shape *shape, long i)
+{
+    return shape->corners[i].z;
+}
+
+//= struct shape: grid[][]
+CASE int two_indexes(struct shape *shape, long i, long j)
+{
+    return shape->grid[i][j];
+}
+
+//= struct shape: inner.depth
+CASE int anonymous_member(struct shape *shape)
+{
+    return shape->inner.depth;
+}
+
+//= struct message: words[], words[9]
+CASE int flexible_array(struct message *message, long i)
+{
+    return message->words[i] + message->words[9];
+}
+
+//= pair: second
+CASE int untagged_struct(pair *both)
+{
+    return both->second;
+}
+
+//= struct flags: middle
+CASE unsigned read_bit_field(struct flags *flags)
+{
+    return flags->middle;
+}
+
+//= struct flags: high
+CASE void write_bit_field(struct flags *flags)
+{
+    flags->high = 5;
+}
+
+//= struct variant: u.letter
+CASE int union_by_size(struct variant *variant)
+{
+    return variant->u.letter;
+}
+
+//= struct variant: u.real
+CASE double union_by_register(struct variant *variant)
+{
+    return variant->u.real * 3;
+}
+
+//= struct variant: u.owner
+//= struct owner: refs
+CASE long union_by_use(struct variant *variant)
+{
+    return variant->u.owner->refs;
+}
+
+//= struct variant: same.{left|right}
+CASE int union_undecided(struct variant *variant)
+{
+    return variant->same.right;
+}
+
+//= struct owner: gid
+CASE int global(void)
+{
+    return global_owner.gid;
+}
+
+//= struct node: weight
+CASE int global_elsewhere(void)
+{
+    return external_global.weight;
+}
+
+//= struct owner: refs
+CASE long global_array(long i)
+{
+    return global_owners[i].refs;
+}
+
+//= struct shape: last
+//= struct owner: uid
+CASE long statics(void)
+{
+    return static_shape.last + static_owner.uid;
+}
+
+//= struct owner: id
+CASE long local_static(void)
+{
+    static struct owner kept;
+    external_fill(&kept);
+    return kept.id;
+}
+
+//= struct owner: refs
+CASE long thread_local_global(void)
+{
+    return thread_owner.refs;
+}
+
+//= pair: second
+CASE int thread_local_static(void)
+{
+    return thread_pair.second;
+}
+
+//= struct owner: gid
+CASE int stack_variable(void)
+{
+    struct owner owner;
+    external_fill(&owner);
+    return owner.gid;
+}
+
+//= struct node: small
+CASE int out_parameter(void)
+{
+    struct node *node = NULL;
+    external_find(&node);
+    return node->small;
+}
+
+//= struct node: owner
+//= struct owner: id
+//? register save
+//? spill
+CASE long spilled(struct node **nodes)
+{
+#define EACH(F)                                                                                                        \
+    F(0)                                                                                                               \
+    F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15) F(16) F(17) F(18) F(19) F(20)     \
+        F(21)
+#define TAKE(n) struct owner *owner##n = nodes[n]->owner;
+#define USE(n) +owner##n->id
+    EACH(TAKE)
+    external_work();
+    return 0 EACH(USE);
+}
+
+//= struct node: owner, key, weight, small, other
+//= struct owner: uid, gid, refs
+CASE long jump_table(struct node *node, int which)
+{
+    switch (which) {
+    case 3: return node->key;
+    case 4: external_work(); return node->owner->uid;
+    case 5: return node->weight + 1;
+    case 6: external_work(); return node->small * 3;
+    case 7: return node->owner->gid - 7;
+    case 8: external_work(); return node->other ^ 9;
+    case 10: return node->owner->refs << 2;
+    case 11: external_work(); return 12;
+    case 12: return node->key * 77;
+    case 13: external_work(); return node->key - 5;
+    default: return 0;
+    }
+}
+
+//= struct node: key, owner
+//= struct owner: uid
+CASE long cold_part(struct node *node)
+{
+    if (__builtin_expect(node->key < 0, 0)) {
+        node->owner->uid = 0;
+        external_fail();
+    }
+    return 1;
+}
+
+//= struct node: private
+//= struct owner: gid
+CASE int cast_to_variable(struct node *node)
+{
+    struct owner *owner = node->private;
+    return owner->gid;
+}
+
+//? stack canary
+CASE void canary(void)
+{
+    char buffer[64];
+    external_bytes(buffer);
+}
+
+// From here on, nothing in the binary says what the memory is, and a guess would be wrong.
+
+//? untyped pointer
+CASE int cast_without_variable(void)
+{
+    return ((struct node *)external_memory())->weight;
+}
+
+//? no matching member
+CASE int past_the_header(struct owner *header)
+{
+    return ((struct node *)(header + 1))->weight;
+}
+
+//? no matching member
+CASE long byte_offset(struct owner *owner, long offset)
+{
+    return *(long *)((char *)owner + offset);
+}
+
+CASE int either_struct(struct node *node, struct owner *owner, int which)
+{
+    int *number = which ? &node->weight : &owner->gid;
+    __asm__ volatile("" ::: "memory");
+    return *number;
+}
+
+CASE int either_member(struct owner *owner, int which)
+{
+    int *number = which ? &owner->uid : &owner->gid;
+    __asm__ volatile("" ::: "memory");
+    return *number;
+}
+
+//= struct node: private
+//? untyped pointer
+CASE int void_member(struct node *node)
+{
+    return ((struct owner *)node->private)->gid;
+}
+
+//? untyped pointer
+CASE long hidden_by_arithmetic(struct node *node, long key)
+{
+    return *(long *)((long)node ^ key);
+}
