@@ -26,14 +26,11 @@ static ocsd_err_t add_processor(dcd_tree_handle_t tree, const struct trace_unit 
     enum { ANY_ID = 0x10, FLAGS = OCSD_CREATE_FLG_PACKET_PROC };
     ocsd_etmv3_cfg etmv3 = {unit->idr, unit->control, unit->ccer, ANY_ID, ARCH_V7, profile_CortexA};
     ocsd_ptm_cfg ptm = {unit->idr, unit->control, unit->ccer, ANY_ID, ARCH_V7, profile_CortexA};
-    ocsd_ete_cfg ete = {unit->idr0,    unit->idr1, unit->idr2, unit->idr8,     unit->devarch,
-                        unit->control, ANY_ID,     ARCH_AA64,  profile_CortexA};
     ocsd_etmv4_cfg etmv4 = {unit->idr0, unit->idr1, unit->idr2,     unit->idr8, .reg_configr = unit->control,
                             ANY_ID,     ARCH_AA64,  profile_CortexA};
     switch (unit->protocol) {
     case PROTOCOL_ETMV3: return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, FLAGS, &etmv3, id);
     case PROTOCOL_PTM: return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, FLAGS, &ptm, id);
-    case PROTOCOL_ETE: return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETE, FLAGS, &ete, id);
     default: return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, FLAGS, &etmv4, id);
     }
 }
@@ -48,8 +45,7 @@ static void reset(struct packet_reader *reader)
 static bool is_set_up_alike(const struct trace_unit *a, const struct trace_unit *b)
 {
     return a->protocol == b->protocol && a->control == b->control && a->idr0 == b->idr0 && a->idr1 == b->idr1 &&
-           a->idr2 == b->idr2 && a->idr8 == b->idr8 && a->devarch == b->devarch && a->idr == b->idr &&
-           a->ccer == b->ccer;
+           a->idr2 == b->idr2 && a->idr8 == b->idr8 && a->idr == b->idr && a->ccer == b->ccer;
 }
 
 bool packet_reader_open(struct packet_reader *reader, struct follower *follower, const struct trace_unit *unit)

@@ -20,7 +20,7 @@ static void read_etmv3(struct trace_unit *unit, struct cursor *words)
 
 static void read_etmv4(struct trace_unit *unit, struct cursor *words, bool is_ete)
 {
-    unit->protocol = is_ete ? PROTOCOL_ETE : PROTOCOL_ETMV4;
+    unit->protocol = PROTOCOL_ETMV4;
     unit->control = cursor_u64(words);
     unit->trace_id = bits(cursor_u64(words), 0, 7);
     unit->idr0 = cursor_u64(words);
@@ -28,7 +28,10 @@ static void read_etmv4(struct trace_unit *unit, struct cursor *words, bool is_et
     unit->idr2 = cursor_u64(words);
     unit->idr8 = cursor_u64(words);
     cursor_skip(words, 8);
-    unit->devarch = is_ete ? cursor_u64(words) : 0;
+    // ETE is version 5 of the same protocol, and has its version in TRCDEVARCH. OpenCSD's C interface gives its packets
+    // only under that name.
+    if (is_ete)
+        unit->idr1 = (unit->idr1 & ~0xff0U) | 5 << 8 | bits(cursor_u64(words), 16, 4) << 4;
     // Any other source of timestamps has no known relation to the kernel's clock.
     unit->has_usable_timestamps = cursor_u64(words) == TIMESTAMPS_ARE_VIRTUAL && bits(unit->control, 11, 1);
     if (bits(unit->control, 7, 1) && bits(unit->control, 15, 1))
@@ -36,7 +39,7 @@ static void read_etmv4(struct trace_unit *unit, struct cursor *words, bool is_et
     else if (bits(unit->control, 6, 1))
         unit->thread_id = THREAD_ID_IN_CONTEXT;
     unit->has_return_stack = bits(unit->control, 12, 1);
-    unit->waits_are_waypoints = bits(unit->idr2, 31, 1) && (is_ete || bits(unit->idr1, 4, 8) >= 0x43);
+    unit->waits_are_waypoints = bits(unit->idr2, 31, 1) && bits(unit->idr1, 4, 8) >= 0x43;
 }
 
 bool trace_units_read_coresight(struct trace_units *units, struct cursor *cursor)

@@ -3,7 +3,7 @@
 
 #include "perfdata/sample.h"
 
-enum protocol { PROTOCOL_ETMV3, PROTOCOL_PTM, PROTOCOL_ETMV4, PROTOCOL_ETE, PROTOCOL_SPE };
+enum protocol { PROTOCOL_ETMV3, PROTOCOL_PTM, PROTOCOL_ETMV4, PROTOCOL_SPE };
 
 // Where the kernel put the thread's id. A host that runs at EL2 uses the VMID.
 enum thread_id_source { THREAD_ID_NONE, THREAD_ID_IN_CONTEXT, THREAD_ID_IN_VMID };
@@ -13,10 +13,10 @@ struct trace_unit {
     enum protocol protocol;
     uint32_t trace_id, sink;
 
-    uint32_t control;                         // TRCCONFIGR or ETMCR
-    uint32_t idr0, idr1, idr2, idr8, devarch; // ETMv4 and ETE
-    uint32_t idr, ccer;                       // ETMv3 and PTM
-    uint64_t midr;                            // SPE
+    uint32_t control;                // TRCCONFIGR or ETMCR
+    uint32_t idr0, idr1, idr2, idr8; // ETMv4 and ETE
+    uint32_t idr, ccer;              // ETMv3 and PTM
+    uint64_t midr;                   // SPE
 
     enum thread_id_source thread_id;
     bool has_return_stack, has_usable_timestamps, waits_are_waypoints, barriers_are_waypoints;

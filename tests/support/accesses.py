@@ -41,8 +41,8 @@ def _x86_64(mnemonic: str, operands: str, bias: int) -> Operand | None:
         return sum(values)
 
     is_written = "[" in operands.split(",")[0] and not mnemonic.startswith(("cmp", "test", "call", "jmp", "push"))
-    relative = int(found[2], 16) + bias if "rip" in found[1] else None
-    return Operand(address if relative is None else lambda _: relative,
+    relative = int(found[2] or "0", 16) + bias
+    return Operand((lambda _: relative) if "rip" in found[1] else address,
                    LOAD if not is_written else STORE if mnemonic.startswith("mov") else BOTH, is_locked)
 
 
@@ -54,7 +54,7 @@ def _aarch64(mnemonic: str, operands: str, bias: int) -> Operand | None:
 
     def address(registers: Registers) -> int:
         scaled = registers["x" + index] % 2**(64 if width == "x" else 32) << int(shift or 0) if index else 0
-        return registers[base] + int(offset or 0) + scaled
+        return int(registers[base] + int(offset or 0) + scaled)
 
     is_atomic = mnemonic.startswith(("ldadd", "stadd"))
     return Operand(address, BOTH if is_atomic else STORE if mnemonic[0] == "s" else LOAD, is_atomic or "x" in mnemonic)
@@ -77,7 +77,8 @@ def _registers(dump: str) -> Registers:
 
 
 # How to read an operand; the text that starts a dump of registers; the program counter's name there.
-MACHINES = {"x86_64": (_x86_64, "RAX=", "rip"), "aarch64": (_aarch64, " PC=", "pc"), "ppc64le": (_ppc64le, "NIP ", "nip")}
+MACHINES = {"x86_64": (_x86_64, "RAX=", "rip"), "aarch64": (_aarch64, " PC=", "pc"),
+            "ppc64le": (_ppc64le, "NIP ", "nip")}
 
 
 def _operands(emulation: Emulation, functions: Sequence[str]) -> Iterator[tuple[int, Operand]]:

@@ -15,6 +15,7 @@ from .recording import Thread
 
 SYSTEM_ROOTS = {"aarch64": "/usr/aarch64-linux-gnu", "ppc64le": "/usr/powerpc64le-linux-gnu",
                 "x86_64": "/usr/x86_64-linux-gnu"}
+ENVIRONMENT = {"LC_ALL": "C"}
 
 
 class Emulation:
@@ -25,7 +26,7 @@ class Emulation:
         root = SYSTEM_ROOTS[machine]
         self._qemu = [shutil.which(f"qemu-{machine}") or f"qemu-{machine}", "-L", root]
         listing = subprocess.run([*self._qemu, "-E", "LD_TRACE_LOADED_OBJECTS=1", "-E", "LD_SHOW_AUXV=1", program],
-                                 env={}, capture_output=True, text=True, check=True).stdout
+                                 env=ENVIRONMENT, capture_output=True, text=True, check=True).stdout
         with open(program, "rb") as stream:
             entry = ELFFile(stream)["e_entry"]
         self.files = [Elf(program, int(re.findall(r"AT_ENTRY: *(\w+)", listing)[0], 16) - entry)]
@@ -44,7 +45,7 @@ class Emulation:
         """A file for each thread, the main one first, with qemu's `items` for every instruction."""
         with tempfile.TemporaryDirectory() as folder:
             subprocess.run([*self._qemu, "-singlestep", "-d", f"{items},nochain,tid", "-D", f"{folder}/%d", *options,
-                            self.program, *self.arguments], env={}, stdout=subprocess.DEVNULL, check=True)
+                            self.program, *self.arguments], env=ENVIRONMENT, stdout=subprocess.DEVNULL, check=True)
             yield sorted(Path(folder).iterdir(), key=lambda path: int(path.name))
 
     def paths(self) -> list[list[int]]:

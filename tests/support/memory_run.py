@@ -178,8 +178,8 @@ class MemoryRun:
             events = spe.Events.RETIRED.value | spe.Events.L1_ACCESS.value | spe.Events.TLB_ACCESS.value
             buffers[cpu].append(spe.record(
                 ip, [spe.LOAD, spe.STORE, spe.ATOMIC_LOAD, spe.ATOMIC_STORE][is_store + 2 * is_locked],
-                events=events | spe.Events.L1_REFILL.value * (source != Source.L1), latency=source.value, address=address,
-                physical_address=physical_address(threads[0].pid, address) if physical else None,
+                events=events | spe.Events.L1_REFILL.value * (source != Source.L1), latency=source.value,
+                address=address, physical_address=physical_address(threads[0].pid, address) if physical else None,
                 source=None if is_store else NEOVERSE_SOURCES[source], tid=threads[cpu].tid, ticks=recording.tick()))
         for cpu, records in buffers.items():
             recording.buffer(threads[cpu], b"".join(records))

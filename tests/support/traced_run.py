@@ -48,7 +48,8 @@ class TracedRun:
 
     def _waypoint(self, ip: int) -> tuple[str, bool]:
         word = int.from_bytes(self.emulation.read(ip, 4), "little")
-        return next(((kind, indirect) for mask, value, kind, indirect in WAYPOINTS if word & mask == value), ("", False))
+        matches = ((kind, indirect) for mask, value, kind, indirect in WAYPOINTS if word & mask == value)
+        return next(matches, ("", False))
 
     def slices(self, quantum: int, cpus: int) -> Iterator[Slice]:
         """The threads take turns of `quantum` instructions, each time on the next CPU."""
