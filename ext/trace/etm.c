@@ -6,7 +6,7 @@ struct etm_reader {
     struct trace_filter filter;
     struct follower follower;
     struct packet_reader packets;
-    unsigned next_stream;
+    unsigned next_stream, next_share;
     bool is_in_stream, has_given_steps;
     size_t given; // steps that the caller has seen
     struct payload payload;
@@ -32,7 +32,7 @@ void etm_reader_free(struct etm_reader *reader)
 void etm_reader_start(struct etm_reader *reader, const struct trace_chunk *chunk, const struct trace_filter *filter)
 {
     reader->filter = *filter;
-    reader->next_stream = reader->given = reader->follower.steps.count = 0;
+    reader->next_stream = reader->next_share = reader->given = reader->follower.steps.count = 0;
     reader->is_in_stream = false;
     payload_open(&reader->payload, reader->follower.trace, chunk);
 }
@@ -103,10 +103,10 @@ static bool start_stream(struct etm_reader *reader, struct task *task)
         return false;
     for (const struct trace_unit *unit; find_next_unit(reader, &unit, task);) {
         if (!unit) {
-            trace_gaps_add(follower->gaps, GAP_UNKNOWN_UNIT, NULL, 1);
+            trace_gaps_add(follower->gaps, GAP_UNKNOWN_UNIT, NULL);
             continue;
         }
-        follower_start(follower, chunk, unit);
+        follower_start(follower, chunk, unit, reader->next_share++);
         if ((filter->cpu != UNKNOWN && filter->cpu != follower->now.cpu) || is_past_filter(reader) ||
             !may_hold_thread(reader, unit, task))
             continue;
@@ -115,7 +115,7 @@ static bool start_stream(struct etm_reader *reader, struct task *task)
             reader->has_given_steps = false;
             return reader->is_in_stream = true;
         }
-        trace_gaps_add(follower->gaps, GAP_UNSUPPORTED, NULL, 1);
+        trace_gaps_add(follower->gaps, GAP_UNSUPPORTED, NULL);
     }
     return false;
 }

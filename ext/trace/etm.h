@@ -7,9 +7,9 @@
 
 // Who ran, and when.
 struct trace_context {
-    int64_t tid, time;
+    int64_t pid, tid, time;
     uint64_t moment;        // whose mappings the code was read from
-    uint32_t address_space; // the host's number for those
+    uint64_t address_space; // equal numbers mean equal code; 0 for a thread that the recording does not know
     enum mode mode;
 };
 
@@ -27,17 +27,21 @@ struct trace_step {
     bool follows_loss; // trace is lacking before it, and not just switched off or without code
 };
 
+static inline int64_t step_last_id(const struct trace_step *step)
+{
+    return step->count ? step->id + step->count - 1 : UNKNOWN;
+}
+
 struct trace_code {
     struct bytes bytes; // from the address on; they outlive the reader
-    const char *owner;  // what is mapped there, if anything
+    void *owner;        // what is mapped there, if anything
 };
 
-// What the decoder needs to know about the traced processes. Several threads may call it at once.
+// What the decoder needs to know about the traced processes.
 struct trace_host {
     void *context;
-    uint64_t (*moment)(void *context, int64_t time, uint64_t position);
-    // Equal numbers mean equal code. 0 is a thread that the recording does not know.
-    uint32_t (*address_space)(void *context, const struct trace_context *who);
+    // Sets the moment and the address space, and the pid if it is UNKNOWN. `position` is that of a record near `time`.
+    void (*identify)(void *context, struct trace_context *who, int64_t time, uint64_t position);
     struct trace_code (*code)(void *context, const struct trace_context *who, uint64_t ip);
 };
 

@@ -3,11 +3,11 @@
 
 enum { ADDRESS_SPACE_ID_BITS = 8 }; // Linux keeps the thread's id above these in CONTEXTIDR
 
-static struct location location_of(ocsd_pkt_vaddr address, ocsd_isa isa)
+static struct code_point code_point_of(ocsd_pkt_vaddr address, ocsd_isa isa)
 {
-    return (struct location){(uint32_t)address.val, isa == ocsd_isa_arm      ? ISA_A32
-                                                    : isa == ocsd_isa_thumb2 ? ISA_T32
-                                                                             : ISA_OTHER};
+    return (struct code_point){(uint32_t)address.val, isa == ocsd_isa_arm      ? ISA_A32
+                                                      : isa == ocsd_isa_thumb2 ? ISA_T32
+                                                                               : ISA_OTHER};
 }
 
 static void take_exception(struct follower *follower, unsigned number)
@@ -71,7 +71,7 @@ bool etmv3_follow(struct protocol_state *state, struct follower *follower, const
     case ETM3_PKT_BRANCH_ADDRESS:
         if (packet->exception.bits.present && packet->exception.number)
             take_exception(follower, packet->exception.number);
-        follow_address(follower, location_of(packet->addr, packet->curr_isa));
+        follow_address(follower, code_point_of(packet->addr, packet->curr_isa));
         return true;
     case ETM3_PKT_I_SYNC:
     case ETM3_PKT_I_SYNC_CYCLE:
@@ -79,8 +79,9 @@ bool etmv3_follow(struct protocol_state *state, struct follower *follower, const
         if (packet->context.updated_c)
             take_context_id(follower, packet->context.ctxtID);
         if (!packet->isync_info.no_address)
-            follow_address(follower, location_of(packet->isync_info.has_LSipAddress ? packet->data.addr : packet->addr,
-                                                 packet->curr_isa));
+            follow_address(
+                follower,
+                code_point_of(packet->isync_info.has_LSipAddress ? packet->data.addr : packet->addr, packet->curr_isa));
         return true;
     case ETM3_PKT_CONTEXT_ID: take_context_id(follower, packet->context.ctxtID); return true;
     case ETM3_PKT_CYCLE_COUNT: follow_cycles(follower, packet->cycle_count); return true;
@@ -92,7 +93,7 @@ bool ptm_follow(struct protocol_state *state, struct follower *follower, const o
 {
     if (!is_in_sync(state, packet->type == PTM_PKT_A_SYNC, packet->type == PTM_PKT_I_SYNC))
         return true;
-    struct location location = location_of(packet->addr, packet->curr_isa);
+    struct code_point point = code_point_of(packet->addr, packet->curr_isa);
     switch (packet->type) {
     case PTM_PKT_ATOM:
         for (uint32_t left = packet->atom.num, taken = packet->atom.En_bits; left; left--, taken >>= 1)
@@ -104,16 +105,16 @@ bool ptm_follow(struct protocol_state *state, struct follower *follower, const o
             take_exception(follower, packet->exception.number);
         else
             follow_atom(follower, true);
-        follow_address(follower, location);
+        follow_address(follower, point);
         break;
     case PTM_PKT_I_SYNC:
         take_sync_point(state, follower, packet->i_sync_reason);
         if (packet->context.updated_c)
             take_context_id(follower, packet->context.ctxtID);
-        follow_address(follower, location);
+        follow_address(follower, point);
         follow_empty_return_stack(follower);
         return true;
-    case PTM_PKT_WPOINT_UPDATE: follow_up_to(follower, location.address, true); return true;
+    case PTM_PKT_WPOINT_UPDATE: follow_up_to(follower, point.address, true); return true;
     case PTM_PKT_CONTEXT_ID: take_context_id(follower, packet->context.ctxtID); return true;
     default: return packet->type < PTM_PKT_BAD_SEQUENCE;
     }

@@ -27,11 +27,11 @@ static enum branch_kind exception_kind(unsigned number)
     return number == RESET || number == DEBUG_HALT || number == SYSTEM_ERROR ? BRANCH_ASYNC : BRANCH_INT;
 }
 
-static struct location location_of(const struct protocol_state *state, const struct element *element)
+static struct code_point code_point_of(const struct protocol_state *state, const struct element *element)
 {
     if (state->is_64_bit)
-        return (struct location){element->value, ISA_A64};
-    return (struct location){(uint32_t)element->value, element->is_thumb ? ISA_T32 : ISA_A32};
+        return (struct code_point){element->value, ISA_A64};
+    return (struct code_point){(uint32_t)element->value, element->is_thumb ? ISA_T32 : ISA_A32};
 }
 
 static void apply_context(struct protocol_state *state, struct follower *follower, const struct element *element)
@@ -43,7 +43,7 @@ static void apply_context(struct protocol_state *state, struct follower *followe
     state->is_64_bit = element->is_64_bit;
     // The address may have come first.
     if (changes_width && now->whereabouts == WHEREABOUTS_KNOWN)
-        now->at.isa = location_of(state, element).isa;
+        now->at.isa = code_point_of(state, element).isa;
 }
 
 static void apply(struct protocol_state *state, struct follower *follower, const struct element *element)
@@ -52,22 +52,22 @@ static void apply(struct protocol_state *state, struct follower *follower, const
         follow_gap(follower, GAP_SWITCHED_OFF);
         return;
     }
-    struct location location = location_of(state, element);
+    struct code_point point = code_point_of(state, element);
     switch (element->type) {
     case ELEMENT_TIMESTAMP: follow_timestamp(follower, element->value); break;
     case ELEMENT_CYCLES: follow_cycles(follower, element->number); break;
     case ELEMENT_TRACE_INFO: follow_empty_return_stack(follower); break;
     case ELEMENT_TRACE_ON: follow_gap(follower, GAP_SWITCHED_OFF); break;
-    case ELEMENT_ADDRESS: follow_address(follower, (struct location){element->value, location.isa}); break;
+    case ELEMENT_ADDRESS: follow_address(follower, (struct code_point){element->value, point.isa}); break;
     case ELEMENT_CONTEXT: apply_context(state, follower, element); break;
     case ELEMENT_TRANSACTION_FAILURE: follow_exception(follower, BRANCH_TX_ABORT, false); break;
     case ELEMENT_ATOM: follow_atom(follower, element->is_taken); break;
-    case ELEMENT_SOURCE: follow_source(follower, location); break;
-    case ELEMENT_COUNT: follow_count(follower, element->number, location); break;
+    case ELEMENT_SOURCE: follow_source(follower, point); break;
+    case ELEMENT_COUNT: follow_count(follower, element->number, point); break;
     case ELEMENT_EXCEPTION:
         if (element->is_taken)
-            follow_address(follower, location);
-        follow_up_to(follower, location.address, false);
+            follow_address(follower, point);
+        follow_up_to(follower, point.address, false);
         follow_exception(follower, exception_kind(element->number), element->number == EXCEPTION_CALL);
         break;
     default: break;

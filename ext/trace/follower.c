@@ -5,12 +5,11 @@ enum { MOST_CACHED_BLOCKS = 1 << 19 };
 static void set_moment(struct follower *follower, int64_t time)
 {
     struct stream_state *now = &follower->now;
-    const struct trace_host *host = &follower->host;
-    now->context.moment = host->moment(host->context, time, now->chunk->record_position);
-    now->context.address_space = host->address_space(host->context, &now->context);
+    now->context.pid = now->context.tid == now->chunk->tid ? now->chunk->pid : UNKNOWN;
+    follower->host.identify(follower->host.context, &now->context, time, now->chunk->record_position);
     unsigned optional = (now->unit->waits_are_waypoints ? WAYPOINT_WAITS : 0) |
                         (now->unit->barriers_are_waypoints ? WAYPOINT_BARRIERS : 0);
-    now->view = (uint64_t)now->context.address_space << 8 | now->context.mode << 4 | optional << 2;
+    now->view = now->context.address_space << 8 | now->context.mode << 4 | optional << 2;
 }
 
 static int64_t current_thread(const struct follower *follower)
@@ -38,9 +37,9 @@ static void update_context(struct follower *follower)
     }
 }
 
-void follower_start(struct follower *follower, const struct trace_chunk *chunk, const struct trace_unit *unit)
+void follower_start(struct follower *follower, const struct trace_chunk *chunk, const struct trace_unit *unit,
+                    unsigned share)
 {
-    uint64_t share = chunk->is_framed ? unit - follower->trace->units.items : 0;
     int64_t first_id = chunk->first_id + (int64_t)(share * chunk->ids_per_unit);
     follower->steps.count = 0;
     follower->now = (struct stream_state){.chunk = chunk,
@@ -48,6 +47,7 @@ void follower_start(struct follower *follower, const struct trace_chunk *chunk, 
                                           .cpu = chunk->is_framed ? unit->cpu : chunk->cpu,
                                           .next_id = first_id,
                                           .id_limit = first_id + (int64_t)chunk->ids_per_unit,
+                                          .has_lost_trace = chunk->follows_loss,
                                           .context_id = UNKNOWN,
                                           .latest_time = INT64_MAX};
     follower->now.context.time = follower->trace->has_timestamps ? UNKNOWN : chunk->time;
@@ -76,9 +76,9 @@ static __attribute__((noinline)) const struct cached_block *read_block(struct fo
     return cached;
 }
 
-ALWAYS_INLINE const struct cached_block *block_at(struct follower *follower, struct location location)
+ALWAYS_INLINE const struct cached_block *block_at(struct follower *follower, struct code_point point)
 {
-    struct block_key key = {location.address, follower->now.view | location.isa};
+    struct block_key key = {point.address, follower->now.view | point.isa};
     const struct cached_block *cached = map_get(&follower->blocks, &key);
     return cached ? cached : read_block(follower, key);
 }
@@ -89,7 +89,7 @@ ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const uint8
 {
     struct stream_state *now = &follower->now;
     if (now->next_id + count >= now->id_limit || !vector_reserve(&follower->steps, follower->steps.count + 1)) {
-        trace_gaps_add(follower->gaps, GAP_UNSUPPORTED, NULL, 1);
+        trace_gaps_add(follower->gaps, GAP_UNSUPPORTED, NULL);
         now->whereabouts = WHEREABOUTS_LOST;
         return NULL;
     }
@@ -126,13 +126,13 @@ static struct trace_step *add_walked_step(struct follower *follower)
     return add_step(follower, cached->block.code, now->at.address + offset, now->walked, now->walked_count);
 }
 
-static void end_segment(struct follower *follower, enum gap_cause cause, const char *subject)
+static void end_segment(struct follower *follower, enum gap_cause cause, void *owner)
 {
     struct stream_state *now = &follower->now;
     add_walked_step(follower);
     if (now->is_in_segment)
         vector_last(&follower->steps)->ends = true;
-    trace_gaps_add(follower->gaps, cause, subject, 1);
+    trace_gaps_add(follower->gaps, cause, owner);
     now->has_lost_trace |= cause != GAP_SWITCHED_OFF && cause != GAP_MISSING_CODE;
     now->is_in_segment = false;
     now->whereabouts = WHEREABOUTS_LOST;
@@ -145,9 +145,9 @@ void follow_gap(struct follower *follower, enum gap_cause cause)
     end_segment(follower, cause, NULL);
 }
 
-static void push_return(struct stream_state *now, struct location location)
+static void push_return(struct stream_state *now, struct code_point point)
 {
-    now->returns[++now->return_top % RETURN_STACK_SIZE] = location;
+    now->returns[++now->return_top % RETURN_STACK_SIZE] = point;
     now->return_count += now->return_count < RETURN_STACK_SIZE;
 }
 
@@ -158,7 +158,7 @@ void follow_empty_return_stack(struct follower *follower)
 }
 
 // A return from an exception is a sysret if the exception was a system call.
-static bool returns_from_system_call(struct follower *follower, struct location target)
+static bool returns_from_system_call(struct follower *follower, struct code_point target)
 {
     struct stream_state *now = &follower->now;
     for (unsigned age = 0; age < EXCEPTION_STACK_SIZE; age++) {
@@ -169,28 +169,28 @@ static bool returns_from_system_call(struct follower *follower, struct location 
         }
     }
     unsigned size = target.isa == ISA_T32 ? 2 : 4;
-    const struct cached_block *before = block_at(follower, (struct location){target.address - size, target.isa});
+    const struct cached_block *before = block_at(follower, (struct code_point){target.address - size, target.isa});
     return before && before->block.count && is_system_call_before(before->block.code + size, target.isa);
 }
 
-void follow_address(struct follower *follower, struct location location)
+void follow_address(struct follower *follower, struct code_point point)
 {
     struct stream_state *now = &follower->now;
     if (now->whereabouts == WHEREABOUTS_KNOWN && (now->is_in_segment || now->walked_count)) {
-        if (location.address == now->walked && location.isa == now->at.isa)
+        if (point.address == now->walked && point.isa == now->at.isa)
             return;
         follow_gap(follower, GAP_MISMATCH);
     } else if (now->whereabouts >= WHEREABOUTS_AFTER_INDIRECT) {
         struct trace_step *step = vector_last(&follower->steps);
-        step->target = (int64_t)location.address;
-        if (step->kind == BRANCH_IRET && returns_from_system_call(follower, location))
+        step->target = (int64_t)point.address;
+        if (step->kind == BRANCH_IRET && returns_from_system_call(follower, point))
             step->kind = BRANCH_SYSRET;
         if (now->pending_link.address)
             push_return(now, now->pending_link);
         now->pending_link.address = 0;
     }
-    now->at = location;
-    now->walked = location.address;
+    now->at = point;
+    now->walked = point.address;
     now->whereabouts = WHEREABOUTS_KNOWN;
 }
 
@@ -259,7 +259,7 @@ ALWAYS_INLINE void finish_block(struct follower *follower, const struct block *b
     if (is_pushed)
         push_return(now, now->at);
     step->target = (int64_t)waypoint->target;
-    now->at = (struct location){waypoint->target, waypoint->target_isa};
+    now->at = (struct code_point){waypoint->target, waypoint->target_isa};
     now->walked = waypoint->target;
 }
 
@@ -306,7 +306,7 @@ void follow_up_to(struct follower *follower, uint64_t address, bool is_included)
         follow_gap(follower, GAP_MISMATCH);
 }
 
-void follow_source(struct follower *follower, struct location source)
+void follow_source(struct follower *follower, struct code_point source)
 {
     struct stream_state *now = &follower->now;
     const struct block *block = current_block(follower);
@@ -319,7 +319,7 @@ void follow_source(struct follower *follower, struct location source)
     follow_atom(follower, true);
 }
 
-void follow_count(struct follower *follower, uint64_t count, struct location end)
+void follow_count(struct follower *follower, uint64_t count, struct code_point end)
 {
     const struct block *block = current_block(follower);
     if (block && count == block->count)

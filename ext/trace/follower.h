@@ -5,7 +5,7 @@
 
 enum { RETURN_STACK_SIZE = 32, EXCEPTION_STACK_SIZE = 8 };
 
-struct location {
+struct code_point {
     uint64_t address;
     enum isa isa;
 };
@@ -15,7 +15,7 @@ struct cached_block {
         uint64_t address, view;
     } key;
     struct block block;
-    const char *owner; // of code that is missing
+    void *owner; // of code that is missing
 };
 
 enum whereabouts {
@@ -32,7 +32,7 @@ struct stream_state {
     int64_t cpu, next_id, id_limit;
 
     enum whereabouts whereabouts;
-    struct location at;    // the first instruction that is in no step yet
+    struct code_point at;  // the first instruction that is in no step yet
     uint64_t walked;       // the first one that has not run
     uint32_t walked_count; // the instructions between the two
     bool is_in_segment, has_lost_trace;
@@ -42,7 +42,7 @@ struct stream_state {
     int64_t context_id, latest_time;
     bool is_in_guest;
 
-    struct location returns[RETURN_STACK_SIZE], pending_link;
+    struct code_point returns[RETURN_STACK_SIZE], pending_link;
     unsigned return_top, return_count;
     struct {
         uint64_t return_address;
@@ -60,11 +60,13 @@ struct follower {
     struct stream_state now;
 };
 
-void follower_start(struct follower *follower, const struct trace_chunk *chunk, const struct trace_unit *unit);
+// `share` is how many units' streams come before this one in the chunk.
+void follower_start(struct follower *follower, const struct trace_chunk *chunk, const struct trace_unit *unit,
+                    unsigned share);
 void follower_free(struct follower *follower);
 
 // The program is here: the target of the last branch, the start of trace, or a check of what is known.
-void follow_address(struct follower *follower, struct location location);
+void follow_address(struct follower *follower, struct code_point point);
 // It ran to the next waypoint, and took it or not.
 void follow_atom(struct follower *follower, bool is_taken);
 // It ran one instruction, which passed its condition or not.
@@ -72,9 +74,9 @@ void follow_instruction(struct follower *follower, bool has_passed);
 // It ran up to an address without passing a waypoint.
 void follow_up_to(struct follower *follower, uint64_t address, bool is_included);
 // It took the branch at an address, and none on the way there.
-void follow_source(struct follower *follower, struct location source);
+void follow_source(struct follower *follower, struct code_point source);
 // It ran `count` instructions by a path that is not given, and arrived at `end`.
-void follow_count(struct follower *follower, uint64_t count, struct location end);
+void follow_count(struct follower *follower, uint64_t count, struct code_point end);
 // It took an exception where it stands. BRANCH_SYSCALL and `is_call` stand for SVC, HVC and SMC alike.
 void follow_exception(struct follower *follower, enum branch_kind kind, bool is_call);
 // The target of the last branch, if the trace did not give it, is on the unit's return stack.

@@ -17,7 +17,7 @@ enum gap_cause {
 struct gap_count {
     struct gap_key {
         uint64_t cause;
-        const char *subject;
+        void *owner; // of missing code
     } key;
     int64_t count;
 };
@@ -27,10 +27,10 @@ struct trace_gaps {
 };
 
 // `gaps` may be NULL.
-static inline void trace_gaps_add(struct trace_gaps *gaps, enum gap_cause cause, const char *subject, int64_t count)
+static inline void trace_gaps_add(struct trace_gaps *gaps, enum gap_cause cause, void *owner)
 {
-    struct gap_key key = {cause, subject};
+    struct gap_key key = {cause, owner};
     struct gap_count *entry = gaps && cause != GAP_SWITCHED_OFF ? map_put(&gaps->counts, &key) : NULL;
     if (entry)
-        entry->count += count;
+        entry->count++;
 }

@@ -180,7 +180,7 @@ bool spe_read(struct spe_reader *reader, struct sample *sample, struct task *tas
             return true;
         }
         if (result != RECORD_WHOLE && !is_damaged)
-            trace_gaps_add(reader->gaps, GAP_DAMAGE, NULL, 1);
+            trace_gaps_add(reader->gaps, GAP_DAMAGE, NULL);
         is_damaged = result != RECORD_WHOLE;
     }
 }

@@ -15,6 +15,7 @@ struct trace_queue {
         int64_t cpu, tid;
     } key;
     VECTOR(struct span) buffers, fragments;
+    bool has_lost_trace; // before the next fragment
 };
 
 struct trace *trace_create(struct perf_file *file)
@@ -159,7 +160,8 @@ static bool add_chunk(struct trace *trace, const struct trace_queue *queue, cons
                                 .pid = origin->pid,
                                 .tid = origin->tid == UNKNOWN ? buffer->tid : origin->tid,
                                 .is_framed = trace->kind == AUXTRACE_CORESIGHT && !(origin->flags & AUX_FLAG_RAW),
-                                .is_per_thread = queue->key.cpu == UNKNOWN};
+                                .is_per_thread = queue->key.cpu == UNKNOWN,
+                                .follows_loss = queue->has_lost_trace};
     return start >= end || vector_push(&trace->chunks, chunk);
 }
 
@@ -179,7 +181,7 @@ static const struct span *buffer_of(const struct trace_queue *queue, const struc
     return before_end ? &queue->buffers.items[before_end - 1] : NULL;
 }
 
-static bool add_fragment(struct trace *trace, const struct trace_queue *queue, const struct span *fragment)
+static bool add_fragment(struct trace *trace, struct trace_queue *queue, const struct span *fragment)
 {
     const struct span *buffer = queue ? buffer_of(queue, fragment) : NULL;
     uint64_t start = fragment->offset, end = start;
@@ -191,7 +193,12 @@ static bool add_fragment(struct trace *trace, const struct trace_queue *queue, c
     }
     if (!(fragment->flags & PERF_AUX_FLAG_OVERWRITE))
         trace->missing_bytes += fragment->size - (end - start);
-    return !buffer || trace->kind != AUXTRACE_CORESIGHT || add_chunk(trace, queue, buffer, fragment, start, end);
+    if (!queue || trace->kind != AUXTRACE_CORESIGHT)
+        return true;
+    queue->has_lost_trace |= start != fragment->offset || (fragment->flags & PERF_AUX_FLAG_OVERWRITE);
+    bool is_added = !buffer || add_chunk(trace, queue, buffer, fragment, start, end);
+    queue->has_lost_trace = end != span_end(fragment) || (fragment->flags & PERF_AUX_FLAG_TRUNCATED);
+    return is_added;
 }
 
 static bool add_whole_buffers(struct trace *trace, const struct trace_queue *queue)

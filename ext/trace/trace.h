@@ -14,7 +14,7 @@ struct trace_chunk {
     uint64_t position, size;
     uint64_t record_position;
     int64_t time, cpu, pid, tid; // of the record that announced it, which was written after the trace
-    bool is_framed, is_per_thread;
+    bool is_framed, is_per_thread, follows_loss;
     int64_t first_id;
     uint64_t ids_per_unit;
 };

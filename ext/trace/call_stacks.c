@@ -1,0 +1,117 @@
+#include "trace/call_stacks.h"
+
+enum { DEEPEST_STACK = 1 << 14, FARTHEST_RETURN = 256 };
+
+// `step` is NULL for a call that was not seen to return.
+static void finish(struct call_stacks *stacks, const struct call_stack *stack, struct traced_call call,
+                   const struct trace_step *step)
+{
+    if (!stacks->keeps_finished)
+        return;
+    call.return_time = step ? step->context.time : UNKNOWN;
+    call.work = !step ? (struct traced_work){UNKNOWN, UNKNOWN, UNKNOWN}
+                      : (struct traced_work){stack->work.instructions - call.work.instructions,
+                                             stack->work.cycles - call.work.cycles, stack->work.gaps - call.work.gaps};
+    (void)vector_push(&stacks->finished, call);
+}
+
+// Leaves `count` calls open. The outermost of the others returns with `step`.
+static void unwind(struct call_stacks *stacks, struct call_stack *stack, size_t count, const struct trace_step *step)
+{
+    for (; stack->calls.count > count; stack->calls.count--, stack->depth--)
+        finish(stacks, stack, *vector_last(&stack->calls), stack->calls.count == count + 1 ? step : NULL);
+}
+
+int64_t call_stacks_begin_step(struct call_stacks *stacks, const struct trace_step *step)
+{
+    uint64_t tid = step->context.tid;
+    if (!stacks->current || stacks->current->key != tid)
+        stacks->current = map_put(&stacks->threads, &tid);
+    struct call_stack *stack = stacks->current;
+    if (!stack)
+        return UNKNOWN;
+    stack->work.gaps += step->begins;
+    if (step->follows_loss) {
+        unwind(stacks, stack, 0, NULL);
+        stack->depth = 0;
+    } else if (step->begins && stack->calls.count) {
+        // What interrupted a thread unseen is over, even if the thread goes on elsewhere.
+        const struct traced_call *call = vector_last(&stack->calls);
+        if (call->return_address == step->start || (call->kind != BRANCH_CALL && call->to_ip == UNKNOWN))
+            unwind(stacks, stack, stack->calls.count - 1, call->return_address == step->start ? step : NULL);
+    }
+    return stack->depth;
+}
+
+static void enter(struct call_stacks *stacks, struct call_stack *stack, const struct trace_step *step, int64_t cpu)
+{
+    if (stack->calls.count == DEEPEST_STACK) {
+        stack->calls.count /= 2;
+        for (size_t index = 0; index < stack->calls.count; index++) {
+            finish(stacks, stack, stack->calls.items[index], NULL);
+            stack->calls.items[index] = stack->calls.items[index + stack->calls.count];
+        }
+    }
+    (void)vector_push(&stack->calls,
+                      (struct traced_call){step_last_id(step), cpu, (int64_t)step->last, step->target, ++stack->depth,
+                                           step->next, step->context, step->kind, stack->work, UNKNOWN});
+}
+
+static void leave(struct call_stacks *stacks, struct call_stack *stack, const struct trace_step *step)
+{
+    // A function cannot return past an exception; a return from an exception ends the newest one, wherever it goes.
+    bool is_return = step->kind == BRANCH_RETURN;
+    for (size_t index = stack->calls.count; index-- && stack->calls.count - index <= FARTHEST_RETURN;) {
+        const struct traced_call *call = &stack->calls.items[index];
+        bool is_call = call->kind == BRANCH_CALL;
+        if (is_return && !is_call)
+            return;
+        if (is_return ? step->target == UNKNOWN || call->return_address == (uint64_t)step->target : !is_call) {
+            unwind(stacks, stack, index, step);
+            return;
+        }
+    }
+    // It was called before the trace began.
+    if (!is_return)
+        unwind(stacks, stack, 0, NULL);
+    stack->depth -= !stack->calls.count;
+}
+
+int64_t call_stacks_end_step(struct call_stacks *stacks, const struct trace_step *step, int64_t cpu)
+{
+    struct call_stack *stack = stacks->current;
+    if (!stack)
+        return UNKNOWN;
+    stack->work.instructions += step->count;
+    stack->work.cycles += step->cycles;
+    switch (step->kind) {
+    case BRANCH_CALL:
+    case BRANCH_SYSCALL:
+    case BRANCH_INT:
+    case BRANCH_HW_INT:
+    case BRANCH_ASYNC: enter(stacks, stack, step, cpu); break;
+    case BRANCH_RETURN:
+    case BRANCH_SYSRET:
+    case BRANCH_IRET: leave(stacks, stack, step); break;
+    default: break;
+    }
+    return stack->depth;
+}
+
+void call_stacks_clear(struct call_stacks *stacks)
+{
+    vector_each (stack, &stacks->threads) {
+        unwind(stacks, stack, 0, NULL);
+        vector_free(&stack->calls);
+    }
+    map_free(&stacks->threads);
+    memset(&stacks->threads, 0, sizeof stacks->threads);
+    stacks->current = NULL;
+}
+
+void call_stacks_free(struct call_stacks *stacks)
+{
+    stacks->keeps_finished = false;
+    call_stacks_clear(stacks);
+    vector_free(&stacks->finished);
+}
