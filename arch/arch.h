@@ -11,21 +11,23 @@ struct relocation {
     uint32_t type;
     uint64_t place, target; // the addresses of the bytes to change, and of the symbol plus the addend
     uint64_t table_base;    // the TOC pointer, where there is one
-    uint8_t *bytes;         // at least 8
+    uint8_t *bytes;
+    size_t room;
     bool big_endian;
 };
 
 struct arch {
     const char *name;
-    const char *machines; // what uname calls it: prefixes, each followed by a space
-    uint16_t elf_machine;
-    uint8_t address_size, cacheline_size;
+    const char *machines;                      // what uname calls it: prefixes, each followed by a space
+    uint16_t elf_machine, sibling_elf_machine; // the sibling is its 32-bit or 64-bit counterpart
+    uint16_t address_size, cacheline_size;
     const struct instruction_set *instructions; // NULL if its code is not decoded
 
     bool has_function_descriptors; // a function's symbol may point into .opd
     bool has_thumb_bit;            // in a function's symbol
     bool third_weight_is_pipeline_latency;
     bool memory_samples_are_exact; // though the kernel does not say so
+    uint64_t exact_event_bit;      // in the code of a raw event
     const char *precise_command, *memory_command;
 
     // Registers: perf's names in perf's order, and perf's number for each DWARF number (-1 for none).
@@ -36,13 +38,19 @@ struct arch {
     uint64_t return_address_mask;                                         // clears authentication bits; 0 if none
     bool callchain_holds_link_register;                                   // as its second entry, even when stale
 
-    // The table slot that a PLT entry jumps through. Without this hook, entries follow the order of their relocations.
-    bool (*plt_slot)(struct bytes entry, uint64_t address, uint64_t *slot);
-    uint8_t plt_header_size, plt_entry_size;
+    // Finds the table slot that a PLT entry jumps through, and returns the bytes read; 0 if no entry starts there.
+    // It is tried every `plt_step` bytes. Without it, entries are that long and in the order of their relocations.
+    size_t (*plt_slot)(struct bytes code, uint64_t address, uint64_t *slot);
+    uint8_t plt_header_size, plt_step;
     uint32_t relative_relocation;
+    const char *growing_module_section; // the kernel sizes it when it loads a module
     void (*relocate)(const struct relocation *relocation);
 };
 
 // Neither returns NULL: an unknown architecture gets one that decodes nothing.
 const struct arch *arch_of_machine(const char *uname_machine);
 const struct arch *arch_of_elf(uint16_t elf_machine, unsigned address_size);
+bool arch_can_run(const struct arch *machine, const struct arch *program);
+
+// Replaces the bits of `mask` in a field of `size` bytes.
+void relocation_store(const struct relocation *relocation, unsigned size, uint64_t mask, uint64_t value);

@@ -147,3 +147,12 @@ void pool_free(struct pool *pool)
     arena_free(&pool->arena);
     map_free(&pool->strings);
 }
+
+const char *pool_find(const struct pool *pool, const char *string)
+{
+    for (uint64_t key = hash_text(string, 0);; key++) {
+        const char *known = pointer_map_get(&pool->strings, key);
+        if (!known || !strcmp(known, string))
+            return known;
+    }
+}

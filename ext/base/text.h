@@ -57,6 +57,8 @@ struct pool {
 };
 
 const char *pool_intern(struct pool *pool, const char *bytes, size_t size);
+// NULL if the pool does not have it.
+const char *pool_find(const struct pool *pool, const char *string);
 // As pool_intern, for text from an input: see text_add_printable. It ends at the first zero byte or after `limit`.
 const char *pool_printable_within(struct pool *pool, const char *bytes, size_t limit);
 const char *pool_printable(struct pool *pool, const char *string);

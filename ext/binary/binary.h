@@ -16,8 +16,10 @@
          child##_more = dwarf_siblingof(&(child), &(child)) ? NULL : &(child))
 
 struct binary {
-    struct image *image;       // has the code, unless only a debug file was found
-    struct image *debug_image; // has the DWARF; may be `image`, or NULL
+    struct image *image;              // has the code, unless only a debug file was found
+    struct image *debug_image;        // has the DWARF; may be `image`, or NULL
+    struct image *shared_debug_image; // what dwz moved out of `debug_image`, or NULL
+    struct image *symbol_image;       // the contents of .gnu_debugdata, or NULL
     const struct arch *arch;
     bool big_endian, is_kernel; // a module is kernel code too
 
@@ -25,6 +27,7 @@ struct binary {
     bool has_read_symbols;
     struct debug_info *debug_info;
     struct pointer_table *pointers;
+    struct unwinder *unwinder;
 };
 
 // Takes over both images. `debug_image` may be NULL.
@@ -34,6 +37,8 @@ void binary_free(struct binary *binary);
 // From an address to the end of its section; empty if the file has no bytes there. Any thread may call it.
 struct bytes binary_bytes(const struct binary *binary, uint64_t address);
 struct code binary_code(struct binary *binary, uint64_t address);
+// False if there is no code there, or the architecture is not decoded. Bytes that are no instruction still have a size.
+bool binary_decode(struct binary *binary, uint64_t address, struct instruction *instruction);
 // Functions, PLT entries (`name@plt`) and variables; no thread-local ones.
 struct symbol_table *binary_symbols(struct binary *binary);
 
@@ -51,6 +56,8 @@ bool binary_pointer(struct binary *binary, uint64_t address, struct stored_point
 Dwarf *binary_dwarf(struct binary *binary);
 // The unit that has the entries for an address: with split DWARF, the split one.
 bool binary_unit_at(struct binary *binary, uint64_t address, Dwarf_Die *unit);
+// The same for a unit from dwarf_get_units, whose own search for a split unit could block.
+void binary_unit_entries(struct binary *binary, Dwarf_Die *skeleton, Dwarf_Die *entries);
 // The out-of-line function around an address.
 bool binary_function_at(struct binary *binary, uint64_t address, Dwarf_Die *function);
 // From .eh_frame or .debug_frame. The caller frees it.

@@ -23,7 +23,8 @@ struct image {
     char *path;
     struct file_stamp stamp;
     Elf *elf;
-    void *memory; // what `elf` reads, if that is not the file
+    int descriptor; // kept only for libdw, which looks for split DWARF beside the file
+    void *memory;   // what `elf` reads, if that is not the file
     struct bytes bytes;
     GElf_Ehdr header;
     bool big_endian;
@@ -32,11 +33,15 @@ struct image {
     VECTOR(struct section) sections; // those that are loaded, by address
     VECTOR(struct segment) segments;
     struct segment thread_local_segment;
+    uint64_t fixed_code_size; // of an object file: how much is laid out as the kernel would
+    struct arena inflated;
     bool has_code, has_dwarf, has_symtab;
 };
 
 // NULL with `reason` set, unless the path names a regular ELF file (which may be compressed with xz or zstd).
 struct image *image_open(const char *path, const char **reason);
+// Cheaper than opening it. False if it is not an ELF file; a compressed module counts as one, with no id.
+bool image_read_build_id(const char *path, struct build_id *id);
 // Takes over `memory`.
 struct image *image_from_memory(const char *name, void *memory, size_t size);
 void image_free(struct image *image);
@@ -45,4 +50,6 @@ const struct section *image_section_at(const struct image *image, uint64_t addre
 // Any section, loaded or not. `header` may be NULL.
 Elf_Scn *image_section_named(const struct image *image, const char *name, GElf_Shdr *header);
 struct bytes image_section_bytes(const struct image *image, const char *name);
+// Makes a compressed section plain, as libelf sees it.
+bool image_inflate_section(struct image *image, Elf_Scn *section);
 bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *address);

@@ -17,18 +17,22 @@ struct symbol {
 struct symbol_table {
     VECTOR(struct symbol) symbols;
     VECTOR(struct symbol) aliases; // the names that were not chosen
+    bool prefers_last_alias;       // as perf does with kallsyms
     pointer_map by_name;
     struct pool pool;
 };
 
-// Sorts the symbols, chooses among aliases, and lets those without a size reach the next one.
+// Sorts the symbols, chooses among aliases, and ends each guessed size at the next symbol.
 bool symbol_table_finish(struct symbol_table *table);
 void symbol_table_free(struct symbol_table *table);
+bool symbol_is_better_alias(const struct symbol *a, const struct symbol *b);
 
 // The symbol that covers an address, or NULL.
 struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address);
 // By linkage name, aliases included; a global one if there are several.
 struct symbol *symbol_table_named(struct symbol_table *table, const char *linkage_name);
+// The same for one or two look-ups, which would not repay an index.
+struct symbol *symbol_table_scan_for(const struct symbol_table *table, const char *linkage_name);
 // Demangled and printable.
 const char *symbol_name(struct symbol_table *table, struct symbol *symbol);
 // Appends a C++ or Rust name without its parameters, or any other name as it is.

@@ -1,0 +1,64 @@
+#include "binary/binary.h"
+
+#include "binary/debug_info.h"
+#include "binary/pointers.h"
+#include "binary/unwind.h"
+
+struct binary *binary_create(struct image *image, struct image *debug_image)
+{
+    struct binary *binary = memory_zeroed(1, sizeof *binary);
+    if (!binary) {
+        if (debug_image != image)
+            image_free(debug_image);
+        image_free(image);
+        return NULL;
+    }
+    binary->image = image;
+    binary->debug_image = debug_image || !image->has_dwarf ? debug_image : image;
+    binary->arch = arch_of_elf(image->header.e_machine, image->address_size);
+    binary->big_endian = image->big_endian;
+    binary->is_kernel = image_section_named(image, ".modinfo", NULL) || image_section_named(image, "__ksymtab", NULL) ||
+                        image_section_named(image, "__param", NULL);
+    return binary;
+}
+
+void binary_free(struct binary *binary)
+{
+    if (!binary)
+        return;
+    unwinder_free(binary->unwinder);
+    debug_info_free(binary->debug_info);
+    pointer_table_free(binary->pointers);
+    symbol_table_free(&binary->symbols);
+    image_free(binary->shared_debug_image);
+    image_free(binary->symbol_image);
+    if (binary->debug_image != binary->image)
+        image_free(binary->debug_image);
+    image_free(binary->image);
+    free(binary);
+}
+
+struct bytes binary_bytes(const struct binary *binary, uint64_t address)
+{
+    const struct section *section = image_section_at(binary->image, address);
+    if (!section || !section->data)
+        return (struct bytes){0};
+    uint64_t offset = address - section->address;
+    return (struct bytes){section->data + offset, section->size - offset};
+}
+
+struct code binary_code(struct binary *binary, uint64_t address)
+{
+    const struct symbol *function =
+        binary->arch->has_thumb_bit ? symbol_table_at(binary_symbols(binary), address) : NULL;
+    return (struct code){binary_bytes(binary, address), address, binary->big_endian, function && function->is_thumb};
+}
+
+bool binary_decode(struct binary *binary, uint64_t address, struct instruction *instruction)
+{
+    struct code code = binary_code(binary, address);
+    if (!code.bytes.size || !binary->arch->instructions)
+        return false;
+    binary->arch->instructions->decode(&code, instruction);
+    return true;
+}

@@ -1,0 +1,317 @@
+#include "binary/search.h"
+
+#include "binary/debuginfod.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fts.h>
+#include <limits.h>
+#include <lzma.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+
+enum { MOST_INDEXED_FILES = 1 << 20 };
+
+// Whether a place is worth naming when nothing is there, and whether the recording chose it.
+enum place_kind { GUESSED, NAMED, RECORDED };
+
+struct search {
+    const struct search_paths *paths;
+    struct folder_index *index;
+    struct wanted_binary wanted;
+    struct image *code, *debug;
+    bool wants_code;
+    uint32_t debug_link_checksum;
+    struct text *tried;
+    struct task *task;
+};
+
+void text_add_build_id_path(struct text *path, const char *root, const struct build_id *id)
+{
+    text_format(path, "%s/.build-id/%02x/", root, id->bytes[0]);
+    text_add_hex(path, id->bytes + 1, id->size - 1);
+}
+
+struct build_id running_kernel_build_id(void)
+{
+    LOCAL_TEXT(notes);
+    file_read_all("/sys/kernel/notes", 1 << 16, &notes);
+    struct cursor cursor =
+        cursor_over((struct bytes){(const uint8_t *)notes.items, notes.count}, BYTE_ORDER == BIG_ENDIAN);
+    while (cursor_left(&cursor)) {
+        uint32_t name_size = cursor_u32(&cursor), size = cursor_u32(&cursor), type = cursor_u32(&cursor);
+        struct bytes name = cursor_take(&cursor, align_up(name_size, 4), 1),
+                     value = cursor_take(&cursor, align_up(size, 4), 1);
+        if (type == NT_GNU_BUILD_ID && name.size == 4 && !memcmp(name.data, "GNU", 4))
+            return build_id_from(value);
+    }
+    return (struct build_id){0};
+}
+
+static bool has_dwarf(const struct search *search)
+{
+    return (search->code && search->code->has_dwarf) || (search->debug && search->debug->has_dwarf);
+}
+
+static bool is_done(const struct search *search)
+{
+    return ((search->code || !search->wants_code) && has_dwarf(search)) || !task_ok(search->task);
+}
+
+static void note(struct search *search, const char *path, const char *reason)
+{
+    text_add(search->tried, search->tried->count ? "; " : "");
+    text_add_printable(search->tried, path, strlen(path));
+    text_format(search->tried, ": %s", reason);
+}
+
+static bool has_other_build_id(struct search *search, const struct image *image)
+{
+    const struct build_id *wanted = &search->wanted.build_id;
+    if (!wanted->size || build_id_equals(wanted, &image->build_id))
+        return false;
+    note(search, image->path,
+         image->build_id.size ? "another build, with build id " : "another build, with no build id");
+    text_add_hex(search->tried, image->build_id.bytes, image->build_id.size);
+    return true;
+}
+
+static void consider(struct search *search, struct image *image, enum place_kind kind)
+{
+    if (!image || has_other_build_id(search, image)) {
+        image_free(image);
+        return;
+    }
+    const char *refusal = NULL;
+    if (search->code && !search->wanted.build_id.size)
+        refusal = lzma_crc32(image->bytes.data, image->bytes.size, 0) == search->debug_link_checksum
+                      ? NULL
+                      : "not the debug file of this build";
+    else if (!search->code && search->wanted.check)
+        refusal = search->wanted.check(search->wanted.context, image, kind == RECORDED);
+    if (refusal) {
+        note(search, image->path, refusal);
+    } else if (!search->code && search->wants_code && (image->has_code || (!image->has_dwarf && !image->has_symtab))) {
+        search->code = image;
+        search->wanted.build_id = image->build_id;
+        return;
+    } else if (image->has_dwarf || (image->has_symtab && !search->debug)) {
+        image_free(search->debug);
+        search->debug = image;
+        return;
+    }
+    image_free(image);
+}
+
+static void PRINTF_LIKE(3) try_path(struct search *search, enum place_kind kind, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    if (is_done(search) || size >= PATH_MAX || (search->code && !strcmp(search->code->path, path)))
+        return;
+    const char *reason;
+    errno = 0;
+    struct image *image = image_open(path, &reason);
+    if (!image && (kind != GUESSED || (errno != ENOENT && errno != ENOTDIR && errno != EINVAL)))
+        note(search, path, reason);
+    consider(search, image, kind);
+}
+
+// perf's cache and archives hold a folder for each id, or in old releases the file itself.
+static void try_build_id_folder(struct search *search, const char *root, const char *below, enum place_kind kind)
+{
+    if (!search->wanted.build_id.size)
+        return;
+    LOCAL_TEXT(folder);
+    LOCAL_TEXT(path);
+    text_format(&folder, "%s%s", root, below);
+    text_add_build_id_path(&path, text_string(&folder), &search->wanted.build_id);
+    if (!search->code)
+        try_path(search, kind, "%s/elf", text_string(&path));
+    static const char *const endings[] = {"/vdso", "", "/debug", ".debug"};
+    for (size_t i = 0; i < LENGTH(endings); i++)
+        try_path(search, GUESSED, "%s%s", text_string(&path), endings[i]);
+}
+
+static void try_kernel_paths(struct search *search, const char *root)
+{
+    const char *release = search->wanted.kernel_release;
+    try_path(search, NAMED, "%s/usr/lib/debug/boot/vmlinux-%s", root, release);
+    try_path(search, GUESSED, "%s/usr/lib/debug/lib/modules/%s/vmlinux", root, release);
+    try_path(search, GUESSED, "%s/lib/modules/%s/build/vmlinux", root, release);
+    try_path(search, GUESSED, "%s/boot/vmlinux-%s", root, release);
+    try_path(search, GUESSED, "%s/boot/vmlinux", root);
+    try_path(search, GUESSED, "%s/vmlinux", *root ? root : ".");
+}
+
+static void try_own_vdso(struct search *search)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
+    if (search->code || !header || header->e_ident[EI_CLASS] != ELFCLASS64)
+        return;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    void *copy = memory_zeroed(size, 1);
+    if (copy)
+        consider(search, image_from_memory("[vdso]", memcpy(copy, header, size), size), GUESSED);
+}
+
+static void try_debug_link(struct search *search, const char *root)
+{
+    const char *link = search->code ? dwelf_elf_gnu_debuglink(search->code->elf, &search->debug_link_checksum) : NULL;
+    if (!link)
+        return;
+    const char *found = search->code->path, *recorded = search->wanted.path ? search->wanted.path : found;
+    int folder = (int)(path_file_name(found) - found);
+    try_path(search, GUESSED, "%.*s%s", folder, found, link);
+    try_path(search, GUESSED, "%.*s.debug/%s", folder, found, link);
+    try_path(search, GUESSED, "%s/usr/lib/debug%.*s%s", root, (int)(path_file_name(recorded) - recorded), recorded,
+             link);
+    vector_each (given, &search->paths->folders)
+        try_path(search, GUESSED, "%s/%s", *given, link);
+}
+
+static int compare_names(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void list_folder(struct folder_index *index, const char *folder, struct task *task)
+{
+    FTS *tree =
+        fts_open((char *const[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, compare_names);
+    if (!tree)
+        return;
+    for (FTSENT *entry; index->files.count < MOST_INDEXED_FILES && task_continues(task, "listing binaries", -1) &&
+                        (entry = fts_read(tree));) {
+        struct indexed_file file = {0};
+        if ((entry->fts_info != FTS_F && entry->fts_info != FTS_SL) ||
+            !image_read_build_id(entry->fts_path, &file.build_id))
+            continue;
+        if ((file.path = arena_copy_text(&index->arena, entry->fts_path, strlen(entry->fts_path))))
+            (void)vector_push(&index->files, file);
+    }
+    fts_close(tree);
+}
+
+static void try_index(struct search *search, const char *name)
+{
+    if (is_done(search))
+        return;
+    if (!search->index->is_listed)
+        vector_each (folder, &search->paths->folders)
+            list_folder(search->index, *folder, search->task);
+    search->index->is_listed = true;
+    vector_each (file, &search->index->files) {
+        const struct build_id *id = &search->wanted.build_id;
+        bool has_name = same_text(name, path_file_name(file->path)) && !search->code;
+        if (id->size && file->build_id.size ? build_id_equals(id, &file->build_id) : has_name)
+            try_path(search, GUESSED, "%s", file->path);
+    }
+}
+
+void folder_index_free(struct folder_index *index)
+{
+    vector_free(&index->files);
+    arena_free(&index->arena);
+}
+
+static void try_servers(struct search *search)
+{
+    for (int wants_debug = 0; wants_debug < 2 && search->wanted.build_id.size; wants_debug++) {
+        if (wants_debug ? has_dwarf(search) : search->code || !search->wants_code)
+            continue;
+        const char *reason;
+        char *path AUTO_FREE = debuginfod_download(&search->wanted.build_id, wants_debug, &reason, search->task);
+        if (path)
+            try_path(search, NAMED, "%s", path);
+        else
+            note(search, "debuginfod", reason);
+    }
+}
+
+static void look_everywhere(struct search *search)
+{
+    const struct search_paths *paths = search->paths;
+    const struct wanted_binary *wanted = &search->wanted;
+    const char *root = paths->symfs ? paths->symfs : "", *path = wanted->path;
+    const char *name = wanted->kernel_release ? "vmlinux" : path ? path_file_name(path) : NULL;
+    bool is_file = path && *path != '[';
+    if (wanted->given_file)
+        try_path(search, NAMED, "%s", wanted->given_file);
+    // Without a build id, the user's folders are better evidence than what this machine has at the recorded path.
+    vector_each (folder, &paths->folders) {
+        if (name && !search->code)
+            try_path(search, NAMED, "%s/%s", *folder, name);
+        try_build_id_folder(search, *folder, "", GUESSED);
+    }
+    if (!wanted->build_id.size && !search->code)
+        try_index(search, name);
+    if (is_file && !search->code)
+        try_path(search, *root ? NAMED : RECORDED, "%s%s%s", root, *root && *path != '/' ? "/" : "", path);
+    if (is_file && *root && wanted->build_id.size && !search->code)
+        try_path(search, GUESSED, "%s", path);
+    if (wanted->kernel_release && wanted->build_id.size)
+        try_kernel_paths(search, root);
+    if (paths->buildid_dir)
+        try_build_id_folder(search, paths->buildid_dir, "", NAMED);
+    if (*root) {
+        try_build_id_folder(search, root, "/.debug", GUESSED);
+        try_build_id_folder(search, root, "/usr/lib/debug", GUESSED);
+    }
+    if (path && starts_with(path, "[vdso") && wanted->build_id.size)
+        try_own_vdso(search);
+    try_build_id_folder(search, "", "/usr/lib/debug", GUESSED);
+    try_debug_link(search, root);
+    if (is_file && wanted->build_id.size) {
+        const char *module_ending = strstr(path, ".ko.");
+        try_path(search, GUESSED, "%s/usr/lib/debug%.*s", root,
+                 (int)(module_ending ? module_ending + 3 - path : (ptrdiff_t)strlen(path)), path);
+        try_path(search, GUESSED, "%s/usr/lib/debug%s.debug", root, path);
+    }
+    if (wanted->build_id.size)
+        try_index(search, name);
+    if (paths->asks_debuginfod)
+        try_servers(search);
+}
+
+static struct image *find_shared_debug_file(const struct search *outer, const struct image *debug)
+{
+    struct cursor link = cursor_over(image_section_bytes(debug, ".gnu_debugaltlink"), false);
+    const char *path = (const char *)cursor_text(&link).data;
+    struct search search = {outer->paths,
+                            outer->index,
+                            {path, .build_id = build_id_from(cursor_take(&link, cursor_left(&link), 1))},
+                            .tried = outer->tried,
+                            .task = outer->task};
+    if (!search.wanted.build_id.size)
+        return NULL;
+    char *real_path AUTO_FREE = realpath(debug->path, NULL);
+    if (real_path)
+        try_path(&search, GUESSED, "%.*s%s", (int)(path_file_name(real_path) - real_path), real_path,
+                 *path == '/' ? path_file_name(path) : path);
+    if (!search.debug)
+        look_everywhere(&search);
+    if (!search.debug)
+        note(&search, path, "the debug file needs it");
+    return search.debug;
+}
+
+struct binary *binary_search(const struct search_paths *paths, struct folder_index *index,
+                             const struct wanted_binary *wanted, struct text *tried, struct task *task)
+{
+    struct search search = {paths, index, *wanted, .wants_code = true, .tried = tried, .task = task};
+    look_everywhere(&search);
+    if (search.code && search.code->has_dwarf) {
+        image_free(search.debug);
+        search.debug = NULL;
+    }
+    struct binary *binary =
+        search.code || search.debug ? binary_create(search.code ? search.code : search.debug, search.debug) : NULL;
+    if (binary && binary->debug_image)
+        binary->shared_debug_image = find_shared_debug_file(&search, binary->debug_image);
+    return binary;
+}

@@ -1,0 +1,43 @@
+// Finds the ELF file and the debug file that a recording means, and no other.
+#pragma once
+
+#include "base/task.h"
+#include "binary/binary.h"
+
+struct search_paths {
+    const char *symfs, *buildid_dir;
+    VECTOR(const char *) folders;
+    bool asks_debuginfod;
+};
+
+struct indexed_file {
+    const char *path;
+    struct build_id build_id;
+};
+
+// The ELF files under the folders, listed when a search first needs them. A zeroed one is ready.
+struct folder_index {
+    bool is_listed;
+    VECTOR(struct indexed_file) files;
+    struct arena arena;
+};
+
+struct wanted_binary {
+    const char *path;       // as recorded, or NULL
+    const char *given_file; // tried first
+    struct build_id build_id;
+    const char *kernel_release; // set when it is the kernel
+    // Gives the reason to refuse a file. Without a build id, nothing else guards against the wrong one.
+    const char *(*check)(void *context, const struct image *image, bool is_at_recorded_path);
+    void *context;
+};
+
+// NULL if there is none. `tried` gets the places looked in, each with why it did not do.
+struct binary *binary_search(const struct search_paths *paths, struct folder_index *index,
+                             const struct wanted_binary *wanted, struct text *tried, struct task *task);
+void folder_index_free(struct folder_index *index);
+
+// Appends ROOT/.build-id/xx/rest.
+void text_add_build_id_path(struct text *path, const char *root, const struct build_id *id);
+// Of the running kernel; size 0 if it is not known.
+struct build_id running_kernel_build_id(void);

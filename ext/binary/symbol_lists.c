@@ -1,0 +1,136 @@
+#include "binary/symbol_lists.h"
+
+#include "base/cursor.h"
+
+enum { PAGE = 4096 };
+
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+static char *skip_blanks(char *text)
+{
+    while (is_blank(*text))
+        text++;
+    return text;
+}
+
+// strtoull would double the time that a kernel's 200,000 lines take.
+static bool take_hex(char **text, uint64_t *value)
+{
+    char *first = skip_blanks(*text);
+    first += first[0] == '0' && (first[1] | 0x20) == 'x' ? 2 : 0;
+    char *at = first;
+    for (*value = 0; (unsigned)(*at - '0') < 10 || (unsigned)((*at | 0x20) - 'a') < 6; at++)
+        *value = *value << 4 | ((*at & 15) + (*at > '9' ? 9 : 0));
+    *text = skip_blanks(at);
+    return at > first && at - first <= 16 && is_blank(*at) && **text;
+}
+
+static void parse_lines(struct symbol_list *list, bool (*parse_line)(struct symbol_list *, char *))
+{
+    char *line = list->contents.items, *end = line + list->contents.count;
+    if (!line)
+        return;
+    line += starts_with(line, "\xef\xbb\xbf") ? 3 : 0;
+    for (size_t number = 1; line < end && !memory_failed(); number++) {
+        char *stop = line + strcspn(line, "\r\n"), *next = stop + (starts_with(stop, "\r\n") ? 2 : 1);
+        while (stop > line && is_blank(stop[-1]))
+            stop--;
+        *stop = 0;
+        if (*line && !parse_line(list, line) && !list->bad_lines++)
+            list->first_bad_line = number;
+        line = next;
+    }
+}
+
+// "c000000000012340 t name\t[module]". The module's name is left after the symbol's, for kallsyms_module.
+static bool parse_kallsyms_line(struct symbol_list *list, char *line)
+{
+    uint64_t address;
+    if (!take_hex(&line, &address) || !is_blank(line[1]))
+        return false;
+    char type = (char)(line[0] | 0x20), *name = skip_blanks(line + 1);
+    size_t size = strcspn(name, " \t");
+    char *module = skip_blanks(name + size);
+    if (!size || (*module && *module != '['))
+        return false;
+    bool has_module = *module;
+    memmove(name - 1, name, size);
+    name[size - 1] = 0;
+    if (has_module)
+        memmove(name + size, module, strlen(module) + 1);
+    else
+        name[size] = 0;
+    name--;
+    if (type == 'a' || type == 'u' || *name == '$' || !address)
+        return true;
+    name += *name == '.' && !starts_with(name, ".L"); // ELFv1 marks a function's code with a dot
+    return vector_push(&list->table.symbols, (struct symbol){address, 0, name, .is_code = type == 't' || type == 'w',
+                                                             .has_guessed_size = true});
+}
+
+const char *kallsyms_module(const struct symbol *symbol)
+{
+    return symbol->linkage_name + strlen(symbol->linkage_name) + 1;
+}
+
+const char *kallsyms_parse(struct symbol_list *list)
+{
+    parse_lines(list, parse_kallsyms_line);
+    struct symbol_table *table = &list->table;
+    table->prefers_last_alias = true;
+    if (!table->symbols.count || !symbol_table_finish(table))
+        return list->bad_lines || !list->contents.count ? "it is not in the format of /proc/kallsyms"
+                                                        : "its addresses are all zero; copy /proc/kallsyms as root";
+    // The last symbol of a module does not reach to the next module.
+    vector_each (symbol, &table->symbols) {
+        bool has_next = symbol != vector_last(&table->symbols);
+        uint64_t page_end = align_up(symbol->address + 1, PAGE) + PAGE;
+        symbol->size = (has_next ? symbol[1].address : page_end) - symbol->address;
+        if (symbol->size > page_end - symbol->address &&
+            strcmp(kallsyms_module(symbol), kallsyms_module(symbol + 1)) != 0)
+            symbol->size = page_end - symbol->address;
+    }
+    return NULL;
+}
+
+// "7f0a1c40 1a0 name, which may have spaces"
+static bool parse_perf_map_line(struct symbol_list *list, char *line)
+{
+    uint64_t address, size;
+    if (!take_hex(&line, &address) || !take_hex(&line, &size))
+        return false;
+    return !size || vector_push(&list->table.symbols, (struct symbol){address, size, line, .is_code = true,
+                                                                      .enclosing = list->table.symbols.count});
+}
+
+// A map has no times. Where code was replaced, the later line wins and the earlier one is dropped.
+static void drop_replaced_code(struct symbol_table *table)
+{
+    size_t kept = 0;
+    vector_each (symbol, &table->symbols) {
+        const struct symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;
+        bool overlaps = last && symbol->address - last->address < last->size;
+        if (!overlaps || symbol->enclosing > last->enclosing)
+            table->symbols.items[overlaps ? kept - 1 : kept++] = *symbol;
+    }
+    table->symbols.count = kept;
+}
+
+const char *perf_map_parse(struct symbol_list *list)
+{
+    parse_lines(list, parse_perf_map_line);
+    if (vector_sort_by_key(&list->table.symbols))
+        drop_replaced_code(&list->table);
+    symbol_table_finish(&list->table);
+    return list->table.symbols.count ? NULL : "no line has the form START SIZE NAME";
+}
+
+void symbol_list_free(struct symbol_list *list)
+{
+    symbol_table_free(&list->table);
+    free(list->contents.items);
+    *list = (struct symbol_list){0};
+}

@@ -1,0 +1,71 @@
+#include "profile/branch_counts.h"
+
+#include "profile/tally.h"
+
+struct branch_tally {
+    struct branch_key {
+        struct location from, to;
+        const char *comm;
+        uint32_t event, kind;
+    } key;
+    uint64_t branches, judged, mispredicted, cycles;
+};
+
+static void count_branches(struct sample_stream *stream, struct map *entries, struct arena *arena)
+{
+    (void)arena;
+    bool big_endian = stream->recording->file->source.big_endian;
+    for (const struct sample *sample = &stream->sample; sample_stream_next(stream);) {
+        const struct space *space = sample_space(stream);
+        struct branch_key key = {.comm = sample_comm(stream), .event = sample->event->index};
+        for (size_t left = sample->branches.size / BRANCH_ENTRY_SIZE; left--;) {
+            struct branch_entry entry = sample_branch(sample->branches, left, big_endian);
+            if (!entry.from && !entry.to)
+                continue;
+            key.from = resolve_any_code(&stream->resolver, space, sample->moment, entry.from);
+            key.to = resolve_any_code(&stream->resolver, space, sample->moment, entry.to);
+            key.kind = entry.type || (entry.flags & BRANCH_ABORTED) ? branch_entry_kind(&entry) : BRANCH_NONE;
+            struct branch_tally *sums = tally_put(struct branch_tally, entries, &key);
+            if (!sums)
+                return;
+            sums->branches++;
+            sums->judged += branch_entry_mispredicted(&entry) != UNKNOWN;
+            sums->mispredicted += entry.flags & BRANCH_MISPREDICTED;
+            sums->cycles += entry.cycles;
+        }
+    }
+}
+
+static const struct tally_kind by_ends = {sizeof(struct branch_key), 4, sizeof(struct branch_tally), count_branches,
+                                          false};
+
+static bool build_branch_counts(struct recording *recording, struct rows *rows, struct task *task)
+{
+    LOCAL_TALLY(tally);
+    LOCAL_TALLY(merged);
+    if (recording_has_branches(recording) && !tally_count(&tally, &by_ends, recording, task))
+        return false;
+    rows_each (struct branch_tally, entry, &tally.entries) {
+        struct place *from = place_at(entry->key.from, PLACE_OF_CODE), *to = place_at(entry->key.to, PLACE_OF_CODE);
+        if (!from || !to)
+            return false;
+        entry->key.kind = branch_kind_at(entry->key.kind, from, to, task);
+        if (!task_ok(task) || !tally_add(&merged.entries, &by_ends, entry))
+            return false;
+    }
+    rows_each (const struct branch_tally, entry, &merged.entries) {
+        struct branch_count row = {recording->file->events.items[entry->key.event],
+                                   entry->key.comm,
+                                   place_at(entry->key.from, PLACE_OF_CODE),
+                                   place_at(entry->key.to, PLACE_OF_CODE),
+                                   branch_kind_name(entry->key.kind),
+                                   (int64_t)entry->branches,
+                                   entry->judged ? (int64_t)entry->mispredicted : UNKNOWN,
+                                   entry->cycles ? (int64_t)entry->cycles : UNKNOWN};
+        if (!rows_add(rows, row))
+            return false;
+    }
+    return true;
+}
+
+const struct row_source branch_counts = {sizeof(struct branch_count), build_branch_counts};

@@ -1,0 +1,22 @@
+// The options of dtprof_open and dtprof_defaults.
+#pragma once
+
+#include "binary/search.h"
+
+// Shared by the recordings that use them, and never changed once shared.
+struct options {
+    unsigned references;
+    struct search_paths search;
+    const char *vmlinux, *kallsyms, *guest_kallsyms, *name, *source_prefix;
+    int64_t cacheline_size, partial, debuginfod, keep_going, threads;
+
+    struct folder_index folder_index;
+    struct arena arena;
+    struct options *base; // owns the inherited text
+};
+
+// `base` may be NULL.
+struct options *options_create(struct options *base);
+void options_release(struct options *options);
+// Takes `key=value`.
+bool options_set(struct options *options, const char *setting, struct task *task);

@@ -1,0 +1,221 @@
+#include "profile/sample_counts.h"
+
+#include "profile/mappings.h"
+
+struct code_key {
+    struct location code;
+    const char *comm;
+    uint32_t event;
+    uint16_t mode, is_fetch;
+};
+
+struct code_entry {
+    struct code_key key;
+    struct measures sums;
+};
+
+struct data_entry {
+    struct data_key {
+        struct code_key code;
+        struct location data;
+    } key;
+    struct measures sums;
+};
+
+ALWAYS_INLINE struct code_key code_key_of(struct sample_stream *stream)
+{
+    return (struct code_key){sample_location(stream), sample_comm(stream), stream->sample.event->index,
+                             stream->sample.mode, false};
+}
+
+ALWAYS_INLINE void count_samples(struct sample_stream *stream, struct map *entries, bool by_data)
+{
+    const struct event *event = NULL;
+    bool is_always_exact = false;
+    for (const struct sample *sample = &stream->sample; sample_stream_next(stream);) {
+        if (sample->event != event)
+            is_always_exact = event_is_always_exact(stream->recording, event = sample->event);
+        struct data_key key = {.code = code_key_of(stream)};
+        if (by_data) {
+            struct data_access access = sample_data_access(stream);
+            key.data = access.data;
+            key.code.is_fetch = access.is_fetch;
+        }
+        char *entry = by_data ? (char *)tally_put(struct data_entry, entries, &key)
+                              : (char *)tally_put(struct code_entry, entries, &key.code);
+        if (!entry)
+            return;
+        bool is_exact = is_always_exact || sample->has_exact_ip ||
+                        (sample->data_src != UNKNOWN && sample_is_exact(stream->recording, sample));
+        measures_count((struct measures *)(entry + (by_data ? sizeof key : sizeof key.code)), sample, is_exact);
+    }
+}
+
+static void count_by_code(struct sample_stream *stream, struct map *entries, struct arena *arena)
+{
+    (void)arena;
+    count_samples(stream, entries, false);
+}
+
+static void count_by_data(struct sample_stream *stream, struct map *entries, struct arena *arena)
+{
+    (void)arena;
+    count_samples(stream, entries, true);
+}
+
+static const struct tally_kind by_code = {sizeof(struct code_key), MEASURE_COUNT, sizeof(struct code_entry),
+                                          count_by_code, false};
+static const struct tally_kind by_data = {sizeof(struct data_key), MEASURE_COUNT, sizeof(struct data_entry),
+                                          count_by_data, false};
+
+static bool build_code_entries(struct recording *recording, struct rows *rows, struct task *task)
+{
+    LOCAL_TALLY(tally);
+    return tally_count(&tally, &by_code, recording, task) && tally_move_to_rows(&tally, rows);
+}
+
+static const struct row_source code_entries = {sizeof(struct code_entry), build_code_entries};
+
+// Several keys may look alike in SQL, and then share a row.
+struct row_index {
+    struct row_key {
+        uint64_t event_and_mode;
+        const char *comm;
+        const void *what;
+        uint64_t detail;
+    } key;
+    size_t position; // counted from 1
+};
+typedef MAP(struct row_index) row_indexes;
+
+static void *find_row(struct rows *rows, row_indexes *indexes, const struct row_key *key, const void *blank)
+{
+    struct row_index *index = map_put(indexes, key);
+    if (!index || (!index->position && !rows_append(rows, blank, 1)))
+        return NULL;
+    if (!index->position)
+        index->position = rows->count;
+    return rows->items + (index->position - 1) * rows->row_size;
+}
+
+static struct sample_count *add_to_row(struct recording *recording, struct rows *rows, row_indexes *indexes,
+                                       const struct code_key *code, const void *what, uint64_t detail,
+                                       const struct measures *sums)
+{
+    struct sample_count blank = {
+        recording->file->events.items[code->event], code->comm, mode_name(code->mode), NULL, NULL, {0}};
+    struct sample_count *row = find_row(
+        rows, indexes, &(struct row_key){(uint64_t)code->event << 8 | code->mode, code->comm, what, detail}, &blank);
+    if (row)
+        measures_add(&row->sums, sums);
+    return row;
+}
+
+static bool build_place_counts(struct recording *recording, struct rows *rows, struct task *task)
+{
+    const struct rows *entries = recording_rows(recording, &code_entries, task);
+    row_indexes indexes CLEANUP(map_free) = {0};
+    if (!entries)
+        return false;
+    rows_each (const struct code_entry, entry, entries) {
+        struct place *place = place_as_seen(entry->key.code, task);
+        struct sample_count *row =
+            place ? add_to_row(recording, rows, &indexes, &entry->key, place, 0, &entry->sums) : NULL;
+        if (!row)
+            return false;
+        row->place = place;
+    }
+    return true;
+}
+
+static bool build_symbol_counts(struct recording *recording, struct rows *rows, struct task *task)
+{
+    const struct rows *entries = recording_rows(recording, &code_entries, task);
+    row_indexes indexes CLEANUP(map_free) = {0};
+    if (!entries)
+        return false;
+    rows_each (const struct code_entry, entry, entries) {
+        struct place place = place_make(entry->key.code, PLACE_OF_CODE);
+        struct sample_count *row =
+            place_with_symbol(&place, task)
+                ? add_to_row(recording, rows, &indexes, &entry->key, place.dso, place.symbol_address, &entry->sums)
+                : NULL;
+        if (!row || (!row->place && !(row->place = place_at(entry->key.code, PLACE_OF_CODE))))
+            return false;
+    }
+    return true;
+}
+
+uint64_t typing_hash(const struct typing *typing)
+{
+    uint64_t hash = hash_mix(hash_mix(hash_mix(0, typing->type_id), typing->member_id), typing->type_offset);
+    return hash_text(typing->field, hash_text(typing->type_reason, hash));
+}
+
+static bool build_typed_place_counts(struct recording *recording, struct rows *rows, struct task *task)
+{
+    if (!recording_has_data_addresses(recording)) {
+        const struct rows *plain = recording_rows(recording, &place_counts, task);
+        return plain && rows_append(rows, plain->items, plain->count);
+    }
+    LOCAL_TALLY(tally);
+    row_indexes indexes CLEANUP(map_free) = {0};
+    if (!timeline_add_static_layers(recording, task) || !tally_count(&tally, &by_data, recording, task))
+        return false;
+    rows_each (const struct data_entry, entry, &tally.entries) {
+        struct place *place = place_as_seen(entry->key.code.code, task);
+        if (!place || !task_continues(task, "finding types", -1))
+            return false;
+        const struct typing *typing = NULL, *own = NULL;
+        struct data_access access = {entry->key.data, entry->key.code.is_fetch};
+        if ((access.data.dso || access.is_fetch) &&
+            !((typing = place_typing_for(place, &access, task)) && (own = place_typing(place, task))))
+            return false;
+        if (typing && typing_hash(typing) == typing_hash(own))
+            typing = NULL;
+        struct sample_count *row = add_to_row(recording, rows, &indexes, &entry->key.code, place,
+                                              typing ? typing_hash(typing) : 0, &entry->sums);
+        if (!row)
+            return false;
+        row->place = place;
+        row->typing = typing;
+    }
+    return true;
+}
+
+const struct typing *sample_count_typing(struct sample_count *count, struct task *task)
+{
+    return count->typing ? count->typing : place_typing(count->place, task);
+}
+
+static bool build_data_type_counts(struct recording *recording, struct rows *rows, struct task *task)
+{
+    const struct rows *counts = recording_rows(recording, &typed_place_counts, task);
+    row_indexes indexes CLEANUP(map_free) = {0};
+    if (!counts)
+        return false;
+    rows_each (struct sample_count, count, counts) {
+        const struct typing *typing = sample_count_typing(count, task);
+        if (!typing || !place_with_instruction(count->place, task) ||
+            !task_continues(task, "finding types",
+                            (double)(count - (struct sample_count *)counts->items) / (double)counts->count))
+            return false;
+        struct data_type_count blank = {
+            count->event, typing,
+            .cacheline = typing->type_offset == UNKNOWN ? UNKNOWN : typing->type_offset / recording->cacheline_size};
+        struct data_type_count *row =
+            find_row(rows, &indexes, &(struct row_key){count->event->index, NULL, NULL, typing_hash(typing)}, &blank);
+        if (!row)
+            return false;
+        measures_add(&row->sums, &count->sums);
+        const char *access = count->place->access;
+        row->loads += access && starts_with(access, "load") ? (int64_t)count->sums.samples : 0;
+        row->stores += access && ends_with(access, "store") ? (int64_t)count->sums.samples : 0;
+    }
+    return true;
+}
+
+const struct row_source place_counts = {sizeof(struct sample_count), build_place_counts};
+const struct row_source typed_place_counts = {sizeof(struct sample_count), build_typed_place_counts};
+const struct row_source symbol_counts = {sizeof(struct sample_count), build_symbol_counts};
+const struct row_source data_type_counts = {sizeof(struct data_type_count), build_data_type_counts};

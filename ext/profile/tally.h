@@ -1,0 +1,49 @@
+// The one aggregator: counts the parts of a recording on several threads, and adds the parts up in order.
+#pragma once
+
+#include "base/parallel.h"
+#include "profile/sample_stream.h"
+
+// An entry is a key, then `measures` 64-bit sums, then anything else, which is kept from the entry's first sample.
+struct tally_kind {
+    size_t key_size, measures, entry_size;
+    // Counts all of a stream, whose resolver is open. It must not open binaries or make places, unless `is_serial`.
+    void (*count)(struct sample_stream *stream, struct map *entries, struct arena *arena);
+    bool is_serial;
+};
+
+// The entries are in the order in which the file first has them, however many threads counted.
+struct tally {
+    struct map entries;
+    struct arena arenas[MOST_THREADS];
+};
+
+#define LOCAL_TALLY(name) struct tally name CLEANUP(tally_free) = {0}
+#define tally_put(type, entries, wanted)                                                                               \
+    ((type *)map_find_or_add(entries, wanted, sizeof(((type *)0)->key), sizeof(type)))
+
+bool tally_count(struct tally *tally, const struct tally_kind *kind, struct recording *recording, struct task *task);
+// Adds one entry to those of a map.
+void *tally_add(struct map *entries, const struct tally_kind *kind, const void *entry);
+bool tally_move_to_rows(struct tally *tally, struct rows *rows);
+void tally_free(struct tally *tally);
+
+// The sums that most counted tables have.
+struct measures {
+    uint64_t samples, exact_samples, period, weight, weighed_samples;
+};
+
+enum { MEASURE_COUNT = sizeof(struct measures) / sizeof(uint64_t) };
+
+ALWAYS_INLINE void measures_count(struct measures *sums, const struct sample *sample, bool is_exact)
+{
+    sums->samples++;
+    sums->exact_samples += is_exact;
+    sums->period += sample->period;
+    if (sample->weight != UNKNOWN) {
+        sums->weight += sample->weight;
+        sums->weighed_samples++;
+    }
+}
+
+void measures_add(struct measures *sums, const struct measures *more);

@@ -1,0 +1,93 @@
+#include "sql/connection.h"
+
+#include "profile/problems.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { QUIET_MILLISECONDS = 1000, FIRST_CHECK_MILLISECONDS = 50, MOST_ANNOUNCED = 8 };
+
+void connection_release(void *pointer)
+{
+    struct connection *connection = pointer;
+    if (--connection->references)
+        return;
+    session_free(&connection->session);
+    vector_free(&connection->tables);
+    arena_free(&connection->arena);
+    free(connection);
+}
+
+// SQLite 3.40 has no call that tells of an interrupt, but fails any statement that starts during one.
+static bool poll_host(struct task *task)
+{
+    struct call *call = task->owner;
+    uint64_t now = monotonic_milliseconds();
+    if (!call->busy_since)
+        call->busy_since = now;
+    if (now - call->busy_since < FIRST_CHECK_MILLISECONDS)
+        return false;
+    if (now - call->busy_since > QUIET_MILLISECONDS && task->activity && isatty(STDERR_FILENO)) {
+        fprintf(stderr, task->progress < 0 ? "\rdtprof: %s\033[K" : "\rdtprof: %s, %.0f%%\033[K", task->activity,
+                task->progress * 100);
+        call->connection->shows_progress = true;
+    }
+    return sqlite3_exec(call->connection->database, "SELECT 1", NULL, NULL, NULL) == SQLITE_INTERRUPT;
+}
+
+void call_start(struct call *call, struct connection *connection)
+{
+    call->task.status = TASK_RUNNING;
+    call->task.poll = poll_host;
+    call->task.owner = call;
+    call->task.next_poll = call->busy_since = 0;
+    call->connection = connection;
+}
+
+int call_finish_slowly(struct call *call, struct recording *recording)
+{
+    struct connection *connection = call->connection;
+    if (connection->shows_progress)
+        fputs("\r\033[K", stderr);
+    connection->shows_progress = false;
+    call->busy_since = 0;
+    if (task_ok(&call->task))
+        return SQLITE_OK;
+    int code = memory_failed() ? SQLITE_NOMEM : call->task.status == TASK_INTERRUPTED ? SQLITE_INTERRUPT : SQLITE_ERROR;
+    if (recording)
+        recording->is_spoiled = true;
+    if (code != SQLITE_ERROR)
+        session_spoil(&connection->session);
+    memory_clear_failure();
+    call->task.status = TASK_RUNNING;
+    return code;
+}
+
+void call_set_error(const struct call *call, int code, sqlite3_context *context)
+{
+    if (code == SQLITE_ERROR)
+        sqlite3_result_error(context, call->task.message, -1);
+    else if (code == SQLITE_NOMEM)
+        sqlite3_result_error_nomem(context);
+    else
+        sqlite3_result_error_code(context, code);
+}
+
+void announce_problems(struct recording *recording)
+{
+    if (!recording->has_new_problems || recording->is_spoiled)
+        return;
+    struct rows problems AUTO_FREE = {.row_size = sizeof(struct problem)};
+    problems_take_new(recording, &problems);
+    memory_clear_failure();
+    size_t shown = 0;
+    bool is_terminal = problems.count && isatty(STDERR_FILENO);
+    rows_each (const struct problem, problem, &problems) {
+        sqlite3_log(SQLITE_WARNING, "dtprof: %s: %s: %s", problem->kind, problem->subject, problem->advice);
+        if (is_terminal && shown++ < MOST_ANNOUNCED)
+            fprintf(stderr, "dtprof: %s: %s: %.*s\n", problem->kind, problem->subject,
+                    (int)problem_remedy_size(problem), problem->advice);
+    }
+    if (shown > MOST_ANNOUNCED)
+        fprintf(stderr, "dtprof: %zu more are in the table `problems`\n", shown - MOST_ANNOUNCED);
+}

@@ -1,0 +1,40 @@
+// What the extension keeps for one connection, and how a call from SQLite begins and ends.
+#pragma once
+
+#include "profile/session.h"
+#include "sql/sqlite.h"
+#include "sql/table.h"
+
+struct connection {
+    sqlite3 *database;
+    unsigned references;
+    struct session session;
+    VECTOR(const struct table *) tables;
+    struct arena arena;
+    int plans;
+    bool shows_progress;
+};
+
+void connection_release(void *connection);
+
+// A task that notices sqlite3_interrupt, and shows its progress on a terminal.
+struct call {
+    struct task task;
+    struct connection *connection;
+    uint64_t busy_since;
+};
+
+void call_start(struct call *call, struct connection *connection);
+// The SQLite result code of the work so far; the call can then be used again. On SQLITE_ERROR, the message is the
+// task's. `recording`, which may be NULL, is what was being read.
+int call_finish_slowly(struct call *call, struct recording *recording);
+
+static inline int call_finish(struct call *call, struct recording *recording)
+{
+    return call->busy_since || !task_ok(&call->task) ? call_finish_slowly(call, recording) : SQLITE_OK;
+}
+
+// Makes a failed call the result of a function or a column.
+void call_set_error(const struct call *call, int code, sqlite3_context *context);
+// Tells of problems that are new: on a terminal, and in SQLite's log.
+void announce_problems(struct recording *recording);

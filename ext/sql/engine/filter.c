@@ -1,0 +1,155 @@
+#include "sql/engine/filter.h"
+
+enum reading { READ, MATCHES_NOTHING, CANNOT_TELL };
+
+// The whole numbers nearest to a value from below and from above.
+static enum reading read_number(sqlite3_value *value, int64_t *floor, int64_t *ceiling)
+{
+    // An INTEGER column makes SQLite read the other side as a number, if it looks like one.
+    sqlite3_value *copy = sqlite3_value_type(value) == SQLITE_TEXT ? sqlite3_value_dup(value) : NULL;
+    int type = copy ? sqlite3_value_numeric_type(copy) : sqlite3_value_type(value);
+    double real = type == SQLITE_FLOAT ? sqlite3_value_double(copy ? copy : value) : 0;
+    *floor = *ceiling = type == SQLITE_INTEGER ? sqlite3_value_int64(copy ? copy : value) : 0;
+    sqlite3_value_free(copy);
+    if (type == SQLITE_FLOAT && real >= -0x1p63 && real < 0x1p63) {
+        int64_t whole = (int64_t)real;
+        *floor = whole - ((double)whole > real);
+        *ceiling = whole + ((double)whole < real);
+        return READ;
+    }
+    return type == SQLITE_INTEGER ? READ : type == SQLITE_NULL ? MATCHES_NOTHING : CANNOT_TELL;
+}
+
+static enum reading read_range(struct filter *filter, sqlite3_value *value)
+{
+    int64_t floor, ceiling;
+    enum reading reading = read_number(value, &floor, &ceiling);
+    if (reading != READ)
+        return reading;
+    filter->low = INT64_MIN;
+    filter->high = INT64_MAX;
+    switch (filter->term.sign) {
+    case TERM_LESS: return __builtin_sub_overflow(ceiling, 1, &filter->high) ? MATCHES_NOTHING : READ;
+    case TERM_MORE: return __builtin_add_overflow(floor, 1, &filter->low) ? MATCHES_NOTHING : READ;
+    case TERM_AT_MOST: filter->high = floor; return READ;
+    case TERM_AT_LEAST: filter->low = ceiling; return READ;
+    default: filter->low = filter->high = floor; return floor == ceiling ? READ : MATCHES_NOTHING;
+    }
+}
+
+static enum reading read_text(sqlite3_value *value, const char **text)
+{
+    int type = sqlite3_value_type(value);
+    *text = type == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : NULL;
+    return *text ? READ : type == SQLITE_NULL || type == SQLITE_BLOB ? MATCHES_NOTHING : CANNOT_TELL;
+}
+
+static enum reading read_set(struct filter *filter, sqlite3_value *list)
+{
+    sqlite3_value *value;
+    int code = sqlite3_vtab_in_first(list, &value);
+    for (; code == SQLITE_OK && value; code = sqlite3_vtab_in_next(list, &value)) {
+        const char *text = NULL;
+        enum reading reading = filter->type == COLUMN_TEXT ? read_text(value, &text) : read_range(filter, value);
+        uint64_t key = text ? hash_text(text, 0) : (uint64_t)filter->low;
+        if (reading == CANNOT_TELL || (reading == READ && !map_put(&filter->set, &key)))
+            return CANNOT_TELL;
+    }
+    return code == SQLITE_OK || code == SQLITE_DONE ? READ : CANNOT_TELL;
+}
+
+void filter_list_clear(struct filter_list *list)
+{
+    while (list->count)
+        map_free(&list->filters[--list->count].set);
+    list->rejects_all = false;
+    arena_free(&list->texts);
+}
+
+bool filter_list_read(struct filter_list *list, const struct plan *plan, const struct layout *layout,
+                      sqlite3_value **arguments, bool constants_only)
+{
+    filter_list_clear(list);
+    for (int i = 0; i < plan->argument_count; i++) {
+        struct term term = plan->arguments[i];
+        if (!term.column || (constants_only && !term.is_constant))
+            continue;
+        struct filter filter = {.term = term, .type = layout->columns.items[term.column].type};
+        enum reading reading = term.sign == TERM_IN         ? read_set(&filter, arguments[i])
+                               : filter.type == COLUMN_TEXT ? read_text(arguments[i], &filter.text)
+                                                            : read_range(&filter, arguments[i]);
+        list->rejects_all |= reading == MATCHES_NOTHING;
+        if (reading != READ) {
+            map_free(&filter.set);
+            continue;
+        }
+        if (filter.text && !(filter.text = arena_copy_text(&list->texts, filter.text, strlen(filter.text))))
+            return false;
+        // Members are tested first, so that a costly column is worked out for fewer rows.
+        const struct bound_column *column = &layout->columns.items[term.column];
+        int at = list->count++;
+        for (; at && !column->get && !column->locate; at--)
+            list->filters[at] = list->filters[at - 1];
+        list->filters[at] = filter;
+    }
+    return !memory_failed();
+}
+
+bool scan_next_passing(struct scan *scan)
+{
+    const struct filter_list *list = scan->filters;
+    bool (*next)(struct scan *) = scan->layout->table->next ? scan->layout->table->next : scan_next_listed;
+    for (unsigned rejected = 0; !list->rejects_all && next(scan);) {
+        const struct filter *filter = list->filters, *end = filter + list->count;
+        while (filter < end &&
+               filter_passes(filter, column_read(&scan->layout->columns.items[filter->term.column], scan)))
+            filter++;
+        if (filter == end)
+            return true;
+        if (++rejected % 1024 == 0 && !task_continues(scan->task, "filtering rows", -1))
+            break;
+    }
+    return false;
+}
+
+#define each_filter_on(filter, scan, wanted)                                                                           \
+    for (const struct filter *(filter) = (scan)->filters->filters;                                                     \
+         (filter) < (scan)->filters->filters + (scan)->filters->count; (filter)++)                                     \
+        if (!strcmp((scan)->layout->columns.items[(filter)->term.column].name, wanted))
+
+bool scan_range(const struct scan *scan, const char *column, int64_t *low, int64_t *high)
+{
+    *low = INT64_MIN;
+    *high = INT64_MAX;
+    each_filter_on (filter, scan, column) {
+        if (filter->term.sign != TERM_IN && filter->type == COLUMN_INTEGER) {
+            *low = filter->low > *low ? filter->low : *low;
+            *high = filter->high < *high ? filter->high : *high;
+        }
+    }
+    return *low != INT64_MIN || *high != INT64_MAX;
+}
+
+int64_t scan_wanted_integer(const struct scan *scan, const char *column)
+{
+    int64_t low, high;
+    return scan_range(scan, column, &low, &high) && low >= high ? low : UNKNOWN;
+}
+
+const char *scan_wanted_text(const struct scan *scan, const char *column)
+{
+    each_filter_on (filter, scan, column) {
+        if (filter->text)
+            return filter->text;
+    }
+    return NULL;
+}
+
+bool scan_allows(const struct scan *scan, const char *column, union cell value)
+{
+    each_filter_on (filter, scan, column) {
+        if (!filter_passes(filter, value))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,357 @@
+#include "sql/engine/module.h"
+
+#include "sql/engine/snapshot.h"
+
+#define PREFIX "dtprof_"
+
+// What a plan has done to one recording in the running statements. A correlated subquery opens a new cursor each
+// time, so this is kept with the table.
+struct plan_history {
+    int serial;
+    struct recording *recording;
+    struct snapshot *snapshot;
+};
+
+struct virtual_table {
+    sqlite3_vtab base;
+    struct connection *connection;
+    struct layout layout;
+    unsigned cursors, next_history;
+    struct plan_history histories[16];
+};
+
+struct table_cursor {
+    sqlite3_vtab_cursor base;
+    struct virtual_table *table;
+    struct plan plan;
+    struct filter_list filters;
+    struct recording *recording;
+    char *argument;
+    bool is_scanning, is_at_end;
+    struct scan *scan;
+    struct snapshot *snapshot;
+    size_t next, end;
+    const union cell *row;
+    struct call call;
+};
+
+static const struct table *table_named(const struct connection *connection, const char *name)
+{
+    vector_each (table, &connection->tables)
+        if (!sqlite3_stricmp(name, (*table)->name) || (!sqlite3_strnicmp(name, PREFIX, (int)strlen(PREFIX)) &&
+                                                       !sqlite3_stricmp(name + strlen(PREFIX), (*table)->name)))
+            return *table;
+    return NULL;
+}
+
+static int disconnect(sqlite3_vtab *base)
+{
+    struct virtual_table *table = (struct virtual_table *)base;
+    layout_free(&table->layout);
+    free(table);
+    return SQLITE_OK;
+}
+
+static int connect_table(sqlite3 *database, void *connection, int count, const char *const *arguments,
+                         sqlite3_vtab **result, char **error)
+{
+    (void)count, (void)error;
+    struct virtual_table *table = memory_zeroed(1, sizeof *table);
+    LOCAL_TEXT(schema);
+    if (table && layout_build(&table->layout, table_named(connection, arguments[0])))
+        vector_each (column, &table->layout.columns)
+            text_format(&schema, schema.count ? ", \"%s\" %s" : "CREATE TABLE x(%s %s HIDDEN", column->name,
+                        column_type_name(column->type));
+    text_add(&schema, ")");
+    int code = memory_failed() || !table ? SQLITE_NOMEM : sqlite3_declare_vtab(database, schema.items);
+    memory_clear_failure();
+    if (code != SQLITE_OK) {
+        if (table)
+            disconnect(&table->base);
+        return code;
+    }
+    sqlite3_vtab_config(database, SQLITE_VTAB_DIRECTONLY);
+    table->connection = connection;
+    *result = &table->base;
+    return SQLITE_OK;
+}
+
+static int best_index(sqlite3_vtab *base, sqlite3_index_info *info)
+{
+    struct virtual_table *table = (struct virtual_table *)base;
+    return plan_choose(table->connection, &table->layout, info);
+}
+
+static size_t scan_size(const struct table *table)
+{
+    return table->scan_size ? table->scan_size : sizeof(struct scan);
+}
+
+static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
+{
+    struct virtual_table *table = (struct virtual_table *)base;
+    struct table_cursor *cursor = memory_zeroed(1, sizeof *cursor);
+    if (!cursor || !(cursor->scan = memory_zeroed(1, scan_size(table->layout.table)))) {
+        free(cursor);
+        memory_clear_failure();
+        return SQLITE_NOMEM;
+    }
+    cursor->table = table;
+    cursor->plan.serial = -1;
+    call_start(&cursor->call, table->connection);
+    table->cursors++;
+    struct session *session = &table->connection->session;
+    if (!session->scoped)
+        session_begin_reading(session);
+    session->readers++;
+    *result = &cursor->base;
+    return SQLITE_OK;
+}
+
+static void end_scan(struct table_cursor *cursor)
+{
+    const struct table *table = cursor->table->layout.table;
+    if (!cursor->is_scanning)
+        return;
+    if (table->close)
+        table->close(cursor->scan);
+    free(cursor->scan->text.items);
+    memset(cursor->scan, 0, scan_size(table));
+    cursor->is_scanning = false;
+}
+
+static void forget_history(struct plan_history *history)
+{
+    snapshot_release(history->snapshot);
+    recording_release(history->recording);
+    *history = (struct plan_history){0};
+}
+
+static void leave_recording(struct table_cursor *cursor)
+{
+    if (cursor->recording)
+        announce_problems(cursor->recording);
+    recording_release(cursor->recording);
+    cursor->recording = NULL;
+    free(cursor->argument);
+    cursor->argument = NULL;
+}
+
+static int close_cursor(sqlite3_vtab_cursor *base)
+{
+    struct table_cursor *cursor = (struct table_cursor *)base;
+    struct virtual_table *table = cursor->table;
+    end_scan(cursor);
+    snapshot_release(cursor->snapshot);
+    filter_list_clear(&cursor->filters);
+    leave_recording(cursor);
+    table->connection->session.readers--;
+    if (!--table->cursors)
+        for (size_t i = 0; i < LENGTH(table->histories); i++)
+            forget_history(&table->histories[i]);
+    free(cursor->scan);
+    free(cursor);
+    return SQLITE_OK;
+}
+
+static int finish(struct table_cursor *cursor)
+{
+    int code = call_finish(&cursor->call, cursor->recording);
+    if (code == SQLITE_OK)
+        return code;
+    cursor->is_at_end = true;
+    if (code == SQLITE_ERROR) {
+        sqlite3_free(cursor->table->base.zErrMsg);
+        cursor->table->base.zErrMsg = sqlite3_mprintf("%s", cursor->call.task.message);
+    }
+    return code;
+}
+
+static bool snapshot_row_passes(const struct table_cursor *cursor)
+{
+    for (const struct filter *filter = cursor->filters.filters;
+         filter < cursor->filters.filters + cursor->filters.count; filter++)
+        if (!filter_passes(filter, cursor->row[cursor->snapshot->slots[filter->term.column]]))
+            return false;
+    return true;
+}
+
+static bool is_spoiled(struct table_cursor *cursor)
+{
+    return cursor->recording && cursor->recording->is_spoiled &&
+           !task_fail(&cursor->call.task, "%s: another statement that was reading it failed; run this one again",
+                      cursor->recording->file->path);
+}
+
+static int next_row(sqlite3_vtab_cursor *base)
+{
+    struct table_cursor *cursor = (struct table_cursor *)base;
+    if (!cursor->snapshot) {
+        cursor->is_at_end = !cursor->is_scanning || is_spoiled(cursor) || !scan_next_passing(cursor->scan);
+        return finish(cursor);
+    }
+    while (!(cursor->is_at_end = cursor->next >= cursor->end)) {
+        cursor->row = snapshot_row(cursor->snapshot, cursor->next++);
+        if (snapshot_row_passes(cursor))
+            break;
+    }
+    return SQLITE_OK;
+}
+
+static bool enter_recording(struct table_cursor *cursor, const char *argument)
+{
+    if (cursor->recording && !cursor->recording->is_spoiled &&
+        (argument ? same_text(argument, cursor->argument) : !cursor->argument))
+        return true;
+    leave_recording(cursor);
+    if (argument && !(cursor->argument = memory_copy_text(argument)))
+        return false;
+    return cursor->table->layout.table->needs_no_recording ||
+           (cursor->recording = session_get(&cursor->table->connection->session, argument, &cursor->call.task));
+}
+
+static bool start_scan(struct table_cursor *cursor, sqlite3_value **arguments, bool constants_only)
+{
+    const struct layout *layout = &cursor->table->layout;
+    struct scan *scan = cursor->scan;
+    if (!filter_list_read(&cursor->filters, &cursor->plan, layout, arguments, constants_only))
+        return false;
+    *scan = (struct scan){cursor->recording, &cursor->call.task, cursor->table->connection, layout,
+                          .filters = &cursor->filters};
+    cursor->is_scanning = true;
+    if (cursor->filters.rejects_all)
+        return true;
+    if (layout->table->source && !(scan->rows = recording_rows(scan->recording, layout->table->source, scan->task)))
+        return false;
+    return !layout->table->open || layout->table->open(scan);
+}
+
+// NULL the first time that a plan runs on a recording.
+static struct plan_history *recall_plan(struct table_cursor *cursor)
+{
+    struct virtual_table *table = cursor->table;
+    struct plan_history *history = table->histories;
+    while (history < table->histories + LENGTH(table->histories) && history->serial != cursor->plan.serial)
+        history++;
+    if (history == table->histories + LENGTH(table->histories))
+        history = &table->histories[table->next_history++ % LENGTH(table->histories)];
+    else if (history->recording == cursor->recording)
+        return history;
+    forget_history(history);
+    *history = (struct plan_history){cursor->plan.serial, cursor->recording, NULL};
+    if (cursor->recording)
+        cursor->recording->references++;
+    return NULL;
+}
+
+// A plan streams the first time. If it runs again it is the inner side of a join, and worth a snapshot.
+static bool choose_rows(struct table_cursor *cursor, sqlite3_value **arguments)
+{
+    const struct plan *plan = &cursor->plan;
+    bool gains_by_repeats = !plan->seeks && (plan->has_keys || cursor->table->layout.table->sql);
+    struct plan_history *history = gains_by_repeats ? recall_plan(cursor) : NULL;
+    if (!history && !plan->order_count)
+        return start_scan(cursor, arguments, false);
+    if (history && history->snapshot) {
+        cursor->snapshot = history->snapshot;
+        cursor->snapshot->references++;
+    } else {
+        if (!start_scan(cursor, arguments, history) || !(cursor->snapshot = snapshot_take(cursor->scan, plan)))
+            return false;
+        end_scan(cursor);
+        if (history) {
+            history->snapshot = cursor->snapshot;
+            cursor->snapshot->references++;
+        }
+    }
+    filter_list_clear(&cursor->filters);
+    if (history && !filter_list_read(&cursor->filters, plan, &cursor->table->layout, arguments, false))
+        return false;
+    snapshot_find(cursor->snapshot, &cursor->filters, &cursor->next, &cursor->end);
+    return true;
+}
+
+static int filter_rows(sqlite3_vtab_cursor *base, int serial, const char *plan, int count, sqlite3_value **arguments)
+{
+    struct table_cursor *cursor = (struct table_cursor *)base;
+    end_scan(cursor);
+    snapshot_release(cursor->snapshot);
+    cursor->snapshot = NULL;
+    cursor->is_at_end = true;
+    if (cursor->plan.serial != serial)
+        plan_parse(&cursor->plan, &cursor->table->layout, serial, plan);
+    bool has_argument = count && !cursor->plan.arguments[0].column;
+    if (has_argument && sqlite3_value_type(arguments[0]) == SQLITE_NULL)
+        return SQLITE_OK;
+    const char *argument = has_argument ? (const char *)sqlite3_value_text(arguments[0]) : NULL;
+    if (has_argument && !argument)
+        return SQLITE_NOMEM;
+    bool is_started = enter_recording(cursor, argument) && choose_rows(cursor, arguments);
+    if (!is_started && task_ok(&cursor->call.task))
+        task_fail(&cursor->call.task, "%s could not be read; run the query again", cursor->table->layout.table->name);
+    int code = finish(cursor);
+    return code == SQLITE_OK ? next_row(base) : code;
+}
+
+static int is_at_end(sqlite3_vtab_cursor *base)
+{
+    return ((struct table_cursor *)base)->is_at_end;
+}
+
+static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index)
+{
+    struct table_cursor *cursor = (struct table_cursor *)base;
+    const struct bound_column *column = &cursor->table->layout.columns.items[index];
+    union cell cell = !index                           ? text_cell(cursor->argument)
+                      : !cursor->snapshot              ? column_read(column, cursor->scan)
+                      : cursor->snapshot->slots[index] ? cursor->row[cursor->snapshot->slots[index]]
+                                                       : null_cell(column->type);
+    int code = cursor->snapshot ? SQLITE_OK : call_finish(&cursor->call, cursor->recording);
+    if (code != SQLITE_OK)
+        call_set_error(&cursor->call, code, context);
+    else if (cell_is_null(cell, column->type))
+        sqlite3_result_null(context);
+    else if (column->type == COLUMN_INTEGER)
+        sqlite3_result_int64(context, cell.integer);
+    else if (column->type == COLUMN_TEXT)
+        sqlite3_result_text(context, cell.text, -1, SQLITE_TRANSIENT);
+    else if (column->type == COLUMN_REAL)
+        sqlite3_result_double(context, cell.real);
+    else
+        sqlite3_result_blob64(context, cell.blob->data, cell.blob->size, SQLITE_TRANSIENT);
+    return code;
+}
+
+// SQLite merges the branches of an OR by rowid, so it depends on neither the plan nor anything but the recording.
+static int read_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
+{
+    struct table_cursor *cursor = (struct table_cursor *)base;
+    uint64_t position = cursor->snapshot ? (uint64_t)cursor->row[0].integer : scan_identify_row(cursor->scan);
+    *rowid = (sqlite3_int64)(position + hash_text(cursor->argument, 0));
+    return finish(cursor);
+}
+
+// With no xCreate, a table cannot be stored in a database, from where it would reopen its file unasked.
+static const sqlite3_module module = {.xConnect = connect_table,
+                                      .xBestIndex = best_index,
+                                      .xDisconnect = disconnect,
+                                      .xOpen = open_cursor,
+                                      .xClose = close_cursor,
+                                      .xFilter = filter_rows,
+                                      .xNext = next_row,
+                                      .xEof = is_at_end,
+                                      .xColumn = read_column,
+                                      .xRowid = read_rowid};
+
+int module_register(struct connection *connection, const struct table *table)
+{
+    char prefixed[128];
+    sqlite3_snprintf(sizeof prefixed, prefixed, PREFIX "%s", table->name);
+    int code = SQLITE_OK;
+    for (int is_prefixed = 0; is_prefixed <= !starts_with(table->name, PREFIX) && code == SQLITE_OK; is_prefixed++) {
+        connection->references++;
+        code = sqlite3_create_module_v2(connection->database, is_prefixed ? prefixed : table->name, &module, connection,
+                                        connection_release);
+    }
+    return code;
+}

@@ -1,0 +1,42 @@
+// Planning. A plan travels from xBestIndex to xFilter as text, which EXPLAIN QUERY PLAN shows: the mask of columns
+// used in hex, then a term for each of xFilter's arguments, then one for each column to sort by. A term is a column's
+// number and one of the signs below, with a `'` if its value is a constant.
+#pragma once
+
+#include "sql/connection.h"
+#include "sql/engine/layout.h"
+
+enum term_sign {
+    TERM_EQUAL = '=',
+    TERM_IN = '@',
+    TERM_LESS = '<',
+    TERM_AT_MOST = '[',
+    TERM_MORE = '>',
+    TERM_AT_LEAST = ']',
+    TERM_ASCENDING = '+',
+    TERM_DESCENDING = '-',
+};
+
+enum { MOST_TERMS = 16 };
+
+struct term {
+    int column;
+    enum term_sign sign;
+    bool is_constant;
+};
+
+struct plan {
+    int serial;
+    uint64_t used_columns;
+    struct term arguments[MOST_TERMS], order[MOST_TERMS];
+    int argument_count, order_count;
+    bool seeks, has_keys; // keys are values that may change from one xFilter to the next
+};
+
+int plan_choose(struct connection *connection, const struct layout *layout, sqlite3_index_info *info);
+void plan_parse(struct plan *plan, const struct layout *layout, int serial, const char *text);
+
+static inline bool plan_uses(const struct plan *plan, size_t column)
+{
+    return bits(plan->used_columns, column < 63 ? column : 63, 1);
+}

@@ -1,0 +1,115 @@
+#include "sql/functions.h"
+
+static bool read_texts(sqlite3_value **values, int count, const char **texts, struct task *task)
+{
+    for (int i = 0; i < count; i++)
+        if (!(texts[i] = (const char *)sqlite3_value_text(values[i])))
+            return task_fail(task, "argument %d is NULL; give a path, then options such as 'symfs=DIR'", i + 1);
+    return true;
+}
+
+static void open_recording(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    struct connection *connection = sqlite3_user_data(context);
+    struct call call;
+    call_start(&call, connection);
+    const char **texts AUTO_FREE = memory_zeroed(count + 1, sizeof *texts);
+    struct recording *recording = NULL;
+    LOCAL_TEXT(summary);
+    if (!count)
+        task_fail(&call.task, "dtprof_open needs the path of a recording");
+    else if (texts && read_texts(values, count, texts, &call.task))
+        recording = session_open(&connection->session, texts[0], texts + 1, count - 1, &call.task);
+    if (recording)
+        recording_summarize(recording, &summary);
+    int code = call_finish(&call, recording);
+    if (code == SQLITE_OK)
+        sqlite3_result_text(context, text_string(&summary), -1, SQLITE_TRANSIENT);
+    else
+        call_set_error(&call, code, context);
+}
+
+static void set_defaults(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    struct connection *connection = sqlite3_user_data(context);
+    struct call call;
+    call_start(&call, connection);
+    const char **texts AUTO_FREE = memory_zeroed(count + 1, sizeof *texts);
+    if (texts && read_texts(values, count, texts, &call.task))
+        session_set_defaults(&connection->session, texts, count, &call.task);
+    int code = call_finish(&call, NULL);
+    if (code != SQLITE_OK)
+        call_set_error(&call, code, context);
+}
+
+static void lock(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count, (void)values;
+    ((struct connection *)sqlite3_user_data(context))->session.is_locked = true;
+}
+
+static void version(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count, (void)values;
+    sqlite3_result_text(context, DTPROF_VERSION, -1, SQLITE_STATIC);
+}
+
+static void hex_address(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    char text[sizeof "0x" + 16];
+    if (sqlite3_value_numeric_type(values[0]) == SQLITE_INTEGER)
+        sqlite3_result_text(context, sqlite3_snprintf(sizeof text, text, "0x%llx", sqlite3_value_int64(values[0])), -1,
+                            SQLITE_TRANSIENT);
+}
+
+// The name that a function had before the compiler split or specialised it: `f.isra.0` and `f.cold` are `f`.
+static void base_symbol(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    static const char *const suffixes[] = {".isra", ".constprop",  ".part",   ".cold",       ".lto_priv",
+                                           ".llvm", ".localalias", ".__uniq", ".specialized"};
+    const char *name = (const char *)sqlite3_value_text(values[0]);
+    size_t size = name ? strlen(name) : 0;
+    for (size_t i = 0; name && i < LENGTH(suffixes); i++) {
+        const char *suffix = strstr(name, suffixes[i]), *after = suffix ? suffix + strlen(suffixes[i]) : NULL;
+        if (suffix && (!*after || *after == '.') && (size_t)(suffix - name) < size)
+            size = suffix - name;
+    }
+    sqlite3_result_text(context, name, (int)size, SQLITE_TRANSIENT);
+}
+
+static void raise_error(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    const char *message = (const char *)sqlite3_value_text(values[0]);
+    if (message)
+        sqlite3_result_error(context, message, -1);
+}
+
+int functions_register(struct connection *connection)
+{
+    enum { PURE = SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS };
+    // dtprof_version comes last, since it is the sign that the extension is loaded.
+    static const struct {
+        const char *name;
+        int arguments, flags;
+        void (*function)(sqlite3_context *, int, sqlite3_value **);
+    } functions[] = {
+        {"dtprof_open", -1, SQLITE_DIRECTONLY, open_recording},
+        {"dtprof_defaults", -1, SQLITE_DIRECTONLY, set_defaults},
+        {"dtprof_lock", 0, SQLITE_DIRECTONLY, lock},
+        {"dtprof_error", 1, SQLITE_INNOCUOUS, raise_error},
+        {"hex_address", 1, PURE, hex_address},
+        {"base_symbol", 1, PURE, base_symbol},
+        {"dtprof_version", 0, PURE, version},
+    };
+    int code = SQLITE_OK;
+    for (size_t i = 0; i < LENGTH(functions) && code == SQLITE_OK; i++) {
+        connection->references++;
+        code = sqlite3_create_function_v2(connection->database, functions[i].name, functions[i].arguments,
+                                          SQLITE_UTF8 | functions[i].flags, connection, functions[i].function, NULL,
+                                          NULL, connection_release);
+    }
+    return code;
+}

@@ -1,0 +1,128 @@
+#include "sql/reports.h"
+
+#include "sql/engine/filter.h"
+
+#define VIEW "CREATE TEMP VIEW "
+
+static const char files[] = {
+#include "reports.inc" // each file's bytes and a zero
+    0};
+
+struct report_scan {
+    struct scan scan;
+    sqlite3_stmt *statement;
+    union cell *cells;
+};
+
+static bool fail_as_query_did(struct scan *scan, int code)
+{
+    if ((code & 0xff) == SQLITE_NOMEM)
+        memory_note_failure();
+    else if ((code & 0xff) == SQLITE_INTERRUPT)
+        scan->task->status = TASK_INTERRUPTED;
+    return task_fail(scan->task, "%s", sqlite3_errmsg(scan->connection->database));
+}
+
+// The caller's constants are appended, for SQLite to push as far down as gives the same rows.
+static bool open_report(struct scan *scan)
+{
+    struct report_scan *report = (struct report_scan *)scan;
+    const struct filter_list *list = scan->filters;
+    const char *query = strstr(scan->layout->table->sql, " AS\n") + strlen(" AS\n");
+    LOCAL_TEXT(sql);
+    text_format(&sql, "SELECT * FROM (%.*s\n) WHERE 1", (int)(strrchr(query, ';') - query), query);
+    for (const struct filter *filter = list->filters; filter < list->filters + list->count; filter++) {
+        char *term = filter->text ? sqlite3_mprintf(" AND \"%w\" = %Q",
+                                                    scan->layout->columns.items[filter->term.column].name, filter->text)
+                                  : NULL;
+        text_add(&sql, term ? term : "");
+        sqlite3_free(term);
+    }
+    if (memory_failed() ||
+        !(scan->row = report->cells = memory_zeroed(scan->layout->columns.count, sizeof *report->cells)))
+        return false;
+    struct session *session = &scan->connection->session;
+    struct recording *outer = session->scoped;
+    session->scoped = scan->recording;
+    int code = sqlite3_prepare_v2(scan->connection->database, sql.items, -1, &report->statement, NULL);
+    session->scoped = outer;
+    return code == SQLITE_OK || fail_as_query_did(scan, code);
+}
+
+static bool next_report_row(struct scan *scan)
+{
+    struct report_scan *report = (struct report_scan *)scan;
+    struct session *session = &scan->connection->session;
+    struct recording *outer = session->scoped;
+    session->scoped = scan->recording;
+    int code = sqlite3_step(report->statement);
+    session->scoped = outer;
+    if (code != SQLITE_ROW)
+        return code != SQLITE_DONE && fail_as_query_did(scan, code);
+    for (int i = 0; (size_t)i + 1 < scan->layout->columns.count; i++) {
+        enum column_type type = scan->layout->columns.items[i + 1].type;
+        if (sqlite3_column_type(report->statement, i) == SQLITE_NULL)
+            report->cells[i] = null_cell(type);
+        else if (type == COLUMN_INTEGER)
+            report->cells[i].integer = sqlite3_column_int64(report->statement, i);
+        else if (type == COLUMN_REAL)
+            report->cells[i].real = sqlite3_column_double(report->statement, i);
+        else if (!(report->cells[i].text = (const char *)sqlite3_column_text(report->statement, i)))
+            memory_note_failure();
+    }
+    return true;
+}
+
+static void close_report(struct scan *scan)
+{
+    struct report_scan *report = (struct report_scan *)scan;
+    sqlite3_finalize(report->statement);
+    free(report->cells);
+}
+
+static const char *take_word(struct arena *arena, const char **text, const char *ends)
+{
+    *text += strspn(*text, " ");
+    size_t size = strcspn(*text, ends);
+    *text += size;
+    return arena_copy_text(arena, *text - size, size);
+}
+
+static const struct table *describe_report(struct arena *arena, const char *file)
+{
+    LOCAL_VECTOR(struct column, columns);
+    LOCAL_TEXT(description);
+    const char *line = file;
+    for (; starts_with(line, "--"); line += strcspn(line, "\n") + 1) {
+        if (!starts_with(line, "--   ")) {
+            text_append(&description, line + 2, strcspn(line + 2, "\n"));
+            continue;
+        }
+        line += 2;
+        struct column column = {.name = take_word(arena, &line, " "), .offset = columns.count * sizeof(union cell)};
+        const char *type = take_word(arena, &line, " ");
+        column.type = same_text(type, "INTEGER") ? COLUMN_INTEGER : same_text(type, "REAL") ? COLUMN_REAL : COLUMN_TEXT;
+        column.description = take_word(arena, &line, "\n");
+        (void)vector_push(&columns, column);
+    }
+    line = strstr(line, VIEW) + strlen(VIEW);
+    const char *words = text_string(&description);
+    struct table table = {.name = take_word(arena, &line, " "),
+                          .description = take_word(arena, &words, ""),
+                          .scan_size = sizeof(struct report_scan),
+                          .open = open_report,
+                          .next = next_report_row,
+                          .close = close_report,
+                          .has_no_position = true,
+                          .sql = file};
+    if (vector_push(&columns, (struct column){0}))
+        table.groups[0].columns = arena_copy(arena, columns.items, columns.count * sizeof *columns.items);
+    return arena_copy(arena, &table, sizeof table);
+}
+
+bool reports_describe(struct connection *connection)
+{
+    for (const char *file = files; *file; file += strlen(file) + 1)
+        (void)vector_push(&connection->tables, describe_report(&connection->arena, file));
+    return !memory_failed();
+}

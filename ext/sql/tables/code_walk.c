@@ -1,0 +1,81 @@
+#include "sql/tables/code_walk.h"
+
+bool code_walk_open(struct scan *scan)
+{
+    struct code_walk *walk = (struct code_walk *)scan;
+    scan_range(scan, "address", &walk->low, &walk->high);
+    return (scan->rows = recording_rows(scan->recording, &touched_ranges, scan->task));
+}
+
+// The first range that does not end at or before an address of a binary.
+static size_t first_reaching(const struct rows *ranges, int64_t binary_id, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = ranges->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        const struct code_range *range = (const struct code_range *)ranges->items + middle;
+        if (range->dso->binary_id < binary_id || (range->dso->binary_id == binary_id && range->end <= address))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// In each binary, only one range can hold the wanted address.
+static bool next_range_at_address(struct code_walk *walk)
+{
+    struct scan *scan = &walk->scan;
+    struct code_range *ranges = (struct code_range *)scan->rows->items;
+    while (scan->next_row < scan->rows->count) {
+        int64_t binary_id = ranges[scan->next_row].dso->binary_id;
+        bool is_wanted = scan_allows(scan, "binary_id", integer_cell(binary_id));
+        size_t found = is_wanted ? first_reaching(scan->rows, binary_id, walk->low) : 0;
+        scan->next_row = first_reaching(scan->rows, binary_id + 1, 0);
+        if (is_wanted && found < scan->next_row && code_range_starts_instruction(&ranges[found], walk->low)) {
+            walk->range = &ranges[found];
+            walk->next_address = walk->low;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool next_range(struct code_walk *walk)
+{
+    struct scan *scan = &walk->scan;
+    walk->range = NULL;
+    if (walk->low >= walk->high)
+        return next_range_at_address(walk);
+    while (scan_next_listed(scan) &&
+           task_continues(scan->task, "reading instructions", (double)scan->next_row / (double)scan->rows->count)) {
+        struct code_range *range = scan->row;
+        struct place start = place_make((struct location){range->dso, range->start}, PLACE_OF_ADDRESS);
+        if ((int64_t)(range->end - 1) >= walk->low && (int64_t)range->start <= walk->high &&
+            place_with_symbol(&start, scan->task) && scan_allows(scan, "binary_id", integer_cell(start.binary_id)) &&
+            scan_allows(scan, "dso", text_cell(start.dso_name)) &&
+            scan_allows(scan, "symbol", text_cell(start.symbol)) &&
+            scan_allows(scan, "symbol_address", integer_cell(start.symbol_address))) {
+            walk->range = range;
+            walk->next_address = range->start;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool code_walk_next(struct scan *scan)
+{
+    struct code_walk *walk = (struct code_walk *)scan;
+    bool has_more = walk->range && walk->next_address < walk->range->end && (int64_t)walk->next_address <= walk->high;
+    if (!has_more && !next_range(walk))
+        return false;
+    uint64_t address = walk->next_address;
+    walk->place = place_make((struct location){walk->range->dso, address}, PLACE_OF_ADDRESS);
+    walk->is_decoded = binary_decode(dso_binary(walk->range->dso), address, &walk->instruction);
+    walk->next_address = walk->is_decoded && (uint64_t)walk->instruction.size < walk->range->end - address
+                             ? address + walk->instruction.size
+                             : walk->range->end;
+    scan->position = hash_mix(0, walk->range->dso->binary_id) + address;
+    return true;
+}

@@ -1,0 +1,78 @@
+// Samples counted by place, by function and by type.
+#include "profile/sample_counts.h"
+
+#include "sql/tables/shared_columns.h"
+
+static void *locate_place(struct scan *scan)
+{
+    return ((struct sample_count *)scan->row)->place;
+}
+
+static void *locate_typing(struct scan *scan)
+{
+    return (void *)sample_count_typing(scan->row, scan->task);
+}
+
+static void *locate_sums(struct scan *scan)
+{
+    return &((struct sample_count *)scan->row)->sums;
+}
+
+static const struct column context_columns[] = {
+    MEMBER("comm", TEXT, struct sample_count, comm, "the thread's name"),
+    MEMBER("mode", TEXT, struct sample_count, mode, "as in `samples`"),
+    {0},
+};
+
+const struct table sample_counts_table = {
+    "sample_counts",
+    "`samples` counted by event, thread name, mode, place and type.",
+    {{event_column},
+     {context_columns},
+     {place_columns, locate_place},
+     {type_columns, locate_typing},
+     {type_reason_column, locate_typing},
+     {access_columns, locate_place},
+     {measure_columns, locate_sums}},
+    .source = &typed_place_counts,
+};
+
+const struct table symbol_counts_table = {
+    "symbol_counts",
+    "`samples` counted by event, thread name, mode and function.",
+    {{event_column}, {context_columns}, {symbol_columns, locate_place}, {measure_columns, locate_sums}},
+    .source = &symbol_counts,
+};
+
+static void *locate_counted_type(struct scan *scan)
+{
+    return (void *)((struct data_type_count *)scan->row)->typing;
+}
+
+static void *locate_type_sums(struct scan *scan)
+{
+    return &((struct data_type_count *)scan->row)->sums;
+}
+
+static const struct column cacheline_column[] = {
+    MEMBER("cacheline", INTEGER, struct data_type_count, cacheline, "the line's number within the type"), {0}};
+
+static const struct column direction_columns[] = {
+    MEMBER("loads", INTEGER, struct data_type_count, loads, "samples on instructions that read it"),
+    MEMBER("stores", INTEGER, struct data_type_count, stores,
+           "samples on instructions that write it; an atomic counts in both"),
+    {0},
+};
+
+const struct table data_types_table = {
+    "data_types",
+    "One row for each event and accessed location in a type. Samples with no type are here too, by reason.",
+    {{event_column},
+     {type_columns, locate_counted_type},
+     {type_reason_column, locate_counted_type},
+     {type_size_columns, locate_counted_type},
+     {cacheline_column},
+     {measure_columns, locate_type_sums},
+     {direction_columns}},
+    .source = &data_type_counts,
+};

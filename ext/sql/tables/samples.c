@@ -1,0 +1,220 @@
+#include "perfdata/data_source.h"
+#include "perfdata/tracepoints.h"
+#include "profile/mappings.h"
+#include "profile/stack.h"
+#include "sql/tables/shared_columns.h"
+
+#include <inttypes.h>
+
+struct sample_scan {
+    struct scan scan;
+    struct sample_stream stream;
+    struct place *place; // once it is needed
+    const struct typing *typing;
+    callchain chain;
+    struct data_source source;
+};
+
+static struct sample_scan *own(struct scan *scan)
+{
+    return (struct sample_scan *)scan;
+}
+
+static bool open_samples(struct scan *scan)
+{
+    int64_t low, high;
+    struct slice slice;
+    scan_range(scan, "id", &low, &high);
+    if (!slice_around(scan->recording, low, high, &slice, scan->task))
+        return false;
+    sample_stream_open(&own(scan)->stream, scan->recording, slice, scan->task);
+    scan->row = &own(scan)->stream.sample;
+    return true;
+}
+
+static bool next_sample(struct scan *scan)
+{
+    struct sample_scan *samples = own(scan);
+    if (!sample_stream_next(&samples->stream))
+        return false;
+    samples->place = NULL;
+    samples->typing = NULL;
+    scan->position = samples->stream.sample.id;
+    return true;
+}
+
+static void close_samples(struct scan *scan)
+{
+    sample_stream_close(&own(scan)->stream);
+    vector_free(&own(scan)->chain);
+}
+
+static void *locate_stream(struct scan *scan)
+{
+    return &own(scan)->stream;
+}
+
+static void *locate_event(struct scan *scan)
+{
+    return &own(scan)->stream.sample.event;
+}
+
+static void *locate_place(struct scan *scan)
+{
+    struct sample_scan *samples = own(scan);
+    if (!samples->place && stream_with_timeline(&samples->stream))
+        samples->place = place_at(sample_location(&samples->stream), PLACE_OF_CODE);
+    return samples->place;
+}
+
+static struct data_access data_access(struct scan *scan)
+{
+    struct sample_stream *stream = &own(scan)->stream;
+    bool is_ready = stream->sample.data_address != UNKNOWN && stream_with_timeline(stream) &&
+                    timeline_add_static_layers(scan->recording, scan->task);
+    return is_ready ? sample_data_access(stream) : (struct data_access){0};
+}
+
+static void *locate_typing(struct scan *scan)
+{
+    struct sample_scan *samples = own(scan);
+    if (!samples->typing && locate_place(scan)) {
+        struct data_access access = data_access(scan);
+        samples->typing = place_typing_for(samples->place, &access, scan->task);
+    }
+    return (void *)samples->typing;
+}
+
+static void *locate_source(struct scan *scan)
+{
+    own(scan)->source = data_source_decode(own(scan)->stream.sample.data_src);
+    return &own(scan)->source;
+}
+
+#define GETTER(name, kind, value)                                                                                      \
+    static union cell get_##name(void *object, struct scan *scan)                                                      \
+    {                                                                                                                  \
+        const struct sample *sample = object;                                                                          \
+        const struct recording *recording = scan->recording;                                                           \
+        (void)recording;                                                                                               \
+        return kind##_cell(value);                                                                                     \
+    }
+
+GETTER(wall_time, integer,
+       sample->time == UNKNOWN || recording->file->wall_clock_offset == UNKNOWN
+           ? UNKNOWN
+           : (int64_t)((uint64_t)sample->time + recording->file->wall_clock_offset))
+GETTER(mode, text, mode_name(sample->mode))
+GETTER(exact, integer, sample_is_exact(recording, sample))
+GETTER(line_address, integer,
+       sample->data_address == UNKNOWN ? UNKNOWN : sample->data_address & -recording->cacheline_size)
+GETTER(pipeline_latency, integer, recording->arch->third_weight_is_pipeline_latency ? sample->third_weight : UNKNOWN)
+
+static union cell get_stack_id(void *sample, struct scan *scan)
+{
+    (void)sample;
+    const struct stack *stack =
+        recording_has_stacks(scan->recording) ? stack_of_sample(&own(scan)->stream, &own(scan)->chain) : NULL;
+    return integer_cell(stack ? stack->id : UNKNOWN);
+}
+
+static union cell get_data_symbol(void *sample, struct scan *scan)
+{
+    (void)sample;
+    struct location data = data_access(scan).data;
+    if (!data.dso)
+        return text_cell(NULL);
+    struct place place = place_make(data, PLACE_OF_ADDRESS);
+    place_with_symbol(&place, scan->task);
+    return text_cell(place.symbol);
+}
+
+static union cell get_payload(void *object, struct scan *scan)
+{
+    const struct sample *sample = object;
+    struct text *json = scan_new_text(scan);
+    bool is_known = sample->raw.size && sample->event->type == PERF_TYPE_TRACEPOINT &&
+                    tracepoint_payload(scan->recording->file, sample->event, sample->raw, json, scan->task);
+    return text_cell(is_known ? text_string(json) : NULL);
+}
+
+static union cell get_registers(void *object, struct scan *scan)
+{
+    const struct sample *sample = object;
+    const struct register_block *block =
+        sample->interrupt_registers.mask ? &sample->interrupt_registers : &sample->user_registers;
+    const char *name = scan->recording->arch->register_names ? scan->recording->arch->register_names : "";
+    struct text *json = scan_new_text(scan);
+    for (unsigned number = 0; number < 64 && block->mask >> number; number++) {
+        int size = (int)strcspn(name, " ");
+        uint64_t value;
+        if (register_block_get(block, number, scan->recording->file->source.big_endian, &value)) {
+            text_format(json, size ? "%c\"%.*s" : "%c\"%.*sr%u", json->count ? ',' : '{', size, name, number);
+            text_format(json, "\":%" PRId64, (int64_t)value);
+        }
+        name += size + (name[size] == ' ');
+    }
+    text_add(json, "}");
+    return text_cell(block->mask ? text_string(json) : NULL);
+}
+
+#define FIELD(name, description) MEMBER(#name, INTEGER, struct sample, name, description)
+
+static const struct column id_column[] = {FIELD(id, "unique within the recording, and not dense"), {0}};
+
+static const struct column time_columns[] = {
+    FIELD(time, "nanoseconds, on the recording's clock"),
+    COMPUTED("wall_time", INTEGER, get_wall_time, "nanoseconds of Unix time, if recorded with `-k`"),
+    {0},
+};
+
+static const struct column event_columns[] = {
+    FIELD(period, "how many events the sample stands for"),
+    COMPUTED("mode", TEXT, get_mode, "user, kernel, hypervisor, guest-user or guest-kernel"),
+    FIELD(ip, "the instruction's address at run time"),
+    COMPUTED("exact", INTEGER, get_exact, "1 if `ip` is known to be the instruction that caused the event"),
+    {0},
+};
+
+static const struct column data_columns[] = {
+    COMPUTED("stack_id", INTEGER, get_stack_id, "the call stack, in `frames`"),
+    FIELD(data_address, "the address accessed"),
+    COMPUTED("line_address", INTEGER, get_line_address, "the start of its cache line"),
+    FIELD(physical_address, "its physical address"),
+    FIELD(data_page_size, "the size of its page"),
+    COMPUTED("data_symbol", TEXT, get_data_symbol, "the global variable there"),
+    FIELD(weight, "the access's cost, usually in cycles"),
+    FIELD(instruction_latency, "cycles from dispatch to retirement"),
+    COMPUTED("pipeline_latency", INTEGER, get_pipeline_latency, "cycles in the pipeline stage, on POWER"),
+    FIELD(data_src, "where the data came from, as the kernel encodes it"),
+    {0},
+};
+
+static const struct column json_columns[] = {
+    COMPUTED("payload", TEXT, get_payload, "JSON: a tracepoint's fields, or an SPE record's events"),
+    COMPUTED("registers", TEXT, get_registers, "JSON: the registers at the interrupt (`-I`), or else the user's"),
+    {0},
+};
+
+const struct table samples_table = {
+    "samples",
+    "One row for each sample, each instruction in an ETM trace and each SPE record, in the order of the file.",
+    {{id_column},
+     {event_column, locate_event},
+     {time_columns},
+     {thread_columns, locate_stream},
+     {event_columns},
+     {place_columns, locate_place},
+     {type_columns, locate_typing},
+     {type_reason_column, locate_typing},
+     {access_columns, locate_place},
+     {data_columns},
+     {data_source_columns, locate_source},
+     {json_columns}},
+    .scan_size = sizeof(struct sample_scan),
+    .open = open_samples,
+    .next = next_sample,
+    .close = close_samples,
+    .sorted_by = "id",
+    .has_row_per_sample = true,
+};

@@ -1,0 +1,36 @@
+#include "sql/tables/tables.h"
+
+// In the order of the reference.
+// clang-format off
+#define EACH_TABLE(table) \
+    table(samples) \
+    table(instructions) \
+    table(data_types) \
+    table(branches) \
+    table(sample_counts) \
+    table(symbol_counts) \
+    table(branch_counts) \
+    table(stack_counts) \
+    table(frame_counts) \
+    table(call_counts) \
+    table(frames) \
+    table(inlines) \
+    table(symbols) \
+    table(events) \
+    table(threads) \
+    table(switches) \
+    table(mappings) \
+    table(binaries) \
+    table(cpus) \
+    table(header) \
+    table(problems) \
+    table(dtprof_tables) \
+    table(dtprof_columns)
+// clang-format on
+
+#define DECLARE(name) extern const struct table name##_table;
+#define POINT_TO(name) &name##_table,
+
+EACH_TABLE(DECLARE)
+
+const struct table *const all_tables[] = {EACH_TABLE(POINT_TO) NULL};

@@ -1,0 +1,16 @@
+-- Functions with all that they call, like `perf report --children`.
+--
+--   event TEXT  the event
+--   percent REAL  the share of the event's period spent in the function and its callees
+--   self_percent REAL  the share spent in the function itself
+--   samples INTEGER  samples with the function on their stack
+--   period INTEGER  the sum of their periods
+--   self_period INTEGER  the period of the samples in the function itself
+--   dso TEXT  the binary
+--   symbol TEXT  the function
+CREATE TEMP VIEW report_children AS
+SELECT event, round(100.0 * period / sum(self_period) OVER (PARTITION BY event), 2) AS percent,
+       round(100.0 * self_period / sum(self_period) OVER (PARTITION BY event), 2) AS self_percent,
+       samples, period, self_period, dso, symbol
+FROM dtprof_frame_counts
+ORDER BY event, period DESC, dso, symbol;

@@ -1,0 +1,16 @@
+-- Samples by source line, like `perf report -s srcline`.
+--
+--   event TEXT  the event
+--   percent REAL  the share of the event's period
+--   samples INTEGER  how many samples
+--   period INTEGER  the sum of their periods
+--   dso TEXT  the binary
+--   symbol TEXT  the function
+--   source_file TEXT  the file of the innermost inlined code
+--   source_line INTEGER  its line
+CREATE TEMP VIEW report_lines AS
+SELECT event, round(100.0 * sum(period) / sum(sum(period)) OVER (PARTITION BY event), 2) AS percent,
+       sum(samples) AS samples, sum(period) AS period, dso, symbol, source_file, source_line
+FROM dtprof_sample_counts
+GROUP BY event, dso, symbol, source_file, source_line
+ORDER BY event, period DESC, dso, symbol, source_file, source_line;
