@@ -250,7 +250,7 @@ static bool read_header(struct opening *opening)
     cursor_skip(&header, 8);
     uint64_t header_size = cursor_u64(&header);
     if (header_size == PIPE_HEADER_SIZE) {
-        file->is_pipe_format = true;
+        file->is_pipe_format = main_part(file)->may_hold_messages = true;
         main_part(file)->start = PIPE_HEADER_SIZE;
         return read_leading_records(opening);
     }

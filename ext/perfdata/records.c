@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-enum { FIRST_WINDOW = 16 << 10, LARGEST_WINDOW = 256 << 10, LARGEST_RECORD = 256 << 20 };
+enum { FIRST_WINDOW = 16 << 10, LARGEST_WINDOW = 256 << 10, LARGEST_RECORD = 256 << 20, LONGEST_MESSAGE = 4096 };
 
 static uint64_t offset_of(uint64_t position)
 {
@@ -161,6 +161,20 @@ static bool leave_part(struct record_reader *reader, uint64_t needed)
     return true;
 }
 
+static bool skip_message(struct record_reader *reader)
+{
+    static const char start[] = "[ perf record: ";
+    if (!part_at(reader->source, reader->position)->may_hold_messages || !fill(reader, 1) || *reader->at != '[' ||
+        !fill(reader, available(reader, LONGEST_MESSAGE)))
+        return false;
+    const uint8_t *end = memchr(reader->at, '\n', reader->end - reader->at);
+    if (!end || (size_t)(end - reader->at) < strlen(start) || memcmp(reader->at, start, strlen(start)) != 0)
+        return false;
+    reader->position += end + 1 - reader->at;
+    reader->at = end + 1;
+    return true;
+}
+
 // Sets `size` and `payload` for the next record, or `needed` to how many bytes it would take.
 static bool frame(struct record_reader *reader, uint64_t *size, uint64_t *payload, uint64_t *needed)
 {
@@ -184,6 +198,8 @@ bool record_read_slowly(struct record_reader *reader, struct record *record)
     struct source *source = reader->source;
     while (reader->position < reader->stop && reader->position >> PART_SHIFT < source->parts.count) {
         uint64_t size = 0, payload = 0, needed;
+        if (skip_message(reader))
+            continue;
         if (!frame(reader, &size, &payload, &needed)) {
             if (!leave_part(reader, needed))
                 return false;

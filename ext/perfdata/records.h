@@ -17,6 +17,7 @@ struct part {
     uint64_t start, end;
     bool may_end_midway; // a last record that is incomplete is left out, and counted in `leftover`
     bool may_grow;
+    bool may_hold_messages; // a pipe, into which perf's stderr may have been merged
     uint64_t leftover;
     struct expansion *expansion;
 };
