@@ -5,7 +5,7 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 
-LIBRARIES := libdw libelf capstone libzstd liblzma libtraceevent
+LIBRARIES := libdw libelf capstone libzstd liblzma libdeflate libtraceevent
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iext -Iarch -I$(BUILD) -DDTPROF_VERSION='"$(VERSION)"' \
 	-Wall -Wextra -Wno-missing-field-initializers -pthread \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags-only-I $(LIBRARIES)))

@@ -1,6 +1,10 @@
 #include "base/memory.h"
 
-enum { FIRST_BLOCK = 4 << 10, LARGEST_BLOCK = 256 << 10 };
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { FIRST_BLOCK = 4 << 10, LARGEST_BLOCK = 8 << 20, HUGE_PAGE = 2 << 20 };
 
 struct arena_block {
     struct arena_block *next;
@@ -31,14 +35,24 @@ static void *checked(void *block)
     return block;
 }
 
+// Page faults are a fifth of a short report's time, so a large block asks for huge pages. The advice covers whole
+// pages, because splitting the block's mapping would make realloc copy it.
+static void *checked_block(void *block, size_t size)
+{
+    size_t before = size >= HUGE_PAGE ? (uintptr_t)block % getpagesize() : 0;
+    if (block && size >= HUGE_PAGE)
+        madvise((char *)block - before, before + malloc_usable_size(block), MADV_HUGEPAGE);
+    return checked(block);
+}
+
 void *memory_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size ? size : 1));
+    return checked_block(calloc(count ? count : 1, size ? size : 1), count * size);
 }
 
 void *memory_resize(void *block, size_t count, size_t size)
 {
-    return checked(reallocarray(block, count ? count : 1, size ? size : 1));
+    return checked_block(reallocarray(block, count ? count : 1, size ? size : 1), count * size);
 }
 
 char *memory_copy_text(const char *text)

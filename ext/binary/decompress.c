@@ -1,5 +1,6 @@
 #include "binary/decompress.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
 #include <zstd.h>
 
@@ -61,4 +62,17 @@ static bool decompress_zstd(struct bytes bytes, struct text *plain)
 bool decompress(struct bytes bytes, struct text *plain)
 {
     return is_xz(bytes) ? decompress_xz(bytes, plain) : decompress_zstd(bytes, plain);
+}
+
+bool decompress_section(struct bytes bytes, void *plain, size_t size)
+{
+    if (is_compressed(bytes))
+        return ZSTD_decompress(plain, size, bytes.data, bytes.size) == size;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    if (!inflater)
+        memory_note_failure();
+    bool is_whole = inflater && libdeflate_zlib_decompress(inflater, bytes.data, bytes.size, plain, size, NULL) ==
+                                    LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return is_whole;
 }

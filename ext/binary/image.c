@@ -6,7 +6,7 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 
-enum { LARGEST_OBJECT_FILE = 1 << 30, COMPRESSED_WITH_ZSTD = 2 };
+enum { LARGEST_OBJECT_FILE = 1 << 30, MOST_COMPRESSION = 1024 };
 
 static const char *section_name(const struct image *image, const GElf_Shdr *header)
 {
@@ -220,22 +220,17 @@ bool image_inflate_section(struct image *image, Elf_Scn *section)
     GElf_Chdr compression;
     if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
         return true;
-    if (!gelf_getchdr(section, &compression) || compression.ch_size > 4ULL * LARGEST_OBJECT_FILE)
+    if (!gelf_getchdr(section, &compression) || compression.ch_size / MOST_COMPRESSION > header.sh_size)
         return false;
-    if (compression.ch_type != COMPRESSED_WITH_ZSTD)
-        return elf_compress(section, 0, 0) >= 0;
-    // libelf 0.188 knows only zlib.
     Elf_Data *data = elf_getdata(section, NULL);
     size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
     const uint8_t *stored = file_bytes(image, header.sh_offset, header.sh_size);
-    LOCAL_TEXT(plain);
-    if (!data || !stored || !decompress((struct bytes){stored + skipped, header.sh_size - skipped}, &plain))
+    void *plain = data && stored ? arena_allocate(&image->inflated, compression.ch_size) : NULL;
+    if (!plain ||
+        !decompress_section((struct bytes){stored + skipped, header.sh_size - skipped}, plain, compression.ch_size))
         return false;
-    void *kept = arena_copy(&image->inflated, plain.items, plain.count);
-    if (!kept)
-        return false;
-    *data =
-        (Elf_Data){.d_buf = kept, .d_type = ELF_T_BYTE, .d_version = EV_CURRENT, .d_size = plain.count, .d_align = 1};
+    *data = (Elf_Data){
+        .d_buf = plain, .d_type = ELF_T_BYTE, .d_version = EV_CURRENT, .d_size = compression.ch_size, .d_align = 1};
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     return gelf_update_shdr(section, &header);
 }

@@ -19,11 +19,15 @@ static char *skip_blanks(char *text)
 // strtoull would double the time that a kernel's 200,000 lines take.
 static bool take_hex(char **text, uint64_t *value)
 {
+    static const uint8_t digit_plus_one[256] = {['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+                                                12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
     char *first = skip_blanks(*text);
     first += first[0] == '0' && (first[1] | 0x20) == 'x' ? 2 : 0;
     char *at = first;
-    for (*value = 0; (unsigned)(*at - '0') < 10 || (unsigned)((*at | 0x20) - 'a') < 6; at++)
-        *value = *value << 4 | ((*at & 15) + (*at > '9' ? 9 : 0));
+    uint64_t number = 0;
+    for (unsigned digit; (digit = digit_plus_one[(uint8_t)*at]); at++)
+        number = number * 16 + (digit - 1);
+    *value = number;
     *text = skip_blanks(at);
     return at > first && at - first <= 16 && is_blank(*at) && **text;
 }
@@ -34,9 +38,12 @@ static void parse_lines(struct symbol_list *list, bool (*parse_line)(struct symb
     if (!line)
         return;
     line += starts_with(line, "\xef\xbb\xbf") ? 3 : 0;
-    for (size_t number = 1; line < end && !memory_failed(); number++) {
-        char *stop = line + strcspn(line, "\r\n"), *next = stop + (starts_with(stop, "\r\n") ? 2 : 1);
-        while (stop > line && is_blank(stop[-1]))
+    enum { SHORT_LINE = 32 };
+    char line_end = memchr(line, '\n', end - line) ? '\n' : '\r';
+    (void)vector_reserve(&list->table.symbols, list->contents.count / SHORT_LINE);
+    for (size_t number = 1; line < end; number++) {
+        char *stop = strchrnul(line, line_end), *next = stop + 1;
+        while (stop > line && (is_blank(stop[-1]) || stop[-1] == '\r'))
             stop--;
         *stop = 0;
         if (*line && !parse_line(list, line) && !list->bad_lines++)
@@ -45,35 +52,28 @@ static void parse_lines(struct symbol_list *list, bool (*parse_line)(struct symb
     }
 }
 
-// "c000000000012340 t name\t[module]". The module's name is left after the symbol's, for kallsyms_module.
+// "c000000000012340 t name\t[module]". A tab before the name tells kallsyms_module that a module follows it.
 static bool parse_kallsyms_line(struct symbol_list *list, char *line)
 {
     uint64_t address;
     if (!take_hex(&line, &address) || !is_blank(line[1]))
         return false;
-    char type = (char)(line[0] | 0x20), *name = skip_blanks(line + 1);
-    size_t size = strcspn(name, " \t");
-    char *module = skip_blanks(name + size);
-    if (!size || (*module && *module != '['))
+    char type = (char)(line[0] | 0x20), *name = skip_blanks(line + 1), *module = strchr(name, '[');
+    for (char *end = module; end && end > name && is_blank(end[-1]);)
+        *--end = 0;
+    if (!*name || (module && module[-1]))
         return false;
-    bool has_module = *module;
-    memmove(name - 1, name, size);
-    name[size - 1] = 0;
-    if (has_module)
-        memmove(name + size, module, strlen(module) + 1);
-    else
-        name[size] = 0;
-    name--;
     if (type == 'a' || type == 'u' || *name == '$' || !address)
         return true;
-    name += *name == '.' && !starts_with(name, ".L"); // ELFv1 marks a function's code with a dot
+    name += *name == '.' && name[1] != 'L'; // ELFv1 marks a function's code with a dot
+    name[-1] = module ? '\t' : ' ';
     return vector_push(&list->table.symbols, (struct symbol){address, 0, name, .is_code = type == 't' || type == 'w',
                                                              .has_guessed_size = true});
 }
 
 const char *kallsyms_module(const struct symbol *symbol)
 {
-    return symbol->linkage_name + strlen(symbol->linkage_name) + 1;
+    return symbol->linkage_name[-1] == '\t' ? rawmemchr(symbol->linkage_name, '[') : "";
 }
 
 const char *kallsyms_parse(struct symbol_list *list)

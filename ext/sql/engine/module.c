@@ -191,6 +191,9 @@ static int next_row(sqlite3_vtab_cursor *base)
         return finish(cursor);
     }
     while (!(cursor->is_at_end = cursor->next >= cursor->end)) {
+        enum { AHEAD = 8 };
+        if (cursor->next + AHEAD < cursor->end)
+            __builtin_prefetch(snapshot_row(cursor->snapshot, cursor->next + AHEAD) + cursor->snapshot->width - 1);
         cursor->row = snapshot_row(cursor->snapshot, cursor->next++);
         if (snapshot_row_passes(cursor))
             break;
