@@ -28,26 +28,35 @@ ALWAYS_INLINE struct code_key code_key_of(struct sample_stream *stream)
                              stream->sample.mode, false};
 }
 
-ALWAYS_INLINE void count_samples(struct sample_stream *stream, struct map *entries, bool by_data)
+static const struct tally_kind by_code, by_data;
+
+ALWAYS_INLINE void count_samples(struct sample_stream *stream, struct map *entries, bool with_data)
 {
     const struct event *event = NULL;
     bool is_always_exact = false;
-    for (const struct sample *sample = &stream->sample; sample_stream_next(stream);) {
-        if (sample->event != event)
-            is_always_exact = event_is_always_exact(stream->recording, event = sample->event);
-        struct data_key key = {.code = code_key_of(stream)};
-        if (by_data) {
+    union {
+        struct code_entry code[TALLY_BATCH];
+        struct data_entry data[TALLY_BATCH];
+    } batch;
+    for (size_t count = TALLY_BATCH; count == TALLY_BATCH;) {
+        const struct sample *sample = &stream->sample;
+        for (count = 0; count < TALLY_BATCH && sample_stream_next(stream); count++) {
+            if (sample->event != event)
+                is_always_exact = event_is_always_exact(stream->recording, event = sample->event);
+            struct measures sums = {0};
+            measures_count(&sums, sample,
+                           is_always_exact || sample->has_exact_ip ||
+                               (sample->data_src != UNKNOWN && sample_is_exact(stream->recording, sample)));
+            if (!with_data) {
+                batch.code[count] = (struct code_entry){code_key_of(stream), sums};
+                continue;
+            }
             struct data_access access = sample_data_access(stream);
-            key.data = access.data;
-            key.code.is_fetch = access.is_fetch;
+            batch.data[count] = (struct data_entry){{code_key_of(stream), access.data}, sums};
+            batch.data[count].key.code.is_fetch = access.is_fetch;
         }
-        char *entry = by_data ? (char *)tally_put(struct data_entry, entries, &key)
-                              : (char *)tally_put(struct code_entry, entries, &key.code);
-        if (!entry)
+        if (!tally_add_batch(entries, with_data ? &by_data : &by_code, &batch, count))
             return;
-        bool is_exact = is_always_exact || sample->has_exact_ip ||
-                        (sample->data_src != UNKNOWN && sample_is_exact(stream->recording, sample));
-        measures_count((struct measures *)(entry + (by_data ? sizeof key : sizeof key.code)), sample, is_exact);
     }
 }
 

@@ -28,6 +28,34 @@ void *tally_add(struct map *entries, const struct tally_kind *kind, const void *
 bool tally_move_to_rows(struct tally *tally, struct rows *rows);
 void tally_free(struct tally *tally);
 
+enum { TALLY_BATCH = 32 };
+
+// As tally_add, for up to TALLY_BATCH entries of a constant kind. Their cache misses overlap, which halves the time.
+ALWAYS_INLINE bool tally_add_batch(struct map *entries, const struct tally_kind *kind, const void *batch, size_t count)
+{
+    uint32_t hashes[TALLY_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = map_hash((const char *)batch + i * kind->entry_size, kind->key_size);
+        if (entries->count)
+            __builtin_prefetch(&entries->slots[hashes[i] & entries->mask]);
+    }
+    for (size_t i = 0; i < count && entries->count; i++) {
+        size_t position = entries->slots[hashes[i] & entries->mask].position;
+        const char *likely = entries->items + (position - (position > 0)) * kind->entry_size;
+        __builtin_prefetch(likely);
+        __builtin_prefetch(likely + kind->entry_size - 1);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t *entry = (const uint64_t *)((const char *)batch + i * kind->entry_size);
+        uint64_t *sum = map_find_hashed(entries, entry, kind->key_size, kind->entry_size, hashes[i]);
+        if (!sum && !tally_add(entries, kind, entry))
+            return false;
+        for (size_t word = kind->key_size / 8; sum && word < kind->key_size / 8 + kind->measures; word++)
+            sum[word] += entry[word];
+    }
+    return true;
+}
+
 // The sums that most counted tables have.
 struct measures {
     uint64_t samples, exact_samples, period, weight, weighed_samples;
