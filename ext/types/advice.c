@@ -44,12 +44,34 @@ static bool is_flexible(const struct plan *plan, const struct item *item)
     return item == vector_last(&plan->items) && type->kind == TYPE_ARRAY && type->count <= 1;
 }
 
+// Whether a field is `name`, or candidates such as `{a|name}`.
+static bool names_member(const char *field, const char *name)
+{
+    for (const char *word = field + (*field == '{'); name && *word; word += *word != 0) {
+        size_t size = strcspn(word, "|}");
+        if (size == strlen(name) && !memcmp(word, name, size))
+            return true;
+        word += size;
+    }
+    return false;
+}
+
+// A bit-field's offset is that of its storage unit, which a plain member may begin.
+static bool is_use_of_bit_field(const struct plan *plan, const struct field_use *use)
+{
+    for (size_t i = 0; i < plan->type->member_count; i++)
+        if (plan->type->members[i].bit_size && names_member(use->field, plan->type->members[i].name))
+            return true;
+    return false;
+}
+
 static bool is_use_of(const struct plan *plan, const struct item *item, const struct field_use *use)
 {
     const struct member *member = item->member;
     if (member->bit_size)
-        return use->offset == member->offset && use->size == member->type->size;
-    return use->offset >= member->offset && (use->offset * 8 < member_end_bit(member) || is_flexible(plan, item));
+        return names_member(use->field, member->name);
+    return use->offset >= member->offset && (use->offset * 8 < member_end_bit(member) || is_flexible(plan, item)) &&
+           !is_use_of_bit_field(plan, use);
 }
 
 static enum group group_of(const struct plan *plan, const struct item *item)
@@ -190,7 +212,7 @@ static bool add_lines(const struct plan *plan, const struct item *item, line_set
     for (const struct field_use *use = plan->uses; item->is_hot && use < plan->uses + plan->use_count; use++) {
         if (!is_use_of(plan, item, use))
             continue;
-        bool is_whole = (use->is_indexed && !is_flexible(plan, item)) || item->member->bit_size;
+        bool is_whole = (strstr(use->field, "[]") && !is_flexible(plan, item)) || item->member->bit_size;
         int64_t first = item->first_bit / 8 + (is_whole ? 0 : use->offset - item->member->offset);
         int64_t last =
             is_whole ? (item->first_bit + bit_size_of(item) - 1) / 8 : first + (use->size > 0 ? use->size - 1 : 0);
@@ -286,9 +308,10 @@ static const char *summarise(struct type_store *store, const struct plan *plan, 
 }
 
 bool layout_advise(struct analysis *analysis, struct type *type, const struct field_use *uses, size_t use_count,
-                   int64_t line_size, struct advice *advice)
+                   int64_t line_size, struct advice *advice, struct task *task)
 {
     struct type_store *store = &analysis->store;
+    store->catalog.task = task;
     struct plan plan CLEANUP(plan_free) = {.type = type, .line_size = line_size, .uses = uses, .use_count = use_count};
     *advice = (struct advice){.lines_after = UNKNOWN, .size_after = UNKNOWN};
     type_alignment(store, type); // reads the nested members too

@@ -5,7 +5,7 @@
 
 struct field_use {
     int64_t offset, size, loads, stores;
-    bool is_indexed; // it may be anywhere in the member
+    const char *field; // as in a typing
 };
 
 // Lists are of the struct's own members, joined by ", ". Lines are counted for an object that starts on a line.
@@ -20,4 +20,4 @@ struct advice {
 
 // False for a union, or if memory ran out.
 bool layout_advise(struct analysis *analysis, struct type *type, const struct field_use *uses, size_t use_count,
-                   int64_t line_size, struct advice *advice);
+                   int64_t line_size, struct advice *advice, struct task *task);

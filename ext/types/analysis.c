@@ -42,6 +42,7 @@ void analysis_free(struct analysis *analysis)
     type_store_free(&analysis->store);
     map_free(&analysis->functions);
     map_free(&analysis->typings);
+    map_free(&analysis->met_types);
     map_free(&analysis->data_typings);
     free(analysis);
 }
@@ -109,6 +110,10 @@ static const struct typing *describe(struct analysis *analysis, const struct cho
         typing.field_size = last ? last->type->size : type->size;
     }
     typing.field = text.count ? pool_printable(&store->pool, text.items) : NULL;
+    if (is_aggregate(type))
+        pointer_map_set(&analysis->met_types, typing.type_id, type);
+    if (member)
+        pointer_map_set(&analysis->met_types, typing.member_id, type);
     return arena_copy(&store->arena, &typing, sizeof typing);
 }
 
@@ -176,7 +181,7 @@ static bool agrees_with(struct analysis *owner, struct choice *by_data, const st
 {
     struct type_store *store = &owner->store;
     struct paths paths;
-    by_data->probe.enclosed = pointer_map_get(&store->by_id, typing->type_id);
+    by_data->probe.enclosed = pointer_map_get(&owner->met_types, typing->type_id);
     if (!paths_find(store, by_data->view.type, &by_data->probe, &paths))
         return false;
     const struct path *path = paths.items;

@@ -127,13 +127,14 @@ static void add_unit(struct index *index, Dwarf_Die *unit)
 static bool add_every_unit(struct catalog *catalog, struct index *index)
 {
     Dwarf *dwarf = binary_dwarf(catalog->binary);
-    Dwarf_Die unit, split;
-    uint8_t kind;
-    for (Dwarf_CU *at = NULL; dwarf && !dwarf_get_units(dwarf, at, &at, NULL, &kind, &unit, &split);) {
+    Dwarf_Die unit, entries;
+    for (Dwarf_CU *at = NULL; dwarf && !dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL);) {
         if (!task_continues(catalog->task, "reading types", -1))
             return false;
-        if (kind == DW_UT_skeleton ? split.addr : unit.addr)
-            add_unit(index, kind == DW_UT_skeleton ? &split : &unit);
+        if (!unit.addr)
+            continue;
+        binary_unit_entries(catalog->binary, &unit, &entries);
+        add_unit(index, &entries);
     }
     return true;
 }

@@ -157,6 +157,12 @@ static void attach_location(struct function *function, const struct location *lo
 {
     struct evaluation evaluation = {.function = function, .step = step_from(function, location->low)};
     uint32_t end = step_from(function, location->high);
+    // A register that a call changes holds its variable up to one byte before the return. On powerpc, gcc counts the
+    // instruction after the call as part of it.
+    const struct step *last = end ? &function->steps.items[end - 1] : NULL;
+    if (end > evaluation.step + 1 && last->address + last->size > location->high &&
+        last[-1].branch_kind == BRANCH_CALL && last->branch_kind != BRANCH_CALL)
+        end--;
     if (evaluation.step == function->steps.count || end < evaluation.step)
         return;
     // An empty range holds between two instructions. Before a branch's target, that is on one path only.

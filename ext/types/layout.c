@@ -4,53 +4,55 @@
 
 enum { MOST_ROWS = 100000 };
 
-// A cheap test, before the qualified name is built.
+// A cheap test, before the qualified name is built. A backslash may stand for a byte that is not printable.
 static bool may_be_named(struct named_die *entry, const char *name)
 {
     const char *bare_name = dwarf_diename(&entry->die);
-    return bare_name && (ends_with(name, bare_name) || strchr(name, '\\'));
+    return !name || (bare_name && (ends_with(name, bare_name) || strchr(name, '\\')));
 }
 
-static void add_if_wanted(struct type_store *store, struct named_die *entry, const char *name, int64_t id,
-                          pointer_map *seen, type_list *types)
-{
-    if (!is_aggregate_tag(dwarf_tag(&entry->die)) && dwarf_tag(&entry->die) != DW_TAG_typedef)
-        return;
-    struct type *type = type_from_die(store, &entry->die);
-    if (!is_aggregate(type) || (name && strcmp(name, type_name(store, type)) != 0))
-        return;
-    int64_t found = type_id(store, type);
-    if ((id == UNKNOWN || id == found) && !pointer_map_get(seen, found) && pointer_map_set(seen, found, type))
-        (void)vector_push(types, type);
-}
-
-bool layout_find_types(struct analysis *analysis, const char *name, int64_t type_id, type_list *types,
-                       struct task *task)
+bool layout_named_types(struct analysis *analysis, const char *name, type_list *types, struct task *task)
 {
     struct type_store *store = &analysis->store;
     store->catalog.task = task;
-    struct type *known = type_id == UNKNOWN ? NULL : pointer_map_get(&store->by_id, type_id);
-    if (known)
-        return (name && strcmp(name, type_name(store, known)) != 0) || vector_push(types, known);
-
     const struct index *index = catalog_index(&store->catalog, NULL, true);
-    pointer_map seen CLEANUP(map_free) = {0};
-    if (!index)
-        return false;
-    for (size_t i = 0; i < index->entries.count; i++) {
+    for (size_t i = 0; index && i < index->entries.count; i++) {
         struct named_die *entry = &index->entries.items[i];
-        if (i % 256 == 0 && !task_continues(task, "reading types", (double)i / (double)index->entries.count))
+        if (dwarf_tag(&entry->die) == DW_TAG_variable || !may_be_named(entry, name))
+            continue;
+        struct type *type = type_from_die(store, &entry->die);
+        if (!task_continues(task, "reading types", (double)i / (double)index->entries.count))
             return false;
-        if (!name || may_be_named(entry, name))
-            add_if_wanted(store, entry, name, type_id, &seen, types);
+        if (is_aggregate(type) && type_id(store, type))
+            (void)vector_push(types, type);
     }
     return task_ok(task);
+}
+
+struct type *layout_met_type(struct analysis *analysis, int64_t id)
+{
+    return pointer_map_get(&analysis->met_types, id);
+}
+
+bool layout_has_name(const struct type *type)
+{
+    return type->bare_name;
+}
+
+// These two were worked out when the type was listed or met.
+const char *layout_type_name(const struct type *type)
+{
+    return type->name;
+}
+
+int64_t layout_type_id(const struct type *type)
+{
+    return type->id;
 }
 
 struct lister {
     struct type_store *store;
     member_rows *rows;
-    size_t limit;
     struct text field;
 };
 
@@ -81,6 +83,7 @@ static void list_member(struct lister *lister, struct type *type, struct member 
     size_t start = lister->field.count;
     struct member_row row = {.typing = parent->typing,
                              .parent_id = parent->typing.member_id,
+                             .ordinal = (int64_t)lister->rows->count,
                              .depth = parent->depth + 1,
                              .alignment = member_alignment(store, type, member),
                              .bit_offset = member->bit_size ? member->first_bit - member->offset * 8 : UNKNOWN,
@@ -106,8 +109,7 @@ static void list_member(struct lister *lister, struct type *type, struct member 
 static void list_members(struct lister *lister, struct type *type, const struct member_row *parent)
 {
     type_read_members(lister->store, type);
-    for (size_t i = 0; i < type->member_count && parent->depth < LONGEST_PATH && lister->rows->count < lister->limit;
-         i++)
+    for (size_t i = 0; i < type->member_count && parent->depth < LONGEST_PATH && lister->rows->count < MOST_ROWS; i++)
         list_member(lister, type, &type->members[i], parent);
 }
 
@@ -115,12 +117,13 @@ bool layout_members(struct analysis *analysis, struct type *type, member_rows *r
 {
     struct type_store *store = &analysis->store;
     store->catalog.task = task;
-    struct lister lister = {store, rows, rows->count + MOST_ROWS, {0}};
+    struct lister lister = {store, rows, {0}};
     struct member_row root = {.typing = {.type = type_name(store, type),
                                          .type_id = type_id(store, type),
                                          .member_id = UNKNOWN,
                                          .type_size = type->size},
                               .depth = -1};
+    rows->count = 0;
     list_members(&lister, type, &root);
     free(lister.field.items);
     return task_ok(task);

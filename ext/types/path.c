@@ -41,7 +41,10 @@ static int evidence_for(const struct search *search, struct type *leaf)
 static void add_path(struct search *search, struct type *leaf, enum fit fit)
 {
     struct paths *paths = search->paths;
-    int score = (int)(fit == FIT_WIDE ? FIT_PART : fit) * 8 + evidence_for(search, leaf);
+    // An array whose elements have the size of the access explains it better than one that merely lies there.
+    static const int scores[] = {[FIT_BIASED] = 8, [FIT_PART] = 16, [FIT_WIDE] = 16, [FIT_EXACT] = 32};
+    bool has_same_size = leaf->size == search->probe->size;
+    int score = (fit == FIT_BIASED && has_same_size ? 24 : scores[fit]) + evidence_for(search, leaf);
     if (score < paths->score)
         return;
     if (score > paths->score) {
@@ -102,6 +105,9 @@ static void search_array(struct search *search, struct type *array, struct posit
     if (!is_inside && (at.offset < -slack || at.offset >= array->size + slack || (!array->count && !runs_on)))
         return;
     if (!runs_on && at.stride >= (uint64_t)array->size && array->count > 1)
+        return;
+    if (element->kind < TYPE_ARRAY && search->probe->size > size && at.stride > search->probe->size &&
+        !search->probe->is_float)
         return;
     bool is_scalar_by_bytes = element->kind < TYPE_ARRAY && search->probe->size == size && is_inside;
     if (at.stride % size && !is_scalar_by_bytes)

@@ -6,7 +6,6 @@ void type_store_free(struct type_store *store)
     arena_free(&store->arena);
     pool_free(&store->pool);
     map_free(&store->by_die);
-    map_free(&store->by_id);
     map_free(&store->scopes);
 }
 
@@ -253,8 +252,6 @@ static int64_t id_within(struct type_store *store, struct type *type, unsigned d
             hash = hash_mix(hash, id_within(store, element, depth + 1));
     }
     type->id = hash_to_id(hash);
-    if (is_aggregate(type) && !pointer_map_get(&store->by_id, type->id))
-        pointer_map_set(&store->by_id, type->id, type);
     return type->id;
 }
 

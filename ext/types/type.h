@@ -50,7 +50,7 @@ struct type_store {
     struct catalog catalog;
     struct arena arena;
     struct pool pool;
-    pointer_map by_die, by_id, scopes;
+    pointer_map by_die, scopes;
     struct type void_type;
 };
 

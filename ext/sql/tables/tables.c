@@ -15,6 +15,8 @@
     table(call_counts) \
     table(frames) \
     table(inlines) \
+    table(type_members) \
+    table(layout_advice) \
     table(symbols) \
     table(events) \
     table(threads) \
