@@ -105,7 +105,6 @@ void call_stacks_clear(struct call_stacks *stacks)
         vector_free(&stack->calls);
     }
     map_free(&stacks->threads);
-    memset(&stacks->threads, 0, sizeof stacks->threads);
     stacks->current = NULL;
 }
 

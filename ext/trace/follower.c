@@ -65,7 +65,6 @@ static __attribute__((noinline)) const struct cached_block *read_block(struct fo
     struct stream_state *now = &follower->now;
     if (follower->blocks.count >= MOST_CACHED_BLOCKS) {
         map_free(&follower->blocks);
-        memset(&follower->blocks, 0, sizeof follower->blocks);
     }
     struct cached_block *cached = map_put(&follower->blocks, &key);
     if (cached) {

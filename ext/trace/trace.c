@@ -33,7 +33,6 @@ static void free_queues(struct trace *trace)
         vector_free(&queue->fragments);
     }
     map_free(&trace->queues);
-    memset(&trace->queues, 0, sizeof trace->queues);
 }
 
 void trace_free(struct trace *trace)
