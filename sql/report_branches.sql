@@ -8,9 +8,10 @@
 --   addr_from TEXT  the branch
 --   addr_to TEXT  its target
 --   to_dso TEXT  the binary of the target
+--   to_mode TEXT  `kernel` if the target is in the kernel, else `user`
 CREATE TEMP VIEW report_branches AS
 SELECT event, round(100.0 * sum(branches) / sum(sum(branches)) OVER (PARTITION BY event), 2) AS percent,
-       sum(branches) AS branches, comm, from_dso AS dso, addr_from, addr_to, to_dso
+       sum(branches) AS branches, comm, from_dso AS dso, addr_from, addr_to, to_dso, to_mode
 FROM dtprof_branch_counts
-GROUP BY event, comm, from_dso, addr_from, addr_to, to_dso
+GROUP BY event, comm, from_dso, addr_from, addr_to, to_dso, to_mode
 ORDER BY event, branches DESC, comm, dso, addr_from, addr_to;

@@ -100,12 +100,10 @@ struct data_source data_source_decode(int64_t data_src)
     return words;
 }
 
-struct line_use data_source_line_use(int64_t data_src)
+unsigned data_source_line_use(int64_t data_src)
 {
     uint64_t source = data_src == UNKNOWN ? 0 : (uint64_t)data_src;
-    return (struct line_use){.is_load = source & PERF_MEM_OP_LOAD,
-                             .is_store = source & PERF_MEM_OP_STORE,
-                             .is_hitm = bits(source, SOURCE_SNOOP, 5) & PERF_MEM_SNOOP_HITM,
-                             .is_peer = bits(source, SOURCE_SNOOP_MORE, 2) & SNOOP_PEER,
-                             .is_remote = is_remote(source)};
+    return (source & PERF_MEM_OP_LOAD ? LINE_LOAD : 0) | (source & PERF_MEM_OP_STORE ? LINE_STORE : 0) |
+           (bits(source, SOURCE_SNOOP, 5) & PERF_MEM_SNOOP_HITM ? LINE_HITM : 0) |
+           (bits(source, SOURCE_SNOOP_MORE, 2) & SNOOP_PEER ? LINE_PEER : 0) | (is_remote(source) ? LINE_REMOTE : 0);
 }

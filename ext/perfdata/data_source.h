@@ -11,12 +11,17 @@ struct data_source {
 
 struct data_source data_source_decode(int64_t data_src);
 
-// What an access did to its cache line. An atomic is both a load and a store.
-struct line_use {
-    bool is_load, is_store, is_hitm, is_peer, is_remote;
+// What an access did to its cache line, as a set of these.
+enum {
+    LINE_LOAD = 1,
+    LINE_STORE = 2,
+    LINE_HITM = 4,
+    LINE_PEER = 8,
+    LINE_REMOTE = 16,
+    LINE_CONTENDED = LINE_HITM | LINE_PEER
 };
 
-struct line_use data_source_line_use(int64_t data_src);
+unsigned data_source_line_use(int64_t data_src);
 
 // The fields of data_src, by their lowest bit.
 enum {

@@ -16,7 +16,7 @@ struct sample {
     int64_t id, ip, pid, tid, time, cpu, period;
     uint64_t moment; // when it happened, on the scale of the recording's timeline
     enum mode mode;
-    bool has_exact_ip;
+    bool has_exact_ip, is_traced;
     int64_t data_address, physical_address, data_page_size, data_src;
     int64_t weight, instruction_latency, third_weight;
     uint64_t counter_id;

@@ -1,6 +1,6 @@
 #include "profile/branch_counts.h"
 
-#include "profile/tally.h"
+#include "profile/step_counts.h"
 
 struct branch_tally {
     struct branch_key {
@@ -39,25 +39,60 @@ static void count_branches(struct sample_stream *stream, struct map *entries, st
 static const struct tally_kind by_ends = {sizeof(struct branch_key), 4, sizeof(struct branch_tally), count_branches,
                                           false};
 
+static bool add_traced_branches(struct recording *recording, struct map *entries, struct task *task)
+{
+    const struct rows *steps = recording_rows(recording, &step_counts, task);
+    struct resolver resolver = {0};
+    if (!steps || !resolver_open(&resolver, recording, task))
+        return false;
+    rows_each (const struct step_count, counted, steps) {
+        const struct trace_step *step = &counted->step;
+        struct branch_tally entry = {{.comm = counted->comm, .event = recording->trace->event->index},
+                                     counted->executions};
+        if (step->begins) {
+            entry.key.to = step_location(&resolver, step, (int64_t)step->start);
+            tally_add(entries, &by_ends, &entry);
+        }
+        if (step_ends_in_branch(step)) {
+            entry.key.from = step_location(&resolver, step, (int64_t)step->last);
+            entry.key.to = step_location(&resolver, step, step->target);
+            entry.key.kind = step->kind;
+            entry.cycles = counted->branch_cycles;
+            tally_add(entries, &by_ends, &entry);
+        }
+    }
+    return task_ok(task);
+}
+
+// NULL for the end that a trace lacks where it starts or stops.
+static struct place *end_at(struct location location)
+{
+    return location.dso ? place_at(location, PLACE_OF_CODE) : NULL;
+}
+
 static bool build_branch_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
     LOCAL_TALLY(tally);
     LOCAL_TALLY(merged);
-    if (recording_has_branches(recording) && !tally_count(&tally, &by_ends, recording, task))
+    if (!recording_has_branches(recording, task))
+        return task_ok(task);
+    if (!tally_count(&tally, &by_ends, recording, task))
         return false;
     rows_each (struct branch_tally, entry, &tally.entries) {
-        struct place *from = place_at(entry->key.from, PLACE_OF_CODE), *to = place_at(entry->key.to, PLACE_OF_CODE);
+        struct place *from = end_at(entry->key.from), *to = end_at(entry->key.to);
         if (!from || !to)
             return false;
         entry->key.kind = branch_kind_at(entry->key.kind, from, to, task);
         if (!task_ok(task) || !tally_add(&merged.entries, &by_ends, entry))
             return false;
     }
+    if (!add_traced_branches(recording, &merged.entries, task))
+        return false;
     rows_each (const struct branch_tally, entry, &merged.entries) {
         struct branch_count row = {recording->file->events.items[entry->key.event],
                                    entry->key.comm,
-                                   place_at(entry->key.from, PLACE_OF_CODE),
-                                   place_at(entry->key.to, PLACE_OF_CODE),
+                                   end_at(entry->key.from),
+                                   end_at(entry->key.to),
                                    branch_kind_name(entry->key.kind),
                                    (int64_t)entry->branches,
                                    entry->judged ? (int64_t)entry->mispredicted : UNKNOWN,

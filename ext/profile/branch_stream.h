@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/sample_stream.h"
+#include "trace/call_stacks.h"
 
 struct branch {
     int64_t segment, sequence, from_ip, to_ip;
@@ -13,6 +14,11 @@ struct branch_stream {
     struct sample_stream samples; // its sample is the current branch's
     struct branch branch;
     size_t entries_left;
+
+    // In an ETM trace:
+    bool has_begun_step; // and the branch that ends it is still to come
+    int64_t cycles;
+    struct call_stacks calls;
 };
 
 void branch_stream_open(struct branch_stream *stream, struct recording *recording, struct slice slice,
@@ -20,7 +26,11 @@ void branch_stream_open(struct branch_stream *stream, struct recording *recordin
 bool branch_stream_next(struct branch_stream *stream);
 void branch_stream_close(struct branch_stream *stream);
 
-bool recording_has_branches(const struct recording *recording);
+bool recording_has_branches(struct recording *recording, struct task *task);
+// Where an end of a branch of the stream's sample lies. NULL for UNKNOWN, and on an error.
+struct place *branch_end_place(struct sample_stream *stream, int64_t ip);
+// `user` or `kernel`.
+const char *branch_end_mode(const struct place *place);
 enum branch_kind branch_entry_kind(const struct branch_entry *entry);
 // The hardware's kind, or else that of the instruction.
 enum branch_kind branch_kind_at(enum branch_kind given, struct place *from, struct place *to, struct task *task);

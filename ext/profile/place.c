@@ -169,6 +169,15 @@ const struct typing *place_typing(struct place *place, struct task *task)
     return place->typing = analysis ? analysis_type_at(analysis, place->address, task) : NULL;
 }
 
+const char *data_symbol_at(struct location data, struct task *task)
+{
+    if (!data.dso)
+        return NULL;
+    struct place place = place_make(data, PLACE_OF_ADDRESS);
+    place_with_symbol(&place, task);
+    return place.symbol;
+}
+
 const struct typing *place_typing_for(struct place *place, const struct data_access *access, struct task *task)
 {
     if (access->is_fetch)

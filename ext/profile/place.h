@@ -57,4 +57,6 @@ struct data_access {
     struct location data; // see resolve_static_data
     bool is_fetch;        // the event was the fetch of the instruction
 };
+// The global variable that holds `data`, or NULL.
+const char *data_symbol_at(struct location data, struct task *task);
 const struct typing *place_typing_for(struct place *place, const struct data_access *access, struct task *task);

@@ -1,9 +1,11 @@
 #include "profile/problems.h"
 
 #include "profile/sample_counts.h"
+#include "profile/step_counts.h"
 #include "profile/touched.h"
+#include "profile/trace_problems.h"
 
-static void add(struct rows *problems, const char *kind, const char *subject, uint64_t count, const char *advice)
+void problems_add(struct rows *problems, const char *kind, const char *subject, uint64_t count, const char *advice)
 {
     if (count)
         rows_add(problems, (struct problem){kind, subject, (int64_t)count, advice});
@@ -16,32 +18,38 @@ static void add_file_problems(struct recording *recording, struct rows *problems
     uint64_t cut_bytes = 0;
     vector_each (part, &file->source.parts)
         cut_bytes += part->leftover;
-    add(problems, "unreadable recording", path, recording->open_error != NULL, recording->open_error);
-    add(problems, "unfinished recording", path, file->is_unfinished,
+    problems_add(problems, "unreadable recording", path, recording->open_error != NULL, recording->open_error);
+    problems_add(
+        problems, "unfinished recording", path, file->is_unfinished,
         "perf did not finish it, so event names and build ids are missing; stop perf with Ctrl-C, not SIGKILL");
-    add(problems, "cut off", path,
-        file->missing_bytes   ? file->missing_bytes
-        : file->is_unfinished ? 0
-                              : cut_bytes,
-        "the count is of bytes that are missing or were left out; copy the file again");
-    add(problems, "unknown features", path, file->unknown_features, "header sections from a newer perf were skipped");
+    problems_add(problems, "cut off", path,
+                 file->missing_bytes   ? file->missing_bytes
+                 : file->is_unfinished ? 0
+                                       : cut_bytes,
+                 "the count is of bytes that are missing or were left out; copy the file again");
+    problems_add(problems, "unknown features", path, file->unknown_features,
+                 "header sections from a newer perf were skipped");
     const struct timeline *timeline = recording->timeline;
     if (!timeline)
         return;
+    add_trace_problems(recording, problems);
     // perf ends a recording with each event's total of what the kernel's records already reported.
     uint64_t lost = timeline->lost_samples > timeline->lost_records ? timeline->lost_samples : timeline->lost_records;
-    add(problems, "lost samples", path, lost, "record with a larger buffer (-m) or a lower rate");
-    add(problems, "throttled", path, timeline->throttles, "the kernel paused sampling; record at a lower rate");
-    add(problems, "unknown records", path, timeline->unknown_records, "records from a newer perf were skipped");
-    add(problems, "incomplete mappings", path, timeline->unfinished_maps, "record with a longer --proc-map-timeout");
+    problems_add(problems, "lost samples", path, lost, "record with a larger buffer (-m) or a lower rate");
+    problems_add(problems, "throttled", path, timeline->throttles,
+                 "the kernel paused sampling; record at a lower rate");
+    problems_add(problems, "unknown records", path, timeline->unknown_records,
+                 "records from a newer perf were skipped");
+    problems_add(problems, "incomplete mappings", path, timeline->unfinished_maps,
+                 "record with a longer --proc-map-timeout");
 }
 
 static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, struct rows *problems)
 {
     struct pool *pool = &dso->recording->pool;
     if (dso->kind == DSO_NOWHERE && is_complete)
-        add(problems, "unmapped addresses", NULL, count,
-            "no mapping holds them: they are in a hypervisor or a guest, or the mapping's record was lost");
+        problems_add(problems, "unmapped addresses", NULL, count,
+                     "no mapping holds them: they are in a hypervisor or a guest, or the mapping's record was lost");
     if (!dso->status)
         return;
     const char *path = pool_printable(pool, dso->path);
@@ -51,15 +59,16 @@ static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, s
                          : is_compiled ? "have the runtime write a JIT map, and keep it in place or in binaries=DIR"
                                        : "give symfs=DIR, binaries=DIR or debuginfod=1";
     if (!dso->program && !dso->list.table.symbols.count)
-        add(problems, "missing binary", path, count, pool_format(pool, "%s (%s)", remedy, dso->status));
+        problems_add(problems, "missing binary", path, count, pool_format(pool, "%s (%s)", remedy, dso->status));
     else if (dso->list.bad_lines)
-        add(problems, "unreadable lines", dso->file, dso->list.bad_lines, dso->status);
+        problems_add(problems, "unreadable lines", dso->file, dso->list.bad_lines, dso->status);
     else if (dso->program && dso->has_dwarf && !dso_binary(dso)->image->has_code)
-        add(problems, "missing code", path, count, pool_format(pool, "only its debug file was found; %s", remedy));
+        problems_add(problems, "missing code", path, count,
+                     pool_format(pool, "only its debug file was found; %s", remedy));
     else if (is_complete && !is_compiled && !dso->has_dwarf)
-        add(problems, "no debug information", path, count,
-            is_kernel ? "types and lines need vmlinux=FILE"
-                      : "types and lines need it: build with -g, or install its debug package");
+        problems_add(problems, "no debug information", path, count,
+                     is_kernel ? "types and lines need vmlinux=FILE"
+                               : "types and lines need it: build with -g, or install its debug package");
 }
 
 static bool add_binary_problems(struct recording *recording, struct rows *problems, struct task *task)
@@ -71,6 +80,15 @@ static bool add_binary_problems(struct recording *recording, struct rows *proble
     rows_each (const struct touch, touch, touches) {
         struct touch *total = &totals[touch->place->dso->index];
         *total = (struct touch){touch->place, total->samples + touch->samples, total->branches + touch->branches};
+    }
+    const struct rows *gaps = recording_rows(recording, &gap_counts, task);
+    if (!gaps)
+        return false;
+    rows_each (const struct gap_count, gap, gaps) {
+        struct dso *dso = gap->key.owner;
+        if (dso && dso != recording->nowhere)
+            totals[dso->index] = (struct touch){place_at((struct location){dso, UNKNOWN}, PLACE_OF_CODE),
+                                                totals[dso->index].samples, totals[dso->index].branches + gap->count};
     }
     vector_each (item, &recording->dsos) {
         const struct touch *total = &totals[(*item)->index];
@@ -95,7 +113,7 @@ static bool add_skid(struct recording *recording, struct rows *problems, struct 
         "the ip may be past the instruction that caused the event, and so may its type; for exact ones use %s",
         command ? command : "perf record -e page-faults -d");
     vector_each (event, &recording->file->events)
-        add(problems, "skid", (*event)->name, inexact[(*event)->index], advice);
+        problems_add(problems, "skid", (*event)->name, inexact[(*event)->index], advice);
     return true;
 }
 
@@ -106,8 +124,8 @@ static bool add_orphans(struct recording *recording, struct rows *problems, stru
     uint64_t orphans = 0;
     for (struct record record; record_read(&reader, &record);)
         orphans += record.type == PERF_RECORD_SAMPLE && !event_of_record(recording->file, &record);
-    add(problems, "samples of no event", pool_printable(&recording->pool, recording->file->path), orphans,
-        "the header does not list their event, so they were skipped");
+    problems_add(problems, "samples of no event", pool_printable(&recording->pool, recording->file->path), orphans,
+                 "the header does not list their event, so they were skipped");
     return task_ok(task);
 }
 
@@ -117,7 +135,7 @@ static bool build_problems(struct recording *recording, struct rows *problems, s
         return false;
     add_file_problems(recording, problems);
     return add_orphans(recording, problems, task) && add_binary_problems(recording, problems, task) &&
-           add_skid(recording, problems, task);
+           add_gap_problems(recording, problems, task) && add_skid(recording, problems, task);
 }
 
 const struct row_source all_problems = {sizeof(struct problem), build_problems};

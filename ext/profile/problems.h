@@ -9,6 +9,9 @@ struct problem {
     const char *advice;
 };
 
+// Adds nothing for a count of 0.
+void problems_add(struct rows *problems, const char *kind, const char *subject, uint64_t count, const char *advice);
+
 // All of them, which takes a reading of the whole recording.
 extern const struct row_source all_problems;
 

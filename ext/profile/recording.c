@@ -63,7 +63,8 @@ struct recording *recording_open(const char *path, struct perf_file *reopened, s
                                     .identity = hash_text(options->name, hash_text(path, 0)),
                                     .file = reopened,
                                     .options = options,
-                                    .library = library};
+                                    .library = library,
+                                    .binaries_lock = PTHREAD_MUTEX_INITIALIZER};
     options->references++;
     if (reopened)
         reopened->references++;
@@ -128,6 +129,14 @@ bool recording_is_from_this_host(const struct recording *recording)
     struct utsname host;
     return !uname(&host) && same_text(recording->file->hostname, host.nodename) &&
            arch_can_run(arch_of_machine(host.machine), recording->arch);
+}
+
+bool recording_may_have_trace(const struct recording *recording)
+{
+    vector_each (event, &recording->file->events)
+        if ((*event)->type >= PERF_TYPE_MAX)
+            return true;
+    return false;
 }
 
 uint64_t recording_most_rows(const struct recording *recording)

@@ -5,6 +5,8 @@
 #include "profile/library.h"
 #include "profile/options.h"
 
+#include <pthread.h>
+
 struct location {
     struct dso *dso;
     uint64_t offset;
@@ -33,6 +35,7 @@ struct recording {
     VECTOR(struct dso *) dsos;
     struct dso *nowhere; // for an address in no mapping
     struct timeline *timeline;
+    pthread_mutex_t binaries_lock;     // for threads that decode trace, which open binaries as they go
     struct trace *trace;               // set with the timeline
     MAP(struct place_entry) places[3]; // by enum place_kind
     pointer_map stacks, stacks_by_chain, function_names, memos, announced;
@@ -46,6 +49,8 @@ void recording_release(struct recording *recording);
 bool recording_is_current(const struct recording *recording);
 bool recording_file_is_current(const struct recording *recording);
 bool recording_is_from_this_host(const struct recording *recording);
+// By the header alone: trace comes from a PMU that has no fixed number.
+bool recording_may_have_trace(const struct recording *recording);
 // A generous guess, from the header alone, at how many samples or branches it has.
 uint64_t recording_most_rows(const struct recording *recording);
 void recording_summarize(const struct recording *recording, struct text *summary);

@@ -16,6 +16,7 @@ static struct span_cache find_span(const struct history *history, int64_t id, ui
     if (earlier) {
         span.epoch = history->epochs.items[earlier - 1];
         span.since = span.epoch.moment;
+        span.is_known = true;
     }
     if (history && earlier < history->epochs.count)
         span.until = history->epochs.items[earlier].moment - 1;
@@ -26,6 +27,14 @@ void resolver_find_thread(struct resolver *resolver, int64_t tid, uint64_t momen
 {
     uint64_t key = tid;
     resolver->thread = find_span(map_get(&resolver->timeline->tids, &key), tid, moment);
+}
+
+int64_t resolve_pid(struct resolver *resolver, int64_t tid, uint64_t moment)
+{
+    resolve_comm(resolver, tid, moment);
+    return resolver->thread.is_known ? resolver->timeline->threads.items[resolver->thread.epoch.thread].pid
+           : tid                     ? UNKNOWN
+                                     : 0;
 }
 
 void resolver_find_process(struct resolver *resolver, int64_t pid, uint64_t moment)

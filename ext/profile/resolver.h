@@ -8,6 +8,7 @@ struct span_cache {
     int64_t id;
     uint64_t since, until;
     struct epoch epoch;
+    bool is_known;
 };
 
 struct resolver {
@@ -36,6 +37,9 @@ ALWAYS_INLINE const char *resolve_comm(struct resolver *resolver, int64_t tid, u
         resolver_find_thread(resolver, tid, moment);
     return resolver->thread.epoch.comm;
 }
+
+// UNKNOWN for a thread that no record tells of.
+int64_t resolve_pid(struct resolver *resolver, int64_t tid, uint64_t moment);
 
 // NULL for a process that mapped nothing.
 ALWAYS_INLINE const struct space *resolve_space(struct resolver *resolver, int64_t pid, uint64_t moment)

@@ -1,6 +1,7 @@
 #include "profile/sample_counts.h"
 
 #include "profile/mappings.h"
+#include "profile/step_counts.h"
 
 struct code_key {
     struct location code;
@@ -77,10 +78,36 @@ static const struct tally_kind by_code = {sizeof(struct code_key), MEASURE_COUNT
 static const struct tally_kind by_data = {sizeof(struct data_key), MEASURE_COUNT, sizeof(struct data_entry),
                                           count_by_data, false};
 
+// Each distinct run of traced instructions is taken apart once.
+static bool count_all(struct tally *tally, const struct tally_kind *kind, struct recording *recording,
+                      struct task *task)
+{
+    const struct rows *steps = recording_rows(recording, &step_counts, task);
+    if (!steps || !tally_count(tally, kind, recording, task))
+        return false;
+    rows_each (const struct step_count, counted, steps) {
+        const struct trace_step *step = &counted->step;
+        struct measures sums = {counted->executions, counted->executions, counted->executions};
+        for (uint64_t ip = step->start; ip != step->next; ip = step_instruction_after(step, ip)) {
+            struct code_key key = {{counted->start.dso, counted->start.offset + (ip - step->start)},
+                                   counted->comm,
+                                   recording->trace->event->index,
+                                   step->context.mode};
+            if (!tally_add(&tally->entries, kind,
+                           kind == &by_code ? (void *)&(struct code_entry){key, sums}
+                                            : &(struct data_entry){{key}, sums}))
+                return false;
+        }
+        if (!task_continues(task, "counting instructions", -1))
+            return false;
+    }
+    return true;
+}
+
 static bool build_code_entries(struct recording *recording, struct rows *rows, struct task *task)
 {
     LOCAL_TALLY(tally);
-    return tally_count(&tally, &by_code, recording, task) && tally_move_to_rows(&tally, rows);
+    return count_all(&tally, &by_code, recording, task) && tally_move_to_rows(&tally, rows);
 }
 
 static const struct row_source code_entries = {sizeof(struct code_entry), build_code_entries};
@@ -163,13 +190,13 @@ uint64_t typing_hash(const struct typing *typing)
 
 static bool build_typed_place_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
-    if (!recording_has_data_addresses(recording)) {
+    if (!recording_has_data_addresses(recording, task)) {
         const struct rows *plain = recording_rows(recording, &place_counts, task);
         return plain && rows_append(rows, plain->items, plain->count);
     }
     LOCAL_TALLY(tally);
     row_indexes indexes CLEANUP(map_free) = {0};
-    if (!timeline_add_static_layers(recording, task) || !tally_count(&tally, &by_data, recording, task))
+    if (!timeline_add_static_layers(recording, task) || !count_all(&tally, &by_data, recording, task))
         return false;
     rows_each (const struct data_entry, entry, &tally.entries) {
         struct place *place = place_as_seen(entry->key.code.code, task);

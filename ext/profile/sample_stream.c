@@ -1,9 +1,13 @@
 #include "profile/sample_stream.h"
 
+#include "profile/trace_stream.h"
+
 void sample_stream_open(struct sample_stream *stream, struct recording *recording, struct slice slice,
                         struct task *task)
 {
-    *stream = (struct sample_stream){.recording = recording, .task = task};
+    *stream = (struct sample_stream){.recording = recording, .task = task, .trace_filter = TRACE_FILTER_NONE};
+    stream->trace_filter.first_id = (int64_t)slice.first;
+    stream->trace_filter.last_id = slice.stop > INT64_MAX ? INT64_MAX : (int64_t)slice.stop - 1;
     record_reader_open(&stream->reader, &recording->file->source, slice.first, slice.stop, task);
 }
 
@@ -11,6 +15,7 @@ void sample_stream_close(struct sample_stream *stream)
 {
     record_reader_close(&stream->reader);
     map_free(&stream->totals);
+    trace_stream_free(stream->traced);
 }
 
 bool sample_stream_next_member(struct sample_stream *stream)
@@ -51,15 +56,17 @@ bool samples_are_independent(const struct recording *recording)
     return !recording_has_field(recording, PERF_SAMPLE_READ);
 }
 
-bool recording_has_data_addresses(const struct recording *recording)
+bool recording_has_data_addresses(struct recording *recording, struct task *task)
 {
-    return recording_has_field(recording, PERF_SAMPLE_ADDR);
+    return recording_has_field(recording, PERF_SAMPLE_ADDR) || recording_trace(recording, AUXTRACE_ARM_SPE, task);
 }
 
 bool slice_around(struct recording *recording, int64_t low, int64_t high, struct slice *slice, struct task *task)
 {
     *slice = (struct slice){0, high < 0 ? 0 : (uint64_t)high + 1};
-    if (low <= 0 || !samples_are_independent(recording))
+    if (low >= FIRST_TRACE_ID)
+        slice->first = low;
+    if (low <= 0 || low >= FIRST_TRACE_ID || !samples_are_independent(recording))
         return true;
     const struct timeline *timeline = recording_timeline(recording, task);
     size_t earlier = timeline ? vector_count_up_to(&timeline->checkpoints, low) : 0;

@@ -1,10 +1,11 @@
-// The samples of a recording, in the order of the file.
+// The samples of a recording, in the order of the file, and then those of its trace.
 #pragma once
 
 #include "profile/place.h"
 #include "profile/resolver.h"
+#include "trace/trace.h"
 
-// A range of sample ids; `first` is 0 or a checkpoint.
+// A range of sample ids; `first` is 0, a checkpoint, or any id in the trace.
 struct slice {
     uint64_t first, stop;
 };
@@ -31,12 +32,18 @@ struct sample_stream {
     size_t next_member, member_count;
     bool is_member; // `sample` has been one, so its fields are not those of its event
     MAP(struct counter_total) totals;
+
+    struct trace_filter trace_filter;
+    bool has_instruction_samples; // false for those who take an ETM trace step by step, or not at all
+    struct trace_stream *traced;
+    const void *context; // see struct tally_kind
 };
 
 void sample_stream_open(struct sample_stream *stream, struct recording *recording, struct slice slice,
                         struct task *task);
 void sample_stream_close(struct sample_stream *stream);
 bool sample_stream_next_member(struct sample_stream *stream);
+bool sample_stream_next_traced(struct sample_stream *stream);
 // Whether reading can start at a checkpoint: a group's periods depend on all the samples before.
 bool samples_are_independent(const struct recording *recording);
 // The least slice that holds the ids from `low` to `high`.
@@ -50,8 +57,8 @@ ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
     for (struct record record;;) {
         if (stream->next_member < stream->member_count && sample_stream_next_member(stream))
             return true;
-        if (!record_read(&stream->reader, &record))
-            return false;
+        if (stream->traced || !record_read(&stream->reader, &record))
+            return sample_stream_next_traced(stream);
         if (record.type != PERF_RECORD_SAMPLE)
             continue;
         const struct event *event = file->events.count == 1 ? file->events.items[0] : event_of_record(file, &record);
@@ -93,6 +100,6 @@ ALWAYS_INLINE struct location sample_location(struct sample_stream *stream)
 
 // Needs timeline_add_static_layers too, if the sample has a data address.
 struct data_access sample_data_access(struct sample_stream *stream);
-bool recording_has_data_addresses(const struct recording *recording);
+bool recording_has_data_addresses(struct recording *recording, struct task *task);
 // Whether any event has a PERF_SAMPLE_ field.
 bool recording_has_field(const struct recording *recording, uint64_t field);

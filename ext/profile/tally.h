@@ -7,9 +7,11 @@
 // An entry is a key, then `measures` 64-bit sums, then anything else, which is kept from the entry's first sample.
 struct tally_kind {
     size_t key_size, measures, entry_size;
-    // Counts all of a stream, whose resolver is open. It must not open binaries or make places, unless `is_serial`.
+    // Counts all of a stream, whose resolver is open and which leaves out the instructions of an ETM trace. It must
+    // not open binaries or make places, unless `is_serial`.
     void (*count)(struct sample_stream *stream, struct map *entries, struct arena *arena);
-    bool is_serial;
+    bool is_serial, is_of_trace_only;
+    const void *context; // for `count`, which finds it in the stream
 };
 
 // The entries are in the order in which the file first has them, however many threads counted.

@@ -17,8 +17,10 @@ static bool build_touched_places(struct recording *recording, struct rows *rows,
     rows_each (const struct sample_count, count, samples)
         tally_add(&touches.entries, &by_place, &(struct touch){count->place, count->sums.samples, 0});
     rows_each (const struct branch_count, count, branches) {
-        tally_add(&touches.entries, &by_place, &(struct touch){count->from, 0, count->branches});
-        tally_add(&touches.entries, &by_place, &(struct touch){count->to, 0, 0});
+        if (count->from)
+            tally_add(&touches.entries, &by_place, &(struct touch){count->from, 0, count->branches});
+        if (count->to)
+            tally_add(&touches.entries, &by_place, &(struct touch){count->to, 0, 0});
     }
     rows_each (const struct stack_count, count, stacks)
         for (size_t depth = 0; depth < count->stack->depth; depth++)

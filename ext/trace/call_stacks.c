@@ -52,9 +52,9 @@ static void enter(struct call_stacks *stacks, struct call_stack *stack, const st
             stack->calls.items[index] = stack->calls.items[index + stack->calls.count];
         }
     }
-    (void)vector_push(&stack->calls,
-                      (struct traced_call){step_last_id(step), cpu, (int64_t)step->last, step->target, ++stack->depth,
-                                           step->next, step->context, step->kind, stack->work, UNKNOWN});
+    (void)vector_push(&stack->calls, (struct traced_call){step_last_id(step), step->id, cpu, (int64_t)step->last,
+                                                          step->target, ++stack->depth, step->next, step->context,
+                                                          step->kind, stack->work, UNKNOWN});
 }
 
 static void leave(struct call_stacks *stacks, struct call_stack *stack, const struct trace_step *step)

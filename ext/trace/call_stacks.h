@@ -11,7 +11,7 @@ struct traced_work {
 
 // A call, a system call or an exception.
 struct traced_call {
-    int64_t id, cpu, from_ip, to_ip, depth;
+    int64_t id, step_id, cpu, from_ip, to_ip, depth;
     uint64_t return_address;
     struct trace_context context;
     enum branch_kind kind;

@@ -9,8 +9,9 @@
 struct trace_context {
     int64_t pid, tid, time;
     uint64_t moment;        // whose mappings the code was read from
-    uint64_t address_space; // equal numbers mean equal code; 0 for a thread that the recording does not know
+    uint64_t address_space; // equal numbers mean equal code
     enum mode mode;
+    bool is_known; // the recording has mappings for the thread
 };
 
 // Instructions that ran straight through, and how they ended. An exception that no instruction asked for is a step
@@ -32,6 +33,11 @@ static inline int64_t step_last_id(const struct trace_step *step)
     return step->count ? step->id + step->count - 1 : UNKNOWN;
 }
 
+static inline uint64_t step_instruction_after(const struct trace_step *step, uint64_t ip)
+{
+    return ip + instruction_size(step->code + (ip - step->start), step->isa);
+}
+
 struct trace_code {
     struct bytes bytes; // from the address on; they outlive the reader
     void *owner;        // what is mapped there, if anything
@@ -40,7 +46,8 @@ struct trace_code {
 // What the decoder needs to know about the traced processes.
 struct trace_host {
     void *context;
-    // Sets the moment and the address space, and the pid if it is UNKNOWN. `position` is that of a record near `time`.
+    // Sets the moment, the address space, `is_known`, and the pid if it is UNKNOWN. `position` is that of a record near
+    // `time`.
     void (*identify)(void *context, struct trace_context *who, int64_t time, uint64_t position);
     struct trace_code (*code)(void *context, const struct trace_context *who, uint64_t ip);
 };

@@ -31,7 +31,7 @@ static void update_context(struct follower *follower)
     now->context.tid = current_thread(follower);
     set_moment(follower, time);
     // In a PID namespace, the ids in the trace are not those of the records.
-    if (!now->context.address_space && now->chunk->is_per_thread) {
+    if (!now->context.is_known && now->chunk->is_per_thread) {
         now->context.tid = now->chunk->tid;
         set_moment(follower, time);
     }

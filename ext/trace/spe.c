@@ -148,7 +148,7 @@ bool spe_reader_start(struct spe_reader *reader, const struct trace *trace, cons
     reader->next_id = chunk->first_id;
     sample_reset(&reader->blank, trace->event);
     reader->blank.cpu = chunk->cpu;
-    reader->blank.has_exact_ip = true;
+    reader->blank.has_exact_ip = reader->blank.is_traced = true;
     return trace_chunk_has_ids(trace, chunk, filter) && (filter->cpu == UNKNOWN || filter->cpu == chunk->cpu) &&
            (filter->tid == UNKNOWN || !chunk->is_per_thread || filter->tid == chunk->tid);
 }

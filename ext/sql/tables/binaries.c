@@ -52,6 +52,13 @@ static union cell get_build_id(void *object, struct scan *scan)
     return text_cell(text_string(&scan->text));
 }
 
+static union cell get_base_address(void *dso, struct scan *scan)
+{
+    const struct binary *binary = dso_open(dso, scan->task) ? dso_binary(dso) : NULL;
+    return integer_cell(binary && binary->image->segments.count ? (int64_t)binary->image->segments.items[0].address
+                                                                : UNKNOWN);
+}
+
 static const struct column name_columns[] = {
     COMPUTED("binary_id", INTEGER, get_binary_id, "the binary, by its build id or else its path"),
     MEMBER("dso", TEXT, struct dso, name, "its short name"),
@@ -63,6 +70,7 @@ static const struct column file_columns[] = {
     COMPUTED("build_id", TEXT, get_build_id, "in hex: the recording's, or else that of the file found"),
     COMPUTED("file", TEXT, get_file, "the file that is read for it"),
     COMPUTED("debug_file", TEXT, get_debug_file, "the file that has its debug information"),
+    COMPUTED("base_address", INTEGER, get_base_address, "the address of its first load segment"),
     COMPUTED("status", TEXT, get_status, "`ok`, or what is missing, with the places tried and why each failed"),
     {0},
 };

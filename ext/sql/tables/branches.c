@@ -21,6 +21,7 @@ static bool open_branches(struct scan *scan)
     if (!slice_around(scan->recording, low, high, &slice, scan->task))
         return false;
     branch_stream_open(&own(scan)->stream, scan->recording, slice, scan->task);
+    filter_trace(&own(scan)->stream.samples, scan);
     scan->row = &own(scan)->stream.branch;
     return true;
 }
@@ -52,10 +53,8 @@ static void *locate_event(struct scan *scan)
 
 static struct place *find_end(struct scan *scan, struct place **place, int64_t ip)
 {
-    struct sample_stream *stream = &own(scan)->stream.samples;
-    if (!*place && ip != UNKNOWN && stream_with_timeline(stream))
-        *place = place_at(resolve_any_code(&stream->resolver, sample_space(stream), stream->sample.moment, ip),
-                          PLACE_OF_CODE);
+    if (!*place)
+        *place = branch_end_place(&own(scan)->stream.samples, ip);
     return *place;
 }
 
@@ -74,6 +73,12 @@ static union cell get_label(void *object, struct scan *scan)
     struct place *place = object;
     place_with_label(place, scan->task);
     return text_cell(place->label);
+}
+
+static union cell get_mode(void *place, struct scan *scan)
+{
+    (void)scan;
+    return text_cell(branch_end_mode(place));
 }
 
 static union cell get_kind(void *object, struct scan *scan)
@@ -106,8 +111,11 @@ static const struct column time_column[] = {
     MEMBER("time", INTEGER, struct sample_stream, sample.time, "nanoseconds, on the recording's clock"), {0}};
 static const struct column from_label[] = {
     COMPUTED("addr_from", TEXT, get_label, "`symbol+0x3c`; with no symbol, the address or else the file offset in hex"),
+    COMPUTED("from_mode", TEXT, get_mode, "`user` or `kernel`"),
     {0}};
-static const struct column to_label[] = {COMPUTED("addr_to", TEXT, get_label, "the same for the target"), {0}};
+static const struct column to_label[] = {COMPUTED("addr_to", TEXT, get_label, "the same for the target"),
+                                         COMPUTED("to_mode", TEXT, get_mode, "`user` or `kernel`"),
+                                         {0}};
 
 static const struct column order_columns[] = {
     FIELD(segment, "one branch stack, or one stretch of trace with no gap"),
@@ -128,8 +136,8 @@ static const struct column detail_columns[] = {
     COMPUTED("flags", TEXT, get_flags, "the last three in `perf script`'s words, such as `tr end syscall`"),
     FIELD(mispredicted, "1 or 0, if the hardware says"),
     FIELD(cycles, "since the branch before"),
-    FIELD(instructions, "a trace's running count of instructions"),
-    FIELD(depth, "a trace's call depth"),
+    FIELD(instructions, "in a trace, how many its CPU has run in this chunk, the branch included"),
+    FIELD(depth, "in a trace, the thread's call depth after the branch; 0 at the start of the chunk"),
     {0},
 };
 

@@ -3,6 +3,7 @@
 #include "profile/mappings.h"
 #include "profile/stack.h"
 #include "sql/tables/shared_columns.h"
+#include "trace/spe.h"
 
 #include <inttypes.h>
 
@@ -28,6 +29,8 @@ static bool open_samples(struct scan *scan)
     if (!slice_around(scan->recording, low, high, &slice, scan->task))
         return false;
     sample_stream_open(&own(scan)->stream, scan->recording, slice, scan->task);
+    own(scan)->stream.has_instruction_samples = true;
+    filter_trace(&own(scan)->stream, scan);
     scan->row = &own(scan)->stream.sample;
     return true;
 }
@@ -121,18 +124,17 @@ static union cell get_stack_id(void *sample, struct scan *scan)
 static union cell get_data_symbol(void *sample, struct scan *scan)
 {
     (void)sample;
-    struct location data = data_access(scan).data;
-    if (!data.dso)
-        return text_cell(NULL);
-    struct place place = place_make(data, PLACE_OF_ADDRESS);
-    place_with_symbol(&place, scan->task);
-    return text_cell(place.symbol);
+    return text_cell(data_symbol_at(data_access(scan).data, scan->task));
 }
 
 static union cell get_payload(void *object, struct scan *scan)
 {
     const struct sample *sample = object;
     struct text *json = scan_new_text(scan);
+    if (sample->is_traced && sample->raw.size) {
+        spe_describe(sample->raw, json);
+        return text_cell(text_string(json));
+    }
     bool is_known = sample->raw.size && sample->event->type == PERF_TYPE_TRACEPOINT &&
                     tracepoint_payload(scan->recording->file, sample->event, sample->raw, json, scan->task);
     return text_cell(is_known ? text_string(json) : NULL);
@@ -184,7 +186,7 @@ static const struct column data_columns[] = {
     FIELD(data_page_size, "the size of its page"),
     COMPUTED("data_symbol", TEXT, get_data_symbol, "the global variable there"),
     FIELD(weight, "the access's cost, usually in cycles"),
-    FIELD(instruction_latency, "cycles from dispatch to retirement"),
+    FIELD(instruction_latency, "cycles from dispatch to retirement; for SPE, to issue"),
     COMPUTED("pipeline_latency", INTEGER, get_pipeline_latency, "cycles in the pipeline stage, on POWER"),
     FIELD(data_src, "where the data came from, as the kernel encodes it"),
     {0},

@@ -119,3 +119,16 @@ const struct column data_source_columns[] = {
     MEMBER("mem_remote", INTEGER, struct data_source, remote, "1 if the data came from another NUMA node"),
     {0},
 };
+
+void filter_trace(struct sample_stream *stream, const struct scan *scan)
+{
+    struct trace_filter *filter = &stream->trace_filter;
+    filter->cpu = scan_wanted_integer(scan, "cpu");
+    filter->tid = scan_wanted_integer(scan, "tid");
+    scan_range(scan, "time", &filter->first_time, &filter->last_time);
+    bool wants_trace = false;
+    vector_each (event, &scan->recording->file->events)
+        wants_trace |= (*event)->type >= PERF_TYPE_MAX && scan_allows(scan, "event", text_cell((*event)->name));
+    if (!wants_trace)
+        filter->last_id = 0;
+}

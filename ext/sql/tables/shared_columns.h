@@ -15,6 +15,9 @@ extern const struct column measure_columns[];     // struct measures
 extern const struct column data_source_columns[]; // struct data_source
 extern const struct column thread_columns[];      // struct sample_stream: cpu, pid, tid and comm
 
+// Lets a stream skip the trace that the filters on event, cpu, tid and time rule out.
+void filter_trace(struct sample_stream *stream, const struct scan *scan);
+
 // Opens the stream's resolver, which reads the timeline. NULL if that fails.
 static inline struct sample_stream *stream_with_timeline(struct sample_stream *stream)
 {

@@ -10,6 +10,14 @@
     table(sample_counts) \
     table(symbol_counts) \
     table(branch_counts) \
+    table(range_counts) \
+    table(calls) \
+    table(memory_counts) \
+    table(memory_symbol_counts) \
+    table(cachelines) \
+    table(cacheline_accesses) \
+    table(cacheline_conflicts) \
+    table(memory_note) \
     table(stack_counts) \
     table(frame_counts) \
     table(call_counts) \

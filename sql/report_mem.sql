@@ -1,0 +1,25 @@
+-- Memory samples by where their data came from and by function, like `perf mem report -s mem,sym`.
+--
+--   event TEXT  the event
+--   percent REAL  the share of the event's weight, or of its samples if they have none
+--   samples INTEGER  how many samples
+--   total_weight INTEGER  the sum of their weights, usually cycles of latency
+--   mean_weight REAL  for each sample
+--   mem_op TEXT  load or store
+--   mem_level TEXT  as in `samples`
+--   mem_hit INTEGER  0 if it missed at that level
+--   mem_remote INTEGER  1 if the data came from another NUMA node
+--   dso TEXT  the binary
+--   symbol TEXT  the function
+CREATE TEMP VIEW report_mem AS
+SELECT event, round(coalesce(100.0 * sum(total_weight) / sum(sum(total_weight)) OVER (PARTITION BY event),
+                             100.0 * sum(samples) / sum(sum(samples)) OVER (PARTITION BY event)), 2) AS percent,
+       sum(samples) AS samples, sum(total_weight) AS total_weight,
+       round(1.0 * sum(total_weight) / sum(samples), 1) AS mean_weight,
+       mem_op, mem_level, mem_hit, mem_remote, dso, symbol
+FROM dtprof_memory_symbol_counts
+GROUP BY event, mem_op, mem_level, mem_hit, mem_remote, dso, symbol
+UNION ALL
+SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+FROM dtprof_memory_note WHERE dtprof_error(note)
+ORDER BY event, total_weight DESC, samples DESC, dso, symbol, mem_op, mem_level, mem_hit, mem_remote;
