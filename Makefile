@@ -1,49 +1,151 @@
+# Targets: setup (packages), all, demo, test, lint, bench, fuzzers, reference, install, uninstall, deb, clean.
 # Everything that is made goes to $(BUILD).
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
+PREFIX ?= /usr/local
+# `.load dtprof` searches the system's own library folder, and not /usr/local/lib.
+EXTENSION_DIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr/lib/$(shell $(CC) -print-multiarch),$(PREFIX)/lib)
+MAKEFLAGS += -j$(shell nproc) --no-print-directory
+
+BUILD_PACKAGES := gcc libc6-dev pkg-config sqlite3 libsqlite3-dev libdw-dev libelf-dev libdebuginfod-dev \
+	libcapstone-dev libzydis-dev libopencsd-dev libzstd-dev liblzma-dev libdeflate-dev libiberty-dev \
+	libtraceevent-dev libxxhash-dev
+TEST_PACKAGES := python3-pytest python3-pytest-xdist python3-pyelftools libcmocka-dev g++ clang lld rustc \
+	binutils-multiarch dwarves dwz elfutils zstd xz-utils qemu-user linux-perf libdebuginfod1 \
+	$(foreach target,aarch64 powerpc64le powerpc64 powerpc,gcc-$(target)-linux-gnu) \
+	$(foreach target,arm64 ppc64el ppc64 powerpc,libc6-dev-$(target)-cross)
+BENCH_PACKAGES := python3.11-dbg python3-pyside2.qtsql libqt5sql5-sqlite time
+LINT_PACKAGES := clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy
+wanted_by = $(if $(filter $(1),$(MAKECMDGOALS)),$(2))
+PACKAGES := $(BUILD_PACKAGES) $(call wanted_by,test bench,$(TEST_PACKAGES)) $(call wanted_by,deb,dpkg-dev) \
+	$(call wanted_by,bench,$(BENCH_PACKAGES)) $(call wanted_by,lint fuzzers,clang $(LINT_PACKAGES))
+# Goals that are given with `setup` wait for it.
+SETUP := $(call wanted_by,setup,setup)
 
 LIBRARIES := libdw libelf capstone libzstd liblzma libdeflate libtraceevent
-PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iext -Iarch -I$(BUILD) -DDTPROF_VERSION='"$(VERSION)"' \
-	-Wall -Wextra -Wno-missing-field-initializers -pthread \
-	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags-only-I $(LIBRARIES)))
-LDLIBS += $(shell $(PKG_CONFIG) --silence-errors --libs $(LIBRARIES)) -lZydis -lopencsd_c_api -liberty -pthread
+PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DDTPROF_VERSION='"$(VERSION)"' -Iext -Iarch -I$(BUILD) -pthread \
+	-Wall -Wextra -Wno-missing-field-initializers \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
+PROJECT_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lZydis -lopencsd_c_api -liberty -pthread $(LDLIBS)
 
 SOURCES := $(wildcard ext/*/*.c ext/sql/*/*.c arch/*.c arch/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 CORE_OBJECTS := $(filter-out $(BUILD)/ext/sql/%,$(OBJECTS))
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/hosts/*.c))
+FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 
-all: $(BUILD)/dtprof.so
+all: $(BUILD)/dtprof.so $(BUILD)/bin/dtprof
+
+setup:
+	@command -v apt-get >/dev/null || { echo "Install what these Debian packages hold: $(PACKAGES)"; exit 1; }
+	@if [ "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(PACKAGES) 2>&1 | sort -u)" != installed ]; then \
+	    as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); $$as_root apt-get update -qq && \
+	    $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(PACKAGES); fi
 
 $(BUILD)/dtprof.so: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL -Wl,--as-needed -Wl,-z,nodelete -o $@ $^ $(LDLIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL,--as-needed,-z,nodelete -o $@ $^ $(PROJECT_LIBRARIES)
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c | $(SETUP)
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) -fPIC -fvisibility=hidden -MMD -MP $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+	@echo "  CC $<"
+	@$(CC) $(PROJECT_FLAGS) -fPIC -fvisibility=hidden -MMD -MP $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/reports.inc: $(sort $(wildcard sql/*.sql))
 	@mkdir -p $(@D)
-	for file in $^; do od -An -v -td1 $$file; echo 0; done | sed 's/[0-9]\b/&,/g' >$@
+	@for file in $^; do od -An -v -td1 $$file; echo 0; done | sed 's/[0-9]\b/&,/g' >$@
 
 $(BUILD)/ext/sql/reports.o: $(BUILD)/reports.inc
 
-$(BUILD)/core.a: $(CORE_OBJECTS)
-	$(RM) $@
-	$(AR) rcs $@ $^
+write_launcher = sed 's|@EXTENSION@|$(1)/dtprof.so|' ext/launcher/dtprof.sh >"$(2)" && chmod 755 "$(2)"
 
-$(BUILD)/tests/unit/%: tests/unit/%.c $(BUILD)/core.a
+$(BUILD)/bin/dtprof: ext/launcher/dtprof.sh
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+	@$(call write_launcher,$(abspath $(BUILD)),$@)
 
-test: all $(UNIT_TESTS)
+demo: all
+	$(BUILD)/bin/dtprof -i examples/demo/perf.data --binaries examples/demo -n 16 types
+
+$(BUILD)/core.a: $(CORE_OBJECTS)
+	@$(RM) $@
+	@$(AR) rcs $@ $^
+
+$(BUILD)/tests/%: tests/%.c $(BUILD)/core.a
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(PROJECT_LIBRARIES) $(TEST_LIBRARIES)
+
+$(BUILD)/tests/unit/%: TEST_LIBRARIES := -lcmocka
+$(BUILD)/tests/hosts/%: TEST_LIBRARIES := -lsqlite3
+$(BUILD)/tests/fuzz/%: TEST_LIBRARIES := -fsanitize=fuzzer
+
+test-programs: all $(TEST_PROGRAMS)
+
+test: test-programs
 	DTPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n auto tests $(TEST_FLAGS)
+
+# Built with clang, ASan and UBSan, in a folder of their own.
+fuzzers: | $(SETUP)
+	$(MAKE) CC=clang BUILD=$(BUILD)/fuzz fuzz-programs \
+	    CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
+
+fuzz-programs: $(FUZZERS)
+
+C_FILES = $(shell find ext arch tests examples -name '*.[ch]')
+
+lint: $(BUILD)/reports.inc $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES))) | $(SETUP)
+	clang-format --dry-run -Werror $(C_FILES)
+	shellcheck .ci/run $(shell find ext tests examples -name '*.sh')
+	$(PYTHON) -m flake8 --max-line-length 120 tests examples
+	MYPYPATH=tests $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/support tests/bench $(wildcard examples/*/*.py)
+
+$(BUILD)/tidy/%.ok: % .clang-tidy | $(BUILD)/reports.inc $(SETUP)
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+# PERF names the perf to compare with; BENCH picks cases by name.
+bench: test-programs
+	DTPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) tests/bench/bench.py $(BENCH)
+
+reference: all
+	sqlite3 :memory: '.load $(BUILD)/dtprof.so' '.read docs/tables.sql' >docs/tables.md
+
+DOCUMENTS = $(DESTDIR)$(PREFIX)/share/doc/dtprof
+
+install: all
+	install -D -m 644 $(BUILD)/dtprof.so "$(DESTDIR)$(EXTENSION_DIR)/dtprof.so"
+	install -D -m 644 docs/dtprof.1 "$(DESTDIR)$(PREFIX)/share/man/man1/dtprof.1"
+	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DOCUMENTS)"
+	$(call write_launcher,$(EXTENSION_DIR),$(DESTDIR)$(PREFIX)/bin/dtprof)
+	cp -R README.md CHANGELOG.md LICENSE docs sql examples "$(DOCUMENTS)"
+	@case "$(EXTENSION_DIR)" in /usr/lib*) ;; *) echo "For '.load dtprof', add $(EXTENSION_DIR) to LD_LIBRARY_PATH.";; esac
+
+uninstall:
+	$(RM) -r "$(DESTDIR)$(EXTENSION_DIR)/dtprof.so" "$(DESTDIR)$(PREFIX)/bin/dtprof" "$(DOCUMENTS)" \
+	    "$(DESTDIR)$(PREFIX)/share/man/man1/dtprof.1"
+
+PACKAGE_ROOT := $(abspath $(BUILD))/package/debian/dtprof
+
+deb: all
+	$(RM) -r $(BUILD)/package
+	$(MAKE) install PREFIX=/usr DESTDIR=$(PACKAGE_ROOT)
+	strip $(PACKAGE_ROOT)/usr/lib/*/dtprof.so
+	cp LICENSE $(PACKAGE_ROOT)/usr/share/doc/dtprof/copyright
+	gzip -9n $(PACKAGE_ROOT)/usr/share/man/man1/dtprof.1
+	mkdir $(PACKAGE_ROOT)/DEBIAN && touch $(PACKAGE_ROOT)/../control
+	cd $(BUILD)/package && needs=$$(dpkg-shlibdeps -O $(PACKAGE_ROOT)/usr/lib/*/dtprof.so 2>/dev/null) && printf '%s\n' \
+	    'Package: dtprof' 'Version: $(VERSION)' "Architecture: $$(dpkg --print-architecture)" 'Section: devel' \
+	    'Priority: optional' 'Maintainer: The dtprof authors' "Depends: sqlite3 (>= 3.40), $${needs#*=}" \
+	    'Recommends: libdebuginfod1' 'Suggests: linux-perf' 'Description: query Linux perf recordings with SQL' \
+	    >$(PACKAGE_ROOT)/DEBIAN/control
+	dpkg-deb --root-owner-group --build $(PACKAGE_ROOT) $(BUILD)
 
 clean:
 	$(RM) -r $(BUILD)
 
-.PHONY: all test clean
+.PHONY: all setup demo test-programs test fuzzers fuzz-programs lint bench reference install uninstall deb clean
+.DELETE_ON_ERROR:
 -include $(OBJECTS:.o=.d)

@@ -1,5 +1,7 @@
 #include "sql/functions.h"
 
+#include "sql/pictures/svg.h"
+
 static bool read_texts(sqlite3_value **values, int count, const char **texts, struct task *task)
 {
     for (int i = 0; i < count; i++)
@@ -95,6 +97,7 @@ int functions_register(struct connection *connection)
         const char *name;
         int arguments, flags;
         void (*function)(sqlite3_context *, int, sqlite3_value **);
+        void (*finish)(sqlite3_context *); // of an aggregate
     } functions[] = {
         {"dtprof_open", -1, SQLITE_DIRECTONLY, open_recording},
         {"dtprof_defaults", -1, SQLITE_DIRECTONLY, set_defaults},
@@ -102,14 +105,17 @@ int functions_register(struct connection *connection)
         {"dtprof_error", 1, SQLITE_INNOCUOUS, raise_error},
         {"hex_address", 1, PURE, hex_address},
         {"base_symbol", 1, PURE, base_symbol},
+        {"flame_graph", 2, PURE, flame_graph_step, flame_graph_finish},
+        {"flame_graph", 3, PURE, flame_graph_step, flame_graph_finish},
         {"dtprof_version", 0, PURE, version},
     };
     int code = SQLITE_OK;
     for (size_t i = 0; i < LENGTH(functions) && code == SQLITE_OK; i++) {
         connection->references++;
-        code = sqlite3_create_function_v2(connection->database, functions[i].name, functions[i].arguments,
-                                          SQLITE_UTF8 | functions[i].flags, connection, functions[i].function, NULL,
-                                          NULL, connection_release);
+        code = sqlite3_create_function_v2(
+            connection->database, functions[i].name, functions[i].arguments, SQLITE_UTF8 | functions[i].flags,
+            connection, functions[i].finish ? NULL : functions[i].function,
+            functions[i].finish ? functions[i].function : NULL, functions[i].finish, connection_release);
     }
     return code;
 }

@@ -1,0 +1,33 @@
+"""Runs each example as a user would."""
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support.database import BUILD, EXTENSION, ROOT
+from support.tools import needs_perf_record
+
+# What each must print.
+EXPECTED = {
+    "code-owners": r"page-faults +storage +28\d\d ",
+    "compare-builds": r"-\d{8,} .* find +after",
+    "fleet": r"struct account\W+refs\W+2\W+248",
+    "notebook": r"struct packet\n(.*\n)*  ttl .* 3.59%",
+    "request-log": r"-\n/search +scan_index",
+    "saved-report": r"123 +struct account +balance +store_balance",
+}
+
+
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in ROOT.glob("examples/*/run.sh")))
+def test_example(name, tmp_path):
+    script = ROOT / "examples" / name / "run.sh"
+    if re.search(r"^perf record", script.read_text(), re.M):
+        needs_perf_record()
+    if "duckdb -c" in script.read_text() and not shutil.which("duckdb"):
+        pytest.skip("duckdb is not installed")
+    environment = os.environ | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}", "HOME": str(tmp_path),
+                                "DTPROF_EXTENSION": str(EXTENSION)}
+    output = subprocess.run([script], cwd=tmp_path, env=environment, check=True, text=True, stdout=subprocess.PIPE).stdout
+    assert re.search(EXPECTED[name], output), output
