@@ -72,7 +72,8 @@ enum operation_kind {
     OP_CLOBBER,     // the registers in the mask `constant` get values that the other operations cannot express
     OP_LOAD,        // reg = `size` bytes at sum
     OP_STORE,       // `size` bytes at sum = reg
-    OP_COMPARE,     // a with `constant`, unsigned
+    OP_COMPARE,     // a with `constant`, into the condition register `scale`
+    OP_IF_EQUAL,    // the branch tests that register for equality; `constant` is 1 if it is taken when equal
     OP_CALL,        // a, or the branch target if a is NO_REGISTER
     OP_JUMP,        // to a
 };

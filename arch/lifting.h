@@ -79,6 +79,11 @@ static inline void emit_insert(struct lifted *lifted, unsigned reg, uint64_t mas
     emit(lifted, OP_OR, reg, reg, REGISTER_SCRATCH, 0, 0);
 }
 
+static inline void emit_if_equal(struct lifted *lifted, unsigned condition_register, bool is_taken)
+{
+    emit(lifted, OP_IF_EQUAL, NO_REGISTER, NO_REGISTER, NO_REGISTER, condition_register, is_taken);
+}
+
 // A call or jump; `target` is UNKNOWN when it goes through the register `through`.
 static inline void emit_branch(struct lifted *lifted, enum branch_kind kind, int64_t target, unsigned through)
 {

@@ -161,6 +161,11 @@ static void lift_branch(struct lifted *lifted, uint32_t word)
     if ((word & 0x7c000000) == 0x14000000) {
         emit_branch(lifted, word >> 31 ? BRANCH_CALL : BRANCH_JMP, relative_target(lifted, word, 26), NO_REGISTER);
     } else if ((word & 0x7e000000) == 0x34000000 || word >> 24 == 0x54) {
+        bool tests_register = bits(word, 29, 1);
+        if (tests_register)
+            emit(lifted, OP_COMPARE, NO_REGISTER, general_register(word, 0), NO_REGISTER, 0, 0);
+        if (tests_register || !bits(word, 1, 3))
+            emit_if_equal(lifted, 0, !bits(word, tests_register ? 24 : 0, 1));
         emit_branch(lifted, BRANCH_JCC, relative_target(lifted, word >> 5, 19), NO_REGISTER);
     } else if ((word & 0x7e000000) == 0x36000000) {
         emit_bits(lifted, NO_REGISTER, general_register(word, 0), 0, 1ULL << (word >> 31 << 5 | bits(word, 19, 5)));

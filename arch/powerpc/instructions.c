@@ -4,7 +4,7 @@
 
 #include <elf.h>
 
-enum { ALWAYS = 20, LINK_SPR = 8, COUNTER_SPR = 9, TRAP_ALWAYS = 31 };
+enum { ALWAYS = 20, IGNORES_COUNTER = 4, IF_TRUE = 8, EQUAL_BIT = 2, LINK_SPR = 8, COUNTER_SPR = 9, TRAP_ALWAYS = 31 };
 
 // The register fields of an instruction word.
 struct fields {
@@ -168,12 +168,20 @@ static bool lift_word(struct lifted *lifted, uint32_t word, struct fields r)
     case 4: lift_opcode_4(lifted, word, r); break;
     case 7: emit(lifted, OP_SUM, r.t, NO_REGISTER, r.a, immediate, 0); break;
     case 8: emit(lifted, OP_SUM, r.t, NO_REGISTER, r.a, -1, immediate); break;
-    case 10: emit(lifted, OP_COMPARE, NO_REGISTER, r.a, NO_REGISTER, 0, low); break;
+    case 10:
+    case 11:
+        if (word >> 26 == 10 || !low) // a table's bound is unsigned
+            emit(lifted, OP_COMPARE, NO_REGISTER, r.a, NO_REGISTER, r.t >> 2, low);
+        break;
     case 12:
     case 13: emit_add(lifted, r.t, r.a, immediate); break;
     case 14: emit_add(lifted, r.t, register_or_zero(r.a), immediate); break;
     case 15: emit_add(lifted, r.t, register_or_zero(r.a), immediate * 65536); break;
-    case 16: lift_branch(lifted, word, (r.t & ALWAYS) == ALWAYS, direct_target(lifted, word, 16), NO_REGISTER); break;
+    case 16:
+        if ((r.t & ALWAYS) == IGNORES_COUNTER && r.a % 4 == EQUAL_BIT)
+            emit_if_equal(lifted, r.a >> 2, r.t & IF_TRUE);
+        lift_branch(lifted, word, (r.t & ALWAYS) == ALWAYS, direct_target(lifted, word, 16), NO_REGISTER);
+        break;
     case 17:
         lifted->instruction.branch_kind = BRANCH_SYSCALL;
         emit_clobber(lifted, 3);

@@ -111,6 +111,8 @@ static bool lift_control(const struct lifter *lifter)
     case ZYDIS_MNEMONIC_INT3:
     case ZYDIS_MNEMONIC_HLT: lifted->flow = FLOW_TRAPS; return true;
     default:
+        if (mnemonic == ZYDIS_MNEMONIC_JZ || mnemonic == ZYDIS_MNEMONIC_JNZ)
+            emit_if_equal(lifted, 0, mnemonic == ZYDIS_MNEMONIC_JZ);
         if (instruction->branch_kind)
             emit_branch(lifted, instruction->branch_kind, instruction->branch_target, NO_REGISTER);
         return false;
@@ -176,6 +178,8 @@ static bool lift_arithmetic(struct lifted *lifted, const struct decoded *decoded
         break;
     case ZYDIS_MNEMONIC_AND:
     case ZYDIS_MNEMONIC_TEST:
+        if (mnemonic == ZYDIS_MNEMONIC_TEST && source == target)
+            emit(lifted, OP_COMPARE, NO_REGISTER, target, NO_REGISTER, 0, 0);
         if (!has_immediate)
             return false;
         if (mnemonic == ZYDIS_MNEMONIC_TEST)

@@ -212,8 +212,8 @@ static const struct typing *describe_with_data(struct analysis *analysis, uint64
     // The variable is most often one that the code's own unit knows, which spares reading the others.
     Dwarf_Die unit;
     bool has_unit = owner == analysis && binary_unit_at(owner->store.catalog.binary, address, &unit);
-    if (!(has_unit && static_variable_at(&owner->store, &unit, false, data_address, &variable)) &&
-        !static_variable_at(&owner->store, NULL, false, data_address, &variable))
+    if (!(has_unit && static_variable_at(&owner->store, &unit, REACH_OWN_UNIT, false, data_address, &variable)) &&
+        !static_variable_at(&owner->store, NULL, REACH_ALL_UNITS, false, data_address, &variable))
         return typing;
     struct choice by_data = {.view = {.type = variable.type, .variable = variable.name, .is_object = true},
                              .probe = by_code.probe};

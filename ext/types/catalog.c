@@ -176,6 +176,20 @@ struct placed_die *index_variable_before(const struct index *index, bool is_thre
     return count ? &index->variables[is_thread_local].items[count - 1] : NULL;
 }
 
+struct named_die *catalog_common_struct(struct catalog *catalog, Dwarf_Die *unit, const char *name)
+{
+    enum { MOST_UNITS = 16 };
+    struct named_die *entry = index_find(catalog_index(catalog, unit, false), NAMES_OF_STRUCTS, name);
+    Dwarf_CU *at = NULL;
+    Dwarf_Die other;
+    for (unsigned i = 0;
+         !entry && i < MOST_UNITS && !dwarf_get_units(binary_dwarf(catalog->binary), at, &at, NULL, NULL, &other, NULL);
+         i++)
+        if (other.addr)
+            entry = index_find(catalog_index(catalog, &other, false), NAMES_OF_STRUCTS, name);
+    return entry;
+}
+
 static void read_thread_symbols(struct catalog *catalog, const struct image *image)
 {
     GElf_Shdr header;

@@ -55,4 +55,6 @@ struct named_die *index_earlier(const struct index *index, const struct named_di
 // The last variable that starts at or before an address, or NULL.
 struct placed_die *index_variable_before(const struct index *index, bool is_thread_local, uint64_t address);
 
+// A struct that most units define: from `unit`, or else from one of the first.
+struct named_die *catalog_common_struct(struct catalog *catalog, Dwarf_Die *unit, const char *name);
 const struct thread_symbol *catalog_thread_symbol(struct catalog *catalog, uint64_t offset);

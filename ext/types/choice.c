@@ -96,7 +96,8 @@ static void add_static_variable(struct function *function, const struct view *sp
 {
     struct static_variable variable;
     uint64_t address = space->offset & low_bits(function->word_size * 8);
-    if (static_variable_at(function->store, &function->unit, space->space == SPACE_THREAD, address + bias, &variable))
+    if (static_variable_at(function->store, &function->unit, bias ? REACH_OWN_UNIT : REACH_ALL_UNITS,
+                           space->space == SPACE_THREAD, address + bias, &variable))
         views_add(views, (struct view){.type = variable.type,
                                        .variable = variable.name,
                                        .offset = (int64_t)(address - variable.address),
@@ -176,14 +177,18 @@ struct candidate {
     int merit; // 0 if it does not suit the access
 };
 
-static int merit_of(const struct view *view, enum fit fit)
+static int merit_of(const struct view *view, const struct paths *paths)
 {
+    enum fit fit = paths->fit;
+    // An array of bytes is often storage for some other type.
+    const struct path_step *last = paths->items->length ? &paths->items->steps[paths->items->length - 1] : NULL;
+    bool is_storage = last && !last->member && last->type->size == 1;
     // Within a struct, a pointer to one of its scalars says less than the struct does.
     bool is_weak_guess = !is_strong(view) && fit != FIT_EXACT;
     int merit = fit != FIT_BIASED;
     merit = merit * 2 + (has_members(view) && !is_weak_guess);
     merit = merit * 2 + is_strong(view);
-    merit = merit * 2 + (fit == FIT_EXACT);
+    merit = merit * 2 + (fit == FIT_EXACT && !is_storage);
     merit = merit * 2 + (view->offset >= 0 && view->offset < view->type->size);
     return merit * 8 + view->rank + 1;
 }
@@ -207,6 +212,22 @@ static bool encloses(struct type_store *store, const struct candidate *outer, co
            outer->view->type->kind >= TYPE_ARRAY;
 }
 
+// Structs that begin with the same members are cast to each other; the smaller is then the one that is sure to be
+// there.
+static bool share_member(struct type_store *store, const struct candidate *a, const struct candidate *b)
+{
+    const struct candidate *both[] = {a, b};
+    const char *names[2];
+    struct paths paths;
+    for (unsigned i = 0; i < LENGTH(both); i++) {
+        if (!paths_find(store, both[i]->view->type, &both[i]->probe, &paths) || !paths.items->length)
+            return false;
+        const struct member *member = paths.items->steps[paths.items->length - 1].member;
+        names[i] = member ? member->name : NULL;
+    }
+    return a->probe.offset == b->probe.offset && same_text(names[0], names[1]);
+}
+
 // The outermost trusted candidate around `best`, unless two of them disagree.
 static const struct candidate *outermost(struct type_store *store, const struct candidate *candidates, unsigned count,
                                          const struct candidate *best)
@@ -226,6 +247,24 @@ static const struct candidate *outermost(struct type_store *store, const struct 
     return outer;
 }
 
+// In `outer->array[i - 1]`, the index is added to a pointer into whatever precedes the array. That is no array itself.
+static const struct candidate *unless_within_array(const struct candidate *candidates, unsigned count,
+                                                   const struct candidate *best)
+{
+    for (const struct candidate *other = candidates;
+         best->view->stride && !best->probe.stride && other < candidates + count; other++)
+        if (other->merit && is_strong(other->view) && other->probe.stride == best->view->stride &&
+            is_aggregate(other->view->type) && other->view->type->size > best->view->type->size)
+            return other;
+    return best;
+}
+
+// A kernel's constants are in a section that is marked writable.
+static bool is_read_only(const struct section *section)
+{
+    return section && (!(section->flags & SHF_WRITE) || (section->name && starts_with(section->name, ".rodata")));
+}
+
 static enum reason reason_for_no_view(const struct function *function, struct value place, const struct views *views)
 {
     const struct knowledge *knowledge = knowledge_of(function, place.node);
@@ -236,8 +275,7 @@ static enum reason reason_for_no_view(const struct function *function, struct va
         if (view->space >= SPACE_STACK)
             return REASON_UNNAMED_STACK;
         if (view->space)
-            return view->space == SPACE_STATIC && section && !(section->flags & SHF_WRITE) ? REASON_CONSTANT
-                                                                                           : REASON_UNNAMED_STATIC;
+            return view->space == SPACE_STATIC && is_read_only(section) ? REASON_CONSTANT : REASON_UNNAMED_STATIC;
     }
     if (knowledge && knowledge->is_conflicted)
         return REASON_CONFLICT;
@@ -260,7 +298,7 @@ struct choice choose_view(struct function *function, struct value place, uint32_
         struct candidate *candidate = &candidates[i];
         *candidate = (struct candidate){&views.items[i], probe, 0};
         if (view_paths(store, candidate->view, &candidate->probe, &paths))
-            candidate->merit = merit_of(candidate->view, paths.fit);
+            candidate->merit = merit_of(candidate->view, &paths);
         if (candidate->merit > (best ? best->merit : 0))
             best = candidate;
     }
@@ -268,12 +306,18 @@ struct choice choose_view(struct function *function, struct value place, uint32_
         views_of(function, place, step, &views);
         return (struct choice){.reason = reason_for_no_view(function, place, &views)};
     }
+    best = unless_within_array(candidates, views.count, best);
     const struct candidate *outer = outermost(store, candidates, views.count, best);
     for (const struct candidate *other = candidates; other < candidates + views.count; other++) {
         if (other == best || other == outer || other->merit != best->merit)
             continue;
-        if (!encloses(store, outer, other) && !encloses(store, other, outer))
-            return (struct choice){.reason = REASON_CONFLICT};
+        if (!encloses(store, outer, other) && !encloses(store, other, outer)) {
+            if (!is_strong(other->view) || !share_member(store, outer, other))
+                return (struct choice){.reason = REASON_CONFLICT};
+            if (other->view->type->size < outer->view->type->size)
+                best = outer = other;
+            continue;
+        }
         // The innermost one tells which member of a union is meant.
         if (other->view->type->size < best->view->type->size)
             best = other;

@@ -204,6 +204,7 @@ static void run_operation(struct pass *pass, const struct operation *operation)
         (operation->kind == OP_LOAD ? run_load : run_store)(pass, operation, result);
         return;
     case OP_COMPARE: function->steps.items[pass->function->current_step].data = a; return;
+    case OP_IF_EQUAL: return;
     case OP_CALL: run_call(pass, operation); return;
     default:
         vector_each (jump, &function->jumps)
@@ -246,6 +247,11 @@ static void start_root(struct pass *pass, bool is_entry)
         bool never_changes = reg >= REGISTER_THREAD || reg == abi->table_register || reg == abi->thread_register;
         pass->cells[reg] = is_entry || never_changes ? value_on_entry(pass->function, reg) : opaque(pass);
     }
+    // The function's first instructions say which table it uses, where a binary has several.
+    const struct function *function = pass->function;
+    const struct block *first = &function->blocks.items[function->steps.items[function->entry_step].block];
+    if (!is_entry && value_in(function, first->exit, abi->table_register).node == NODE_ADDRESS)
+        pass->cells[abi->table_register] = value_in(function, first->exit, abi->table_register);
 }
 
 static void make_merge(struct pass *pass, uint32_t block, uint32_t cell)

@@ -31,12 +31,21 @@ static inline bool is_aggregate_tag(int tag)
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-// C has no scopes to qualify a name with, and no access through a type that the unit leaves incomplete.
 static inline bool die_is_in_c(Dwarf_Die *die)
 {
     Dwarf_Die unit;
     int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
     return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 || language == DW_LANG_C11;
+}
+
+// The compiler and its options, or an empty string.
+static inline const char *die_producer(Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+    Dwarf_Attribute attribute;
+    const char *producer =
+        dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute)) : NULL;
+    return producer ? producer : "";
 }
 
 // The operand of DW_OP_addr or of an operation that indexes the address table.

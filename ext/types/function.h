@@ -151,6 +151,7 @@ struct function {
     const struct abi *abi;
     Dwarf_Die die, unit;
     unsigned word_size;
+    bool tracks_variables;
     bool has_fixed_addresses; // a plain number can be an address
 
     VECTOR(struct step) steps;
@@ -255,6 +256,16 @@ static inline struct node *node_of(const struct function *function, struct value
 static inline bool is_on_stack(const struct function *function, struct value value)
 {
     return value.node == function->stack_node || value.node == NODE_ALIGNED_STACK;
+}
+
+// The first operation of a kind in a step, or NULL.
+static inline const struct operation *step_operation(const struct function *function, const struct step *step,
+                                                     enum operation_kind kind)
+{
+    for (unsigned i = 0; i < step->operation_count; i++)
+        if (function->operations.items[step->first_operation + i].kind == kind)
+            return &function->operations.items[step->first_operation + i];
+    return NULL;
 }
 
 // Branches from code that nothing is known to reach do not count.

@@ -21,39 +21,65 @@ static bool add_hint(struct function *function, struct value value, uint32_t ste
     if (!type->size)
         return false;
     node_each_fact (fact, function, value.node)
-        if (++count == MOST_FACTS || (fact->type == type && fact->offset == value.offset && fact->first == step))
+        if (++count == MOST_FACTS || (fact->type == type && fact->offset == value.offset &&
+                                      (fact->first == step || step_dominates(function, fact->first, step))))
             return false;
     function_add_fact(function, value.node,
                       (struct fact){.type = type, .offset = value.offset, .first = step, .end = step, .is_hint = true});
     return true;
 }
 
-// Follows the parameters while each is known to take one register or none.
-static struct type *parameter_type(struct function *function, const struct use *use)
+// A clone of a function may have lost some of its parameters.
+static bool is_clone(struct function *function, Dwarf_Die *callee, int64_t address)
 {
-    struct type *nothing = &function->store->void_type;
-    const struct step *step = &function->steps.items[use->step];
-    Dwarf_Die callee, origin;
-    if (!callee_at(function, step, &callee))
-        return nothing;
-    // A clone of a function may have lost some of its parameters.
-    struct symbol *symbol =
-        step->target == UNKNOWN ? NULL : symbol_table_at(binary_symbols(function->binary), step->target);
-    if (symbol && die_reference(&callee, DW_AT_abstract_origin, &origin) && strchr(symbol->linkage_name + 1, '.'))
-        return nothing;
-    if (is_aggregate(type_of(function->store, &callee)))
-        return nothing;
+    const struct symbol *symbol = address != UNKNOWN && dwarf_hasattr(callee, DW_AT_abstract_origin)
+                                      ? symbol_table_at(binary_symbols(function->binary), address)
+                                      : NULL;
+    return symbol && *symbol->linkage_name && strchr(symbol->linkage_name + 1, '.');
+}
+
+// Follows the parameters while each is known to take one register or none.
+static struct type *parameter_type(struct function *function, Dwarf_Die *callee, int64_t address, unsigned argument)
+{
     unsigned position = 0;
-    die_each_child (child, &callee) {
+    if (is_clone(function, callee, address) || is_aggregate(type_of(function->store, callee)))
+        return &function->store->void_type;
+    die_each_child (child, callee) {
         if (dwarf_tag(&child) != DW_TAG_formal_parameter)
             continue;
         struct type *type = type_of(function->store, &child);
         if (type->kind > TYPE_POINTER || type->size > function->word_size)
             break;
-        if ((type->kind != TYPE_FLOAT || function->abi->floats_skip_arguments) && position++ == use->argument)
+        if ((type->kind != TYPE_FLOAT || function->abi->floats_skip_arguments) && position++ == argument)
             return type;
     }
-    return nothing;
+    return &function->store->void_type;
+}
+
+static struct type *argument_type(struct function *function, const struct use *use)
+{
+    const struct step *step = &function->steps.items[use->step];
+    Dwarf_Die callee;
+    return callee_at(function, step, &callee) ? parameter_type(function, &callee, step->target, use->argument)
+                                              : &function->store->void_type;
+}
+
+// For parameters that have no location. A copy of an inline function may list them in another order than its origin.
+static bool add_parameter_hints(struct function *function)
+{
+    bool has_added = false;
+    int64_t address = (int64_t)function->steps.items[function->entry_step].address;
+    Dwarf_Die declared = function->die;
+    if (is_clone(function, &declared, address))
+        return false;
+    die_reference(&function->die, DW_AT_abstract_origin, &declared);
+    for (unsigned i = 0; i < function->abi->argument_count; i++) {
+        struct value value = value_on_entry(function, function->abi->arguments[i]);
+        if (lacks_type(function, value.node, function->entry_step))
+            has_added |= add_hint(function, value, function->entry_step,
+                                  type_target(function->store, parameter_type(function, &declared, address, i)));
+    }
+    return has_added;
 }
 
 static struct type *stored_type(struct function *function, const struct use *use)
@@ -71,7 +97,7 @@ static bool add_use_hint(struct function *function, const struct use *use)
     if (!lacks_type(function, use->value.node, use->step))
         return false;
     struct type *pointer = use->kind == USE_STORE      ? stored_type(function, use)
-                           : use->kind == USE_ARGUMENT ? parameter_type(function, use)
+                           : use->kind == USE_ARGUMENT ? argument_type(function, use)
                                                        : type_of(function->store, &function->die);
     return add_hint(function, use->value, use->step, type_target(function->store, pointer));
 }
@@ -113,7 +139,7 @@ static bool pass_back_from(struct function *function, uint32_t index)
 
 bool function_add_hints(struct function *function)
 {
-    bool has_added = false;
+    bool has_added = add_parameter_hints(function);
     vector_each (use, &function->uses)
         has_added |= add_use_hint(function, use);
     for (uint32_t index = function->nodes.count; index--;)

@@ -28,9 +28,9 @@ static const struct operation *last_comparison(const struct function *function, 
     for (unsigned i = 0; i < BLOCKS_TO_COMPARISON; i++) {
         for (uint32_t at = block->end; at-- > block->first;) {
             *step = &function->steps.items[at];
-            for (unsigned j = 0; j < (*step)->operation_count; j++)
-                if (function->operations.items[(*step)->first_operation + j].kind == OP_COMPARE)
-                    return &function->operations.items[(*step)->first_operation + j];
+            const struct operation *comparison = step_operation(function, *step, OP_COMPARE);
+            if (comparison && comparison->constant)
+                return comparison;
         }
         const struct block *earliest = block;
         block_each_edge (from, function, block, PREDECESSORS) {

@@ -154,14 +154,31 @@ static uint32_t last_step(const struct function *function, const struct block *b
     return block->first == block->end ? function->entry_step : block->end - 1;
 }
 
+// Where a branch has shown a pointer to be NULL, compilers use its register for the NULL of any other type.
+static bool is_null_on_edge(const struct function *function, const struct block *from, const struct block *to,
+                            struct value value)
+{
+    if (from->end - from->first < 2)
+        return false;
+    const struct step *branch = &function->steps.items[from->end - 1];
+    const struct step *test = step_operation(function, branch, OP_COMPARE) ? branch : branch - 1;
+    const struct operation *condition = step_operation(function, branch, OP_IF_EQUAL),
+                           *comparison = step_operation(function, test, OP_COMPARE);
+    return condition && comparison && !comparison->constant && comparison->scale == condition->scale &&
+           same_value(test->data, value) && condition->constant == (to->first != from->end);
+}
+
 static void merge_edges(struct merge *merge, const struct node *node, bool takes_loops)
 {
     const struct function *function = merge->function;
     const struct block *block = &function->blocks.items[node->block];
     block_each_edge (from, function, block, PREDECESSORS) {
         const struct block *other = &function->blocks.items[*from];
-        if (is_live_edge(other, block) && (other->order >= block->order) == takes_loops)
-            merge_input(merge, value_in(function, other->exit, node->cell), last_step(function, other), takes_loops);
+        if (!is_live_edge(other, block) || (other->order >= block->order) != takes_loops)
+            continue;
+        struct value input = value_in(function, other->exit, node->cell);
+        merge_input(merge, is_null_on_edge(function, other, block, input) ? constant(0) : input,
+                    last_step(function, other), takes_loops);
     }
 }
 

@@ -175,6 +175,43 @@ static void search_type(struct search *search, struct type *type, struct positio
         search_scalar(search, type, at);
 }
 
+static bool is_unnamed(const struct path_step *step)
+{
+    return step->member && !step->member->name;
+}
+
+static bool is_same_step(const struct path_step *a, const struct path_step *b)
+{
+    return a->member ? b->member && same_text(a->member->name, b->member->name) : !b->member && a->index == b->index;
+}
+
+// Whether `path` ends with all the names of `other` from step `from` on, and has more.
+static bool is_longer_name_for(const struct path *path, const struct path *other, unsigned from)
+{
+    for (unsigned i = path->length, j = other->length;; i--, j--) {
+        while (i > from && is_unnamed(&path->steps[i - 1]))
+            i--;
+        while (j > from && is_unnamed(&other->steps[j - 1]))
+            j--;
+        if (i == from || j == from)
+            return i > from;
+        if (!is_same_step(&path->steps[i - 1], &other->steps[j - 1]))
+            return false;
+    }
+}
+
+// A union may give one thing two names, as `flags` and `page.flags`. The shorter will do.
+static void drop_longer_names(struct paths *paths)
+{
+    unsigned shared = paths_shared_length(paths);
+    for (unsigned i = paths->count; i--;)
+        for (unsigned j = 0; j < paths->count; j++)
+            if (is_longer_name_for(&paths->items[i], &paths->items[j], shared)) {
+                memmove(&paths->items[i], &paths->items[i + 1], (--paths->count - i) * sizeof *paths->items);
+                break;
+            }
+}
+
 bool paths_find(struct type_store *store, struct type *type, const struct probe *probe, struct paths *paths)
 {
     struct search search; // the path is left unset, for speed
@@ -188,6 +225,8 @@ bool paths_find(struct type_store *store, struct type *type, const struct probe 
     paths->has_more = false;
     if (magnitude(probe->offset) < LARGEST_OBJECT)
         search_type(&search, type, (struct position){probe->offset, probe->stride, .is_last = true});
+    if (paths->count > 1)
+        drop_longer_names(paths);
     return paths->count;
 }
 

@@ -73,18 +73,40 @@ static struct sought seek_symbol(struct type_store *store, bool is_thread_local,
     return sought;
 }
 
-bool static_variable_at(struct type_store *store, Dwarf_Die *unit, bool is_thread_local, uint64_t address,
-                        struct static_variable *variable)
+// As the kernel's jiffies and jiffies_64.
+static bool find_by_alias(struct type_store *store, Dwarf_Die *unit, struct sought sought,
+                          struct static_variable *variable)
+{
+    vector_each (alias, &binary_symbols(store->catalog.binary)->aliases) {
+        sought.name = alias->linkage_name;
+        if (!sought.is_thread_local && alias->address == sought.start && find_in(store, unit, false, &sought, variable))
+            return true;
+    }
+    return false;
+}
+
+// gcc describes every variable that a C unit refers to, unless it optimises at link time. clang describes only
+// definitions.
+static bool declares_what_it_uses(Dwarf_Die *unit)
+{
+    const char *producer = die_producer(unit);
+    return starts_with(producer, "GNU C") && !starts_with(producer, "GNU C++");
+}
+
+bool static_variable_at(struct type_store *store, Dwarf_Die *unit, enum reach reach, bool is_thread_local,
+                        uint64_t address, struct static_variable *variable)
 {
     struct sought sought = seek_symbol(store, is_thread_local, address);
     if (unit && find_in(store, unit, false, &sought, variable))
         return true;
     if (!sought.name)
         return false;
-    if (unit && find_in(store, unit, true, &sought, variable))
+    if (unit && (find_by_alias(store, unit, sought, variable) || find_in(store, unit, true, &sought, variable)))
         return true;
     // Such a name is a function's own static, or something that the compiler made and did not describe.
     bool is_local = (strchr(sought.name, '.') && !strstr(sought.name, ".lto_priv")) || starts_with(sought.name, "_ZZ");
     bool is_generated = starts_with(sought.name, "_ZT") || starts_with(sought.name, "_ZG");
-    return !is_generated && !(is_local && unit) && find_in(store, NULL, is_local, &sought, variable);
+
+    return reach == REACH_ALL_UNITS && !is_generated && !(unit && (is_local || declares_what_it_uses(unit))) &&
+           find_in(store, NULL, is_local, &sought, variable);
 }

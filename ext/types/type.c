@@ -37,7 +37,9 @@ static struct type *definition_of(struct type_store *store, struct type *type)
     if (!type->is_declaration || type->has_sought_definition)
         return type->definition ? type->definition : type;
     type->has_sought_definition = true;
-    const struct index *index = die_is_in_c(&type->die) ? NULL : catalog_index(&store->catalog, NULL, false);
+    // C cannot access what it only declares, so its units define all they need unless they were told not to.
+    bool is_opaque = die_is_in_c(&type->die) && !strstr(die_producer(&type->die), "-femit-struct-debug");
+    const struct index *index = is_opaque ? NULL : catalog_index(&store->catalog, NULL, false);
     // The keyword is left out of the comparison, since a class may be declared as a struct.
     const char *name = strchr(type_name(store, type), ' ');
     for (struct named_die *entry = index_find(index, NAMES_OF_STRUCTS, type->bare_name); entry;

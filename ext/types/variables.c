@@ -30,6 +30,8 @@ static void add_piece(struct function *function, const struct variable *variable
         return;
     const Dwarf_Op *last = &location.operations[location.count - 1];
     bool is_value = is_register_location(last) || last->atom == DW_OP_stack_value;
+    if (is_value && variable->is_permanent && !function->tracks_variables)
+        return;
     location.count -= last->atom == DW_OP_stack_value;
     location.variable = variable->name;
     if (!is_value && !size) {
@@ -150,6 +152,9 @@ static void join_overlapping_homes(struct function *function)
 
 bool function_read_variables(struct function *function)
 {
+    // Without tracking, gcc gives a variable one register for its whole scope, whatever else the register holds.
+    const char *option = strstr(die_producer(&function->unit), "-fno-var-tracking");
+    function->tracks_variables = !option || starts_with(option, "-fno-var-tracking-");
     read_frame_base(function);
     read_scope(function, &function->die, &function->die, 0);
     if (!vector_sort_by_key(&function->homes) || !vector_sort_by_key(&function->call_sites))

@@ -93,7 +93,7 @@ static struct choice choose_on_stack(struct function *function, const struct ste
         return (struct choice){.reason = REASON_REGISTER_SAVE};
     uint32_t cell = slot_at(function, step->place);
     bool has_escaped = cell && function->slots.items[cell - FIRST_SLOT].has_escaped;
-    if (!has_escaped && (choice.reason ? choice.reason == REASON_UNNAMED_STACK : choice.view.is_spill))
+    if (!has_escaped && (choice.reason ? cell || choice.reason == REASON_UNNAMED_STACK : choice.view.is_spill))
         return (struct choice){.reason = REASON_SPILL};
     return choice;
 }

@@ -33,6 +33,7 @@ static void need_operands(struct function *function, uint32_t index, node_list *
 static bool find_needed_nodes(struct function *function)
 {
     node_list pending AUTO_FREE = {0};
+    need(function, constant(0), &pending);
     vector_each (step, &function->steps) {
         if (!step->access)
             continue;
@@ -141,11 +142,8 @@ static void derive_load(struct function *function, const struct node *node, stru
     for (unsigned i = 0; i < paths.count; i++)
         add_target(function, path_end(&paths.items[i], choice.view.type),
                    paths.count > 1 && is_strong(&choice.view) ? RANK_LATER : choice.view.rank, &result->views);
-    if (result->views.count > 1) {
-        result->views.count = 0;
-    } else if (result->views.count && choice.view.is_object && !paths.items->length) {
+    if (result->views.count && choice.view.is_object && !paths.items->length)
         result->views.items->variable = choice.view.variable;
-    }
 }
 
 struct type *callee_type(struct function *function, uint32_t step, struct value through)
@@ -205,8 +203,8 @@ static void derive_entry(struct function *function, uint32_t index, struct knowl
         mark_per_cpu_offset(result);
     if (index != (uint32_t)NODE_ENTRY + function->abi->kernel_register)
         return;
-    const struct index *names = catalog_index(&function->store->catalog, &function->unit, false);
-    struct named_die *entry = index_find(names, NAMES_OF_STRUCTS, function->abi->kernel_struct);
+    struct named_die *entry =
+        catalog_common_struct(&function->store->catalog, &function->unit, function->abi->kernel_struct);
     if (entry)
         views_add(&result->views, (struct view){.type = type_from_die(function->store, &entry->die),
                                                 .rank = RANK_DERIVED,
