@@ -1,6 +1,7 @@
 #include "profile/recording.h"
 
 #include "profile/dso.h"
+#include "profile/sample_counts.h"
 #include "profile/sideband.h"
 #include "trace/trace.h"
 
@@ -44,39 +45,45 @@ static bool open_file(struct recording *recording, const char *path, struct task
     return true;
 }
 
-static void stand_in_for_unreadable(struct recording *recording, const char *path, struct task *task)
-{
-    recording->open_error = pool_printable(&recording->pool, task->message);
-    task->status = TASK_RUNNING;
-    recording->file = perf_file_empty(path, &(struct file_stamp){0});
-    recording->arch = arch_of_machine(NULL);
-    recording->has_new_problems = true;
-}
-
-struct recording *recording_open(const char *path, struct perf_file *reopened, struct options *options,
-                                 struct library *library, struct task *task)
+// With `open_error`, it is an empty recording that stands in for an unreadable one.
+static struct recording *create(const char *path, struct perf_file *file, const char *open_error,
+                                struct options *options, struct library *library, struct task *task)
 {
     struct recording *recording = memory_zeroed(1, sizeof *recording);
     if (!recording)
         return NULL;
-    *recording = (struct recording){.references = 1,
-                                    .identity = hash_text(options->name, hash_text(path, 0)),
-                                    .file = reopened,
-                                    .options = options,
-                                    .library = library,
-                                    .binaries_lock = PTHREAD_MUTEX_INITIALIZER};
+    *recording = (struct recording){
+        .references = 1, .file = file, .options = options, .library = library, .arch = arch_of_machine(NULL)};
     options->references++;
-    if (reopened)
-        reopened->references++;
-    if (!open_file(recording, path, task) && task->status == TASK_FAILED && options->keep_going && !recording->file)
-        stand_in_for_unreadable(recording, path, task);
-    if (!task_ok(task) || !(recording->nowhere = dso_create(recording, DSO_NOWHERE, NULL, NULL))) {
+    if (file)
+        file->references++;
+    if (open_error) {
+        recording->open_error = pool_printable(&recording->pool, open_error);
+        recording->file = perf_file_empty(path, &(struct file_stamp){0});
+        recording->has_new_problems = true;
+    }
+    if ((!open_error && !open_file(recording, path, task)) || !task_ok(task) ||
+        !(recording->nowhere = dso_create(recording, DSO_NOWHERE, NULL, NULL))) {
         recording_release(recording);
         return NULL;
     }
     recording->is_timed = has_times(recording->file);
     recording->cacheline_size = options->cacheline_size ? options->cacheline_size : recording->arch->cacheline_size;
     return recording;
+}
+
+struct recording *recording_open(const char *path, struct perf_file *reopened, struct options *options,
+                                 struct library *library, struct task *task)
+{
+    struct recording *recording = create(path, reopened, NULL, options, library, task);
+    // Damage must be found before any of its rows are given.
+    if (!options->keep_going || (recording && recording_rows(recording, &place_counts, task)))
+        return recording;
+    recording_release(recording);
+    if (task->status != TASK_FAILED || memory_failed())
+        return NULL;
+    task->status = TASK_RUNNING;
+    return create(path, NULL, task->message, options, library, task);
 }
 
 void recording_release(struct recording *recording)

@@ -19,7 +19,6 @@ struct place_entry {
 
 struct recording {
     unsigned references;
-    uint64_t identity;
     struct perf_file *file;
     struct options *options;
     struct library *library;

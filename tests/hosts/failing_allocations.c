@@ -1,0 +1,29 @@
+// Linked into a copy of the extension with --wrap, so that the host decides which of its allocations fails.
+#include <stdbool.h>
+#include <stddef.h>
+
+#pragma GCC visibility push(default)
+bool host_fails_allocation(void);
+void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
+void *real_reallocarray(void *block, size_t count, size_t size) __asm__("__real_reallocarray");
+char *real_strdup(const char *text) __asm__("__real_strdup");
+#pragma GCC visibility pop
+
+void *failing_calloc(size_t count, size_t size) __asm__("__wrap_calloc");
+void *failing_reallocarray(void *block, size_t count, size_t size) __asm__("__wrap_reallocarray");
+char *failing_strdup(const char *text) __asm__("__wrap_strdup");
+
+void *failing_calloc(size_t count, size_t size)
+{
+    return host_fails_allocation() ? NULL : real_calloc(count, size);
+}
+
+void *failing_reallocarray(void *block, size_t count, size_t size)
+{
+    return host_fails_allocation() ? NULL : real_reallocarray(block, count, size);
+}
+
+char *failing_strdup(const char *text)
+{
+    return host_fails_allocation() ? NULL : real_strdup(text);
+}

@@ -1,0 +1,82 @@
+"""Threads and mappings over time."""
+import random
+
+from support.database import one, rows
+from support.recording import Field, Recording
+
+
+def test_fork_exec_and_rename(db):
+    recording = Recording()
+    event = recording.event()
+    parent = recording.process("shell", pid=10)
+    parent.mmap(0x1000, 0x1000, "/bin/shell")
+    child = parent.fork(11)
+    parent.mmap(0x1000, 0x1000, "/lib/later")
+    child.sample(event, 0x1100)
+    child.exec("tool")
+    child.sample(event, 0x1100)
+    child.mmap(0x1000, 0x1000, "/bin/tool")
+    worker = child.spawn(12)
+    worker.sample(event, 0x1100)
+    worker.comm("worker")
+    worker.sample(event, 0x1100)
+    parent.sample(event, 0x1100)
+    worker.exit(time=2_000_000_000)
+    parent.fork(12).sample(event, 0x1100)
+    recording.write("perf.data")
+    assert rows(db, "SELECT pid, tid, comm, dso FROM samples") == [
+        (11, 11, "shell", "shell"), (11, 11, "tool", None), (11, 12, "tool", "tool"), (11, 12, "worker", "tool"),
+        (10, 10, "shell", "later"), (12, 12, "shell", "later")]
+    assert rows(db, "SELECT pid, comm, parent_tid, end_time FROM threads WHERE tid = 12") == [
+        (11, "worker", 11, 2_000_000_000), (12, "shell", 10, None)]
+    assert one(db, "SELECT count(*) FROM mappings WHERE pid = 10 AND start_address = 0x1000 AND executable") == 2
+
+
+def test_overlapping_mappings_in_any_file_order(db):
+    generator = random.Random(1)
+    recording = Recording()
+    event = recording.event()
+    thread = recording.process("demo", time=1)
+    pages, actions, expected = {}, [], []
+    for time in range(10, 4000):
+        page = generator.randrange(1, 200)
+        if generator.random() < 0.1:
+            size = generator.choice([1, 1, 2, 5, 60])
+            pages |= dict.fromkeys(range(page, page + size), f"file{time}")
+            actions.append((thread.mmap, (page << 16, size << 16, f"/lib/file{time}"), time))
+        else:
+            actions.append((thread.sample, (event, (page << 16) + generator.choice([0, 0xffff])), time))
+            expected.append(pages.get(page))
+    generator.shuffle(actions)
+    for action, arguments, time in actions:
+        action(*arguments, time=time)
+    recording.write("perf.data")
+    assert rows(db, "SELECT dso FROM samples ORDER BY time") == expected
+
+
+def test_without_times_the_order_of_the_file_counts(db):
+    recording = Recording()
+    event = recording.event("cycles", Field.IP | Field.TID, flags=())
+    thread = recording.process("demo")
+    for name in "first", "second":
+        thread.mmap(0x1000, 0x1000, f"/lib/{name}", version=1)
+        thread.sample(event, 0x1000)
+    recording.write("perf.data")
+    assert rows(db, "SELECT dso FROM samples") == ["first", "second"]
+
+
+def test_guests_and_the_hypervisor_do_not_use_the_hosts_mappings(db, tmp_path):
+    recording = Recording()
+    event = recording.event()
+    recording.map_kernel(0xffffffff81000000, 0x100000)
+    thread = recording.process("qemu")
+    thread.mmap(0x1000, 0x1000, "/bin/qemu")
+    thread.sample(event, 0x1000, mode="guest-user")
+    thread.sample(event, 0x1000, mode="hypervisor")
+    thread.sample(event, 0xffffffff81000010, mode="guest-kernel")
+    recording.write("perf.data")
+    (tmp_path / "host").write_text("ffffffff81000000 T _text\n")
+    (tmp_path / "guest").write_text("ffffffff81000000 T in_guest\n")
+    db.execute("SELECT dtprof_defaults('kallsyms=host', 'guest_kallsyms=guest')")
+    assert rows(db, "SELECT mode, dso, symbol FROM samples") == [
+        ("guest-user", None, None), ("hypervisor", None, None), ("guest-kernel", "[guest.kernel.kallsyms]", "in_guest")]
