@@ -34,7 +34,7 @@ PROJECT_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lZydis -lopencsd
 SOURCES := $(wildcard ext/*/*.c ext/sql/*/*.c arch/*.c arch/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 CORE_OBJECTS := $(filter-out $(BUILD)/ext/sql/%,$(OBJECTS))
-TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/hosts/*.c))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c) tests/hosts/host.c) $(BUILD)/tests/failing/dtprof.so
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 
 all: $(BUILD)/dtprof.so $(BUILD)/bin/dtprof
@@ -45,8 +45,12 @@ setup:
 	    as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); $$as_root apt-get update -qq && \
 	    $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(PACKAGES); fi
 
+LINK_EXTENSION = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL,--as-needed,-z,nodelete -o $@ $^ \
+	$(PROJECT_LIBRARIES)
+
 $(BUILD)/dtprof.so: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL,--as-needed,-z,nodelete -o $@ $^ $(PROJECT_LIBRARIES)
+	@echo "  LD $@"
+	@$(LINK_EXTENSION)
 
 $(BUILD)/%.o: %.c | $(SETUP)
 	@mkdir -p $(@D)
@@ -78,8 +82,12 @@ $(BUILD)/tests/%: tests/%.c $(BUILD)/core.a
 	@$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(PROJECT_LIBRARIES) $(TEST_LIBRARIES)
 
 $(BUILD)/tests/unit/%: TEST_LIBRARIES := -lcmocka
-$(BUILD)/tests/hosts/%: TEST_LIBRARIES := -lsqlite3
+$(BUILD)/tests/hosts/%: TEST_LIBRARIES := -lsqlite3 -Wl,--export-dynamic-symbol=host_fails_allocation
 $(BUILD)/tests/fuzz/%: TEST_LIBRARIES := -fsanitize=fuzzer
+
+$(BUILD)/tests/failing/dtprof.so: $(OBJECTS) $(BUILD)/tests/hosts/failing_allocations.o
+	@mkdir -p $(@D)
+	@$(LINK_EXTENSION) -Wl,--wrap=calloc,--wrap=reallocarray,--wrap=strdup
 
 test-programs: all $(TEST_PROGRAMS)
 

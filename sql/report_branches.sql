@@ -14,4 +14,6 @@ SELECT event, round(100.0 * sum(branches) / sum(sum(branches)) OVER (PARTITION B
        sum(branches) AS branches, comm, from_dso AS dso, addr_from, addr_to, to_dso, to_mode
 FROM dtprof_branch_counts
 GROUP BY event, comm, from_dso, addr_from, addr_to, to_dso, to_mode
-ORDER BY event, branches DESC, comm, dso, addr_from, addr_to;
+ORDER BY event, branches DESC, comm, dso, addr_from, addr_to
+LIMIT iif(EXISTS (SELECT 1 FROM dtprof_branch_counts) OR NOT EXISTS (SELECT 1 FROM dtprof_samples), -1,
+          dtprof_error('the recording has no branches; record with `perf record -b`, or a trace'));

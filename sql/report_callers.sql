@@ -16,4 +16,6 @@ WITH callees AS MATERIALIZED (
 SELECT c.event, round(100.0 * c.period / f.total, 2) AS percent, round(100.0 * c.period / f.period, 2) AS callee_percent,
        c.samples, c.period, caller, callee, caller_dso, callee_dso
 FROM dtprof_call_counts c CROSS JOIN callees f ON f.event = c.event AND f.dso IS callee_dso AND f.symbol IS callee
-ORDER BY c.event, f.period DESC, callee_dso, callee, c.period DESC, caller_dso, caller;
+ORDER BY c.event, f.period DESC, callee_dso, callee, c.period DESC, caller_dso, caller
+LIMIT iif(EXISTS (SELECT 1 FROM dtprof_frame_counts) OR NOT EXISTS (SELECT 1 FROM dtprof_samples), -1,
+          dtprof_error('the recording has no call stacks; record with `perf record -g` or `--call-graph dwarf`'));

@@ -13,4 +13,6 @@ SELECT event, round(100.0 * period / sum(self_period) OVER (PARTITION BY event),
        round(100.0 * self_period / sum(self_period) OVER (PARTITION BY event), 2) AS self_percent,
        samples, period, self_period, dso, symbol
 FROM dtprof_frame_counts
-ORDER BY event, period DESC, dso, symbol;
+ORDER BY event, period DESC, dso, symbol
+LIMIT iif(EXISTS (SELECT 1 FROM dtprof_frame_counts) OR NOT EXISTS (SELECT 1 FROM dtprof_samples), -1,
+          dtprof_error('the recording has no call stacks; record with `perf record -g` or `--call-graph dwarf`'));

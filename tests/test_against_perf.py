@@ -19,8 +19,8 @@ def workload(db, tmp_path):
     ("-e page-faults:u -c 1 -d", "faults"), ("-e cpu-clock:u", "spin 1"), ("-e cpu-clock:u -z", "spin 1"),
     ("-e {page-faults,task-clock}:uS -c 1", "faults")])
 def test_symbols_agree_with_perf_report(db, workload, options, arguments):
-    run("perf", "record", "-q", *options.split(), workload, *arguments.split())
-    report = run("perf", "report", "--stdio", "--no-group", "-n", "-s", "dso,sym")
+    run("perf", "record", "-q", "-o", "perf.data", *options.split(), workload, *arguments.split())
+    report = run("perf", "report", "-i", "perf.data", "--stdio", "--no-group", "-n", "-s", "dso,sym")
     expected = Counter()
     for count, symbol in re.findall(r"^ +[\d.]+% +(\d+) +workload +\[\.\] (\w+) *$", report, re.M):
         expected[symbol] += 0 if symbol.startswith("0x") else int(count)
@@ -31,8 +31,8 @@ def test_symbols_agree_with_perf_report(db, workload, options, arguments):
 
 @pytest.mark.parametrize("method", ["fp", "dwarf"])
 def test_stacks_agree_with_perf_script(db, workload, method):
-    run("perf", "record", "-q", "-e", "cpu-clock:u", "-F", "300", "--call-graph", method, workload, "spin", "1")
-    script = run("perf", "script", "--no-inline", "-F", "ip,sym,dso")
+    run("perf", "record", "-q", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "300", "--call-graph", method, workload, "spin", "1")
+    script = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "ip,sym,dso")
     expected = Counter(";".join(re.findall(r"(\w+) \(.*/workload\)", stack)) for stack in script.strip().split("\n\n"))
     assert expected == Counter(rows(db, """SELECT (SELECT coalesce(group_concat(symbol, ';'), '') FROM frames f
                                                    WHERE f.stack_id = s.stack_id AND dso = 'workload') FROM samples s"""))

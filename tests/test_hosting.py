@@ -28,7 +28,7 @@ def large(tmp_path_factory):
 
 
 def host(mode, recording, query, extension=EXTENSION):
-    return run(BUILD / "tests/hosts/host", mode, extension, "", f"SELECT dtprof_open('{recording}', 'binaries={DEMO}', 'threads=2'); {query}")
+    return run("env", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0", BUILD / "tests/hosts/host", mode, extension, "", f"SELECT dtprof_open('{recording}', 'binaries={DEMO}', 'threads=2'); {query}")
 
 
 @pytest.mark.parametrize("query", QUERIES)

@@ -32,7 +32,7 @@ class Process:
     def after_call_in(self, function):
         start = self.elf.address(function)
         listing = run("objdump", "-d", f"--start-address={start}", f"--stop-address={start + self.elf.size(function)}", self.elf.path)
-        address, name = re.search(r"^ *(\w+):.*\t(call|bl) ", listing, re.M).groups()
+        address, name = re.search(r"^ *(\w+):.*\t(call|bl)\s", listing, re.M).groups()
         return self.elf.bias + int(address, 16) + (5 if name == "call" else 4)
 
     def sample(self, *callchain, **values):
@@ -106,6 +106,9 @@ SELF_SAMPLER = r"""#define _GNU_SOURCE
 #include <unistd.h>
 static char *top;
 // Writes the interrupted registers in perf's order, then the stack.
+#if defined __x86_64__
+__attribute__((force_align_arg_pointer))
+#endif
 static void dump(int signal, siginfo_t *info, void *context) {
     mcontext_t *m = &((ucontext_t *)context)->uc_mcontext;
     unsigned long r[40] = {0}, sp;

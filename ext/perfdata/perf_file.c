@@ -83,7 +83,8 @@ static bool add_part(struct opening *opening, const char *path, bool is_stream)
     struct stat status;
     part.descriptor = is_stream ? copy_stream(path, opening->task) : file_open_regular(path, &part.stamp);
     if (part.descriptor < 0)
-        return task_fail(opening->task, "%s: cannot open: %s; give the path of a file that `perf record` wrote", path,
+        return task_fail(opening->task,
+                         "%s: cannot open: %s; give a file that `perf record` wrote, or a name= of dtprof_open", path,
                          file_error_text(errno));
     if (is_stream && !fstat(part.descriptor, &status))
         part.stamp = file_stamp_from(&status);

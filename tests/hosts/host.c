@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sqlite3.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -70,10 +71,10 @@ static int open_descriptors(void)
     return count;
 }
 
-// malloc keeps some freed blocks for each size, and counts them as used.
+// Run with glibc.malloc.tcache_count=0, or freed blocks count as used.
 static void check_leaks(void)
 {
-    enum { ROUNDS = 1000, WARM_ROUNDS = 100, MOST_BYTES_PER_ROUND = 24 };
+    enum { ROUNDS = 1000, WARM_ROUNDS = 100, MOST_BYTES_PER_ROUND = 8 };
     int descriptors = open_descriptors();
     size_t before = 0;
     for (int round = 0; round < ROUNDS; round++) {
@@ -136,9 +137,36 @@ static void check_interrupts(double duration)
     printf("%d %.3f\n", interrupted, slowest);
 }
 
+// Asked by the copy of the extension that is linked with failing_allocations.c.
+static atomic_long allocations, failing_allocation;
+
+__attribute__((visibility("default"))) bool host_fails_allocation(void)
+{
+    return ++allocations == failing_allocation;
+}
+
+// Fails each allocation in turn; of more than a thousand, a spread of them. Prints how many failed the query.
+static void check_allocations(void)
+{
+    long total = allocations, failed = 0;
+    for (long nth = 1; nth <= total; nth += 1 + (long)(hash_mix(0, nth) % (1 + total / 500))) {
+        sqlite3 *database = open_connection();
+        uint64_t hash;
+        allocations = 0;
+        failing_allocation = nth;
+        int code = run_query(database, &hash);
+        failing_allocation = 0;
+        require(code == SQLITE_NOMEM || (code == SQLITE_OK && hash == expected), "the query that lacked memory",
+                database);
+        failed += code == SQLITE_NOMEM;
+        check_and_close(database);
+    }
+    printf("%ld\n", failed);
+}
+
 int main(int count, char **arguments)
 {
-    require(count == 5, "usage: host time|leaks|threads|interrupts EXTENSION SETUP QUERY", NULL);
+    require(count == 5, "usage: host time|leaks|allocations|threads|interrupts EXTENSION SETUP QUERY", NULL);
     extension = arguments[2];
     setup = arguments[3];
     query = arguments[4];
@@ -148,6 +176,8 @@ int main(int count, char **arguments)
     sqlite3_close(database);
     if (!strcmp(arguments[1], "leaks"))
         check_leaks();
+    else if (!strcmp(arguments[1], "allocations"))
+        check_allocations();
     else if (!strcmp(arguments[1], "threads"))
         check_threads();
     else if (!strcmp(arguments[1], "interrupts"))
