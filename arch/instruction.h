@@ -66,6 +66,8 @@ enum operation_kind {
     OP_ADDRESS,     // reg = the link-time address `constant`
     OP_MULTIPLY,    // reg = a * b
     OP_BITS,        // reg = (a shifted left by `scale`, or right if that is negative) & constant
+    OP_AND,         // reg = a & b
+    OP_SHIFT,       // as OP_BITS, by b times `scale`
     OP_OR,          // reg = a | b | constant
     OP_SIGN_EXTEND, // reg = the low `size` bytes of a
     OP_SELECT,      // reg = a or b

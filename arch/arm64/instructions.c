@@ -117,6 +117,8 @@ static void lift_register(struct lifted *lifted, uint32_t word)
         if (bits(word, 10, 6))
             emit_clobber(lifted, second = REGISTER_SCRATCH);
         emit(lifted, is_move ? OP_SUM : OP_OR, target, is_move ? second : first, is_move ? NO_REGISTER : second, 0, 0);
+    } else if (((word & 0x7fe0fc00) == 0x0a000000 || (word & 0x7fe0fc00) == 0x6a000000)) {
+        emit(lifted, OP_AND, target, first, second, 0, 0);
     } else if ((word & 0x1f000000) == 0x0b000000) {
         lift_add_register(lifted, word);
     } else if ((word & 0x7fe00c00) == 0x1a800000) { // csel

@@ -4,6 +4,8 @@
 
 #include <elf.h>
 
+enum { BRANCH_TO_READ_ADDRESS = 0x429f }; // the high half of bcl 20,31
+
 enum { ALWAYS = 20, IGNORES_COUNTER = 4, IF_TRUE = 8, EQUAL_BIT = 2, LINK_SPR = 8, COUNTER_SPR = 9, TRAP_ALWAYS = 31 };
 
 // The register fields of an instruction word.
@@ -14,11 +16,10 @@ struct fields {
 static void lift_branch(struct lifted *lifted, uint32_t word, bool always, int64_t target, unsigned through)
 {
     uint64_t next = lifted->instruction.address + 4;
-    if ((word & 1) && (uint64_t)target == next) {
-        // Reads the program counter; nothing returns here.
+    if ((word & 1) && ((uint64_t)target == next || word >> 16 == BRANCH_TO_READ_ADDRESS)) {
+        // Reads the program counter, and may skip a constant; nothing returns here.
         emit_constant(lifted, OP_ADDRESS, REGISTER_LINK, next);
-        lifted->instruction.branch_kind = BRANCH_CALL;
-        lifted->instruction.branch_target = target;
+        emit_branch(lifted, BRANCH_JMP, target, NO_REGISTER);
     } else if (word & 1) {
         emit_branch(lifted, BRANCH_CALL, target, through);
     } else if (through == REGISTER_LINK) {
@@ -95,9 +96,8 @@ static bool is_among(unsigned extended, const uint16_t *list, size_t count)
 static void lift_opaque(struct lifted *lifted, unsigned extended, struct fields r)
 {
     // Logic, shifts, counts and moves from vector registers.
-    static const uint16_t write_a[] = {24,  26,  27,  28,  51,  58,  59,  60,  115, 122, 124, 154, 155,
-                                       156, 186, 187, 188, 219, 220, 252, 282, 284, 307, 314, 316, 378,
-                                       412, 476, 506, 508, 536, 538, 539, 570, 571, 792, 794};
+    static const uint16_t write_a[] = {26,  51,  58,  59,  60,  115, 122, 124, 154, 155, 156, 186, 187, 188, 219, 220,
+                                       252, 282, 284, 307, 314, 316, 378, 412, 476, 506, 508, 538, 570, 571, 792, 794};
     // Moves from special registers, remainders and conditions.
     static const uint16_t write_t[] = {19, 74, 83, 128, 170, 265, 267, 371, 384, 416, 448, 480, 755, 777, 779};
     // Arithmetic, where the top bit asks for overflow.
@@ -122,6 +122,11 @@ static void lift_opcode_31(struct lifted *lifted, uint32_t word, struct fields r
     case 233:
     case 235: emit(lifted, OP_MULTIPLY, r.t, r.a, r.b, 0, 0); break;
     case 444: emit(lifted, r.t == r.b ? OP_SUM : OP_OR, r.a, r.t, r.t == r.b ? NO_REGISTER : r.b, 0, 0); break;
+    case 28: emit(lifted, OP_AND, r.a, r.t, r.b, 0, 0); break;
+    case 24:
+    case 536: emit(lifted, OP_SHIFT, r.a, r.t, r.b, extended == 24 ? 1 : -1, UINT32_MAX); break;
+    case 27:
+    case 539: emit(lifted, OP_SHIFT, r.a, r.t, r.b, extended == 27 ? 1 : -1, -1); break;
     case 824: emit_bits(lifted, r.a, r.t, -(int)r.b, low_bits(32 - r.b)); break;
     case 826:
     case 827: emit_bits(lifted, r.a, r.t, -(int)long_count, low_bits(64 - long_count)); break;

@@ -180,9 +180,9 @@ static bool lift_arithmetic(struct lifted *lifted, const struct decoded *decoded
     case ZYDIS_MNEMONIC_TEST:
         if (mnemonic == ZYDIS_MNEMONIC_TEST && source == target)
             emit(lifted, OP_COMPARE, NO_REGISTER, target, NO_REGISTER, 0, 0);
-        if (!has_immediate)
-            return false;
-        if (mnemonic == ZYDIS_MNEMONIC_TEST)
+        else if (!has_immediate)
+            emit(lifted, OP_AND, mnemonic == ZYDIS_MNEMONIC_TEST ? NO_REGISTER : target, target, source, 0, 0);
+        else if (mnemonic == ZYDIS_MNEMONIC_TEST)
             emit_bits(lifted, NO_REGISTER, target, 0, mask);
         else
             emit_bits(lifted, target, target, 0, operands->size < 32 ? mask | ~all : mask);

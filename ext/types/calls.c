@@ -26,7 +26,7 @@ static void add_target_name(struct function *function, const struct step *call, 
         return;
     const char *stub = strstr(symbol->linkage_name, ".plt_"), *start = stub ? strchr(stub + 1, '.') : NULL;
     start = start ? start + 1 : symbol->linkage_name;
-    start += *start == '.';
+    start += starts_with(start, "__plt_") ? strlen("__plt_") : *start == '.';
     text_append(name, start, strcspn(start, "@"));
 }
 

@@ -77,7 +77,8 @@ void views_of(struct function *function, struct value value, uint32_t step, stru
     // Code that is not position-independent indexes a variable by adding its address as a displacement.
     uint64_t address;
     if (!views->count && knowledge &&
-        value_address(function, constant(plus(value.offset, knowledge->residue)), &address))
+        value_address(function, constant(plus(value.offset, knowledge->residue)), &address) &&
+        (address >= LOWEST_FIXED_ADDRESS || knowledge->modulus != 1))
         views_add(views, (struct view){.space = SPACE_STATIC,
                                        .offset = (int64_t)address,
                                        .stride = knowledge->modulus,

@@ -186,6 +186,17 @@ static void run_operation(struct pass *pass, const struct operation *operation)
     case OP_ADDRESS: result = (struct value){NODE_ADDRESS, operation->constant}; break;
     case OP_MULTIPLY: result = value_product(function, a, b); break;
     case OP_BITS: result = value_bits(function, a, (int)operation->scale, operation->constant); break;
+    case OP_AND:
+        if (a.node == NODE_CONSTANT)
+            result = value_bits(function, b, 0, a.offset);
+        else
+            result = b.node == NODE_CONSTANT ? value_bits(function, a, 0, b.offset) : opaque(pass);
+        break;
+    case OP_SHIFT:
+        result = b.node == NODE_CONSTANT && (uint64_t)b.offset < 64
+                     ? value_shift(function, a, (int)(b.offset * operation->scale), operation->constant)
+                     : opaque(pass);
+        break;
     case OP_OR: result = value_or(function, a, b, operation->constant); break;
     case OP_SIGN_EXTEND:
         result = a.node == NODE_CONSTANT ? constant(sign_extend(a.offset, operation->size * 8)) : a;

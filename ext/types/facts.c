@@ -73,7 +73,7 @@ static struct value combine(struct function *function, unsigned atom, struct val
     case DW_OP_mul: return value_product(function, a, b);
     case DW_OP_shl: return is_shift ? value_sum(function, constant(0), a, 1LL << b.offset) : unknown;
     case DW_OP_shr:
-    case DW_OP_shra: return is_shift ? value_bits(function, a, (int)-b.offset, low_bits(64 - b.offset)) : unknown;
+    case DW_OP_shra: return is_shift ? value_shift(function, a, (int)-b.offset, UINT64_MAX) : unknown;
     case DW_OP_and: return same_value(b, constant(UINT32_MAX)) ? a : unknown;
     default: return unknown;
     }

@@ -11,6 +11,9 @@
 
 #define NO_STEP UINT32_MAX
 
+// Smaller numbers are offsets, even where a kernel has per-CPU variables at such addresses.
+enum { LOWEST_FIXED_ADDRESS = 0x10000 };
+
 // What a register or a stack slot holds: the result of some node, plus a constant. Equal values are the same number at
 // run time, so what is known of one holds for the other, earlier or later.
 struct value {
@@ -210,6 +213,8 @@ struct value value_new(struct function *function, struct node node);
 struct value value_sum(struct function *function, struct value a, struct value b, int64_t scale);
 struct value value_product(struct function *function, struct value a, struct value b);
 struct value value_bits(struct function *function, struct value a, int shift, uint64_t mask);
+// `width` is a mask of the bits that take part.
+struct value value_shift(struct function *function, struct value a, int shift, uint64_t width);
 struct value value_or(struct function *function, struct value a, struct value b, uint64_t mask);
 struct value value_cell(struct function *function, struct value place);
 

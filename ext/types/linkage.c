@@ -8,12 +8,13 @@ static bool is_address_table(const struct section *section)
 
 bool value_address(const struct function *function, struct value value, uint64_t *address)
 {
-    // Smaller numbers are offsets, even where a kernel has per-CPU variables at such addresses.
-    enum { LOWEST_FIXED_ADDRESS = 0x10000 };
     *address = value.offset & low_bits(function->word_size * 8);
-    return value.node == NODE_ADDRESS ||
-           (value.node == NODE_CONSTANT && function->has_fixed_addresses && *address >= LOWEST_FIXED_ADDRESS &&
-            image_section_at(function->binary->image, *address));
+    if (value.node != NODE_CONSTANT || !function->has_fixed_addresses)
+        return value.node == NODE_ADDRESS;
+    // An object file is laid out from 0, code first, and its data may have small addresses.
+    const struct section *section = image_section_at(function->binary->image, *address);
+    return section && (*address >= LOWEST_FIXED_ADDRESS ||
+                       (function->binary->image->header.e_type == ET_REL && !(section->flags & SHF_EXECINSTR)));
 }
 
 bool is_in_address_table(const struct function *function, struct value place)
@@ -64,6 +65,19 @@ static bool read_table_slot(const struct function *function, struct value place,
            binary_pointer(function->binary, place.offset & low_bits(function->word_size * 8), pointer);
 }
 
+// A constant between instructions, such as the distance to the GOT on 32-bit powerpc.
+static bool value_from_code(const struct function *function, struct value place, struct value *value)
+{
+    const struct section *section =
+        place.node == NODE_ADDRESS ? image_section_at(function->binary->image, place.offset) : NULL;
+    struct bytes bytes =
+        section && (section->flags & SHF_EXECINSTR) ? binary_bytes(function->binary, place.offset) : (struct bytes){0};
+    unsigned size = function->word_size;
+    if (bytes.size >= size)
+        *value = constant(sign_extend(load_unsigned(bytes.data, size, function->binary->big_endian), size * 8));
+    return bytes.size >= size;
+}
+
 bool value_from_linker(struct function *function, struct value place, struct value *value)
 {
     struct stored_pointer pointer;
@@ -73,7 +87,7 @@ bool value_from_linker(struct function *function, struct value place, struct val
         return true;
     }
     if (!read_table_slot(function, place, &pointer))
-        return false;
+        return value_from_code(function, place, value);
     if (pointer.relocation_type == function->abi->thread_offset_relocation)
         *value = value_of_pointer(function, &pointer, NODE_CONSTANT, minus(0, thread_pointer_offset(function)));
     else

@@ -52,7 +52,8 @@ static bool find_in(struct type_store *store, Dwarf_Die *unit, bool enters_funct
     struct named_die *entry = index_find(index, NAMES_OF_VARIABLES, sought->name);
     variable->address = sought->start;
     return entry && (unit || (sought->is_thread_local && !entry->earlier)) &&
-           !dwarf_hasattr(&entry->die, DW_AT_location) && describe(store, &entry->die, variable);
+           (sought->is_thread_local || !dwarf_hasattr(&entry->die, DW_AT_location)) &&
+           describe(store, &entry->die, variable);
 }
 
 static struct sought seek_symbol(struct type_store *store, bool is_thread_local, uint64_t address)

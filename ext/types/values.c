@@ -109,6 +109,11 @@ struct value value_bits(struct function *function, struct value a, int shift, ui
     return value_new(function, (struct node){.kind = KIND_BITS, .a = a, .scale = shift, .mask = mask});
 }
 
+struct value value_shift(struct function *function, struct value a, int shift, uint64_t width)
+{
+    return value_bits(function, a, shift, shifted(width, shift) & width);
+}
+
 struct value value_or(struct function *function, struct value a, struct value b, uint64_t mask)
 {
     if (b.node == NODE_CONSTANT) {

@@ -182,12 +182,16 @@ static void derive_result(struct function *function, const struct node *node, st
 static void derive_external(struct function *function, const struct node *node, struct knowledge *result)
 {
     struct static_variable variable;
+    // After link-time optimisation, declarations are in the unit that the function came from.
+    Dwarf_Die origin, unit = function->unit;
+    if (die_reference(&function->die, DW_AT_abstract_origin, &origin) && starts_with(die_producer(&unit), "GNU GIMPLE"))
+        dwarf_diecu(&origin, &unit, NULL, NULL);
     struct named_die *entry =
-        index_find(catalog_index(&function->store->catalog, &function->unit, false), NAMES_OF_FUNCTIONS, node->symbol);
+        index_find(catalog_index(&function->store->catalog, &unit, false), NAMES_OF_FUNCTIONS, node->symbol);
     if (entry)
         views_add(&result->views,
                   (struct view){.type = type_from_die(function->store, &entry->die), .rank = RANK_DERIVED});
-    else if (static_variable_named(function->store, &function->unit, node->symbol, &variable))
+    else if (static_variable_named(function->store, &unit, node->symbol, &variable))
         views_add(
             &result->views,
             (struct view){.type = variable.type, .variable = variable.name, .rank = RANK_DERIVED, .is_object = true});

@@ -1,6 +1,8 @@
 // Each function follows the members that it accesses, as its source says: `//= type: field, field`. A build must find
 // all of them and no others. `//? reason` is a type_reason that an optimised build must give.
 // `//~` replaces the `//=` lines in a build without optimisation.
+#include "accesses.h"
+
 #include <stddef.h>
 
 #if defined(__clang__)
@@ -10,74 +12,7 @@
 #endif
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
-struct link {
-    struct link *next, *prev;
-};
-struct owner {
-    long id;
-    int uid, gid;
-    long refs;
-};
-struct node {
-    long key;
-    struct node *next;
-    int weight;
-    short small, other;
-    struct owner *owner;
-    struct link lru;
-    void *private;
-};
-struct point {
-    double x, y, z;
-};
-struct shape {
-    int kind;
-    struct point corners[4];
-    int grid[3][5];
-    struct {
-        char tag;
-        struct {
-            int depth;
-        };
-    } inner;
-    long last;
-};
-struct message {
-    int length;
-    short words[];
-};
-struct flags {
-    long before;
-    unsigned low : 3, middle : 2, high : 3, wide : 12;
-};
-struct variant {
-    int tag;
-    union {
-        char letter;
-        struct owner *owner;
-        double real;
-    } u;
-    union {
-        int left, right;
-    } same;
-};
-struct operations {
-    struct owner *(*find)(long);
-};
-typedef struct {
-    int first, second;
-} pair;
-
-extern struct node *external_node(void);
-extern void *external_memory(void);
-extern void external_work(void);
-extern void external_fill(struct owner *);
-extern void external_find(struct node **);
-extern void external_bytes(char *);
-extern void external_fail(void) __attribute__((noreturn));
-
 struct owner global_owner;
-extern struct node external_global;
 struct owner global_owners[64];
 static struct shape static_shape;
 static struct owner static_owner;
@@ -143,10 +78,11 @@ CASE int indexed(struct node *nodes, long i)
 CASE int container(struct link *link)
 {
     struct node *node = container_of(link, struct node, lru);
+    external_keep(node);
     return node->weight;
 }
 
-static inline struct link *previous(struct link *link)
+static inline __attribute__((always_inline)) struct link *previous(struct link *link)
 {
     return link->prev;
 }
@@ -300,8 +236,7 @@ CASE long spilled(struct node **nodes)
 {
 #define EACH(F)                                                                                                        \
     F(0)                                                                                                               \
-    F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15) F(16) F(17) F(18) F(19) F(20)     \
-        F(21)
+    F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15) F(16) F(17) F(18) F(19) F(20) F(21)
 #define TAKE(n) struct owner *owner##n = nodes[n]->owner;
 #define USE(n) +owner##n->id
     EACH(TAKE)
@@ -377,14 +312,16 @@ CASE long byte_offset(struct owner *owner, long offset)
 CASE int either_struct(struct node *node, struct owner *owner, int which)
 {
     int *number = which ? &node->weight : &owner->gid;
-    __asm__ volatile("" ::: "memory");
+    while (external_memory())
+        external_work();
     return *number;
 }
 
 CASE int either_member(struct owner *owner, int which)
 {
     int *number = which ? &owner->uid : &owner->gid;
-    __asm__ volatile("" ::: "memory");
+    while (external_memory())
+        external_work();
     return *number;
 }
 

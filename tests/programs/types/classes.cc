@@ -13,7 +13,7 @@ struct Priced {
 class Item : public Named, public Priced
 {
   public:
-    long stock() const
+    __attribute__((always_inline)) long stock() const
     {
         return stock_;
     }

@@ -1,0 +1,70 @@
+#pragma once
+
+struct link {
+    struct link *next, *prev;
+};
+struct owner {
+    long id;
+    int uid, gid;
+    long refs;
+};
+struct node {
+    long key;
+    int weight;
+    struct node *next;
+    short small, other;
+    struct owner *owner;
+    struct link lru;
+    void *private;
+};
+struct point {
+    double x, y, z;
+};
+struct shape {
+    int kind;
+    struct point corners[4];
+    int grid[3][5];
+    struct {
+        char tag;
+        struct {
+            int depth;
+        };
+    } inner;
+    long last;
+};
+struct message {
+    int length;
+    short words[];
+};
+struct flags {
+    long before;
+    unsigned low : 3, middle : 2, high : 3, wide : 12;
+};
+struct variant {
+    int tag;
+    union {
+        char letter;
+        struct owner *owner;
+        double real;
+    } u;
+    union {
+        int left, right;
+    } same;
+};
+struct operations {
+    struct owner *(*find)(long);
+};
+typedef struct {
+    int first, second;
+} pair;
+
+extern struct node *external_node(void);
+extern void *external_memory(void);
+extern void external_work(void);
+extern void external_fill(struct owner *);
+extern void external_find(struct node **);
+extern void external_keep(struct node *);
+extern void external_bytes(char *);
+extern void external_fail(void) __attribute__((noreturn));
+
+extern struct node external_global;

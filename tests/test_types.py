@@ -1,0 +1,183 @@
+"""The type and field of each access, against what the sources in programs/types say that they access."""
+import re
+from collections import defaultdict
+
+import pytest
+
+from support.database import ROOT, one, open_recording, rows
+from support.recording import MEMORY, Recording
+from support.tools import build, run
+
+PROGRAMS = ROOT / "tests" / "programs" / "types"
+TARGETS = ["x86_64", "powerpc64le", "powerpc64", "powerpc", "aarch64"]
+CASE = re.compile(r"((?:^//[=~?] .*\n)*)(?:^CASE .*?|^#\[no_mangle\]\npub fn )(\w+)\(", re.M)
+
+
+def members_in(notes, sign):
+    return {(type, field) for type, fields in re.findall(rf"^//{sign} (.*): (.*)", notes, re.M)
+            for field in fields.split(", ")}
+
+
+def check(db, source, program, optimised=True):
+    members, reasons = defaultdict(set), defaultdict(set)
+    for symbol, type, field, reason in rows(
+            db, "SELECT symbol, type, field, type_reason FROM instructions(?) WHERE access IS NOT NULL", program):
+        function = symbol.split(".")[0]
+        reasons[function].add(reason)
+        if field:
+            members[function].add((type, field))
+    cases = {name: notes for notes, name in CASE.findall(source.read_text())}
+    assert len(cases) >= 3 and set(cases) & set(reasons)
+    expected = {name: (not optimised and members_in(notes, "~")) or members_in(notes, "=")
+                for name, notes in cases.items()}
+    assert {name: members[name] for name in cases} == expected
+    if optimised:
+        assert not {(name, reason) for name, notes in cases.items()
+                    for reason in re.findall(r"^//\? (.*)", notes, re.M) if reason not in reasons[name]}
+
+
+def compile_accesses(folder, compiler, flags):
+    is_fixed = "-no-pie" in flags
+    others = [PROGRAMS / "definitions.c"] * (is_fixed or compiler[0] == "clang") + ["-shared"] * (not is_fixed)
+    run(*compiler, "-g", "-fPIC", "-fstack-protector-strong", *flags.split(), PROGRAMS / "accesses.c", *others,
+        "-o", "program", cwd=folder)
+    return folder / "program"
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O1", "-O2", "-O3", "-Os", "-O2 -gdwarf-4", "-O2 -fno-pic -no-pie",
+                                   "-O2 -ftls-model=initial-exec"])
+@pytest.mark.parametrize("target", TARGETS)
+def test_gcc(db, tmp_path, target, flags):
+    check(db, PROGRAMS / "accesses.c", compile_accesses(tmp_path, [f"{target}-linux-gnu-gcc"], flags), flags != "-O0")
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -gdwarf-4"])
+@pytest.mark.parametrize("target", ["x86_64", "powerpc64le", "aarch64"])
+def test_clang(db, tmp_path, target, flags):
+    compiler = ["clang", f"--target={target}-linux-gnu", "-fuse-ld=lld"]
+    check(db, PROGRAMS / "accesses.c", compile_accesses(tmp_path, compiler, flags), flags != "-O0")
+
+
+@pytest.mark.parametrize("target, flags", [
+    ("powerpc64le", "-mcpu=power9"), ("powerpc64le", "-mcpu=power10"), ("aarch64", "-march=armv8.5-a+sve"),
+    ("aarch64", "-mtls-dialect=trad -mbranch-protection=standard"), ("x86_64", "-march=skylake-avx512"),
+    ("x86_64", "-mtls-dialect=gnu2 -fno-plt -fno-omit-frame-pointer"), ("x86_64", "-flto"), ("powerpc64le", "-flto"),
+    ("x86_64", "-gsplit-dwarf"), ("x86_64", "-gsplit-dwarf -gdwarf-4"), ("x86_64", "-fdebug-types-section")])
+def test_gcc_options(db, tmp_path, target, flags):
+    check(db, PROGRAMS / "accesses.c", compile_accesses(tmp_path, [f"{target}-linux-gnu-gcc"], "-O2 " + flags))
+
+
+def test_types_that_dwz_moved_to_a_shared_file(db, tmp_path):
+    compile_accesses(tmp_path, ["gcc"], "-O1").rename(tmp_path / "other")
+    program = compile_accesses(tmp_path, ["gcc"], "-O2")
+    run("dwz", "-m", tmp_path / "shared.debug", program, tmp_path / "other")
+    assert "DW_TAG_structure_type" in run("readelf", "--debug-dump=info", tmp_path / "shared.debug")
+    check(db, PROGRAMS / "accesses.c", program)
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fdebug-types-section"])
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_cpp(db, tmp_path, compiler, flags):
+    command = [compiler, "-g", "-fPIC", *flags.split(), PROGRAMS / "classes.cc"]
+    run(*command, "-DSECOND_UNIT", "-c", "-o", "second.o")
+    run(*command, "second.o", "-shared", "-o", "program")
+    check(db, PROGRAMS / "classes.cc", tmp_path / "program", flags != "-O0")
+
+
+def test_rust(tmp_path, request):
+    # Before `db`, which hides the home folder that rustup needs.
+    run("rustc", "-g", "-O", "--crate-type=lib", "--emit=obj", "-o", tmp_path / "structs.o", PROGRAMS / "structs.rs")
+    run("gcc", "-shared", "-o", tmp_path / "program", tmp_path / "structs.o")
+    check(request.getfixturevalue("db"), PROGRAMS / "structs.rs", tmp_path / "program")
+
+
+KERNEL = """
+struct task_struct { long state; int pid; };
+struct paca_struct { long lock_token, data_offset; struct task_struct *__current; short paca_index; };
+struct rq { long lock; unsigned nr_running, nr_waiting; };
+struct rq runqueues __attribute__((section(".data..percpu")));
+unsigned long __per_cpu_offset[8];
+struct task_struct *current_task __attribute__((section(".data..percpu")));
+const char licence[] __attribute__((section(".modinfo"))) = "license=none";
+#define SHIFTED(pointer, by) ({ unsigned long hidden; asm("" : "=r"(hidden) : "0"(pointer)); \\
+                                (typeof(pointer))(hidden + (by)); })
+#if __powerpc64__
+register struct paca_struct *local_paca asm("r13");
+#define current local_paca->__current
+#define this_cpu_waiting SHIFTED(&runqueues, local_paca->data_offset)->nr_waiting
+#elif __aarch64__
+#define SYSTEM(name) ({ unsigned long value; asm("mrs %0, " name : "=r"(value)); value; })
+#define current ((struct task_struct *)SYSTEM("sp_el0"))
+#define this_cpu_waiting SHIFTED(&runqueues, SYSTEM("tpidr_el1"))->nr_waiting
+#else
+#define current (*(struct task_struct *__seg_gs *)(long)&current_task)
+#define this_cpu_waiting ((struct rq __seg_gs *)(long)&runqueues)->nr_waiting
+#endif
+struct task_struct init_task;
+int own_pid(void) { return current->pid; }
+unsigned own_queue(void) { return this_cpu_waiting; }
+void other_queue(int cpu) { SHIFTED(&runqueues, __per_cpu_offset[cpu])->nr_running = 1; }
+"""
+
+
+@pytest.mark.parametrize("linking", ["-c", "-static"])
+@pytest.mark.parametrize("target", ["x86_64", "powerpc64le", "aarch64"])
+def test_kernel_finds_current_and_per_cpu_variables(db, tmp_path, target, linking):
+    program = build(tmp_path / "kernel", KERNEL, "-O2", "-fno-pic", "-nostdlib", "-Wl,-e,own_pid", linking,
+                    compiler=f"{target}-linux-gnu-gcc")
+    found = rows(db, "SELECT symbol, access, type, field FROM instructions(?) WHERE field IS NOT NULL "
+                     "AND type != 'struct paca_struct' ORDER BY symbol", program)
+    assert found == [("other_queue", "store", "struct rq", "nr_running"), ("own_pid", "load", "struct task_struct", "pid"),
+                     ("own_queue", "load", "struct rq", "nr_waiting")]
+
+
+WITH_DATA = """
+struct lock { int owner, count; };
+struct device { long id; struct lock lock; char name[16]; };
+struct other { int first, second; };
+struct device devices[8];
+struct other other;
+int take(struct lock *lock) { return lock->count; }
+int letter(struct device *device, long i) { return device->name[i]; }
+int untyped(void *pointer) { return *(int *)pointer; }
+int main(void) { return 0; }
+"""
+
+
+@pytest.mark.parametrize("function, variable, offset, expected", [
+    ("take", "devices", 3 * 32 + 12, ("struct device", 12, "lock.count")),
+    ("letter", "devices", 32 + 16 + 5, ("struct device", 21, "name[5]")),
+    ("untyped", "other", 4, ("struct other", 4, "second")),
+    # The address says something else than the instruction, which stands.
+    ("take", "other", 4, ("struct lock", 4, "count")),
+    ("take", "devices", 8, ("struct lock", 4, "count")),
+    ("letter", "devices", 0, ("struct device", 16, "name[]")),
+    ("main", "other", 4, (None, None, None)),
+])
+def test_data_address_adds_to_the_instruction(db, tmp_path, function, variable, offset, expected):
+    path = build(tmp_path / "program", WITH_DATA, compiler="powerpc64le-linux-gnu-gcc")
+    recording = Recording("ppc64le")
+    event = recording.event("page-faults", MEMORY)
+    thread = recording.process("program")
+    program = thread.load(path)
+    address = one(db, "SELECT address FROM instructions(?) WHERE symbol = ? ORDER BY access IS NULL, address LIMIT 1",
+                  path, function)
+    thread.sample(event, program.bias + address, address=program[variable] + offset)
+    open_recording(db, recording.write("perf.data"))
+    assert one(db, "SELECT type, type_offset, field FROM samples") == expected
+
+
+def test_answers_do_not_depend_on_the_order_of_questions(db, tmp_path):
+    program = compile_accesses(tmp_path, ["gcc"], "-O2")
+    (tmp_path / "copy").write_bytes(program.read_bytes())
+    columns = "address, type, type_offset, field, type_id, member_id, type_reason, variable"
+    forwards = rows(db, f"SELECT {columns} FROM instructions('program') WHERE access IS NOT NULL")
+    backwards = [one(db, f"SELECT {columns} FROM instructions('copy') WHERE address = ?", row[0])
+                 for row in reversed(forwards)]
+    assert len(forwards) > 100 and forwards == backwards[::-1]
+
+
+def test_every_reason_is_documented():
+    reasons = re.findall(r'\[REASON_\w+\] = "(.*)"', (ROOT / "ext" / "types" / "analysis.c").read_text())
+    manual = (ROOT / "docs" / "types.md").read_text()
+    assert len(reasons) > 10 and [reason for reason in reasons if f"| `{reason}` |" not in manual] == []
