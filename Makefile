@@ -83,7 +83,7 @@ $(BUILD)/tests/%: tests/%.c $(BUILD)/core.a
 
 $(BUILD)/tests/unit/%: TEST_LIBRARIES := -lcmocka
 $(BUILD)/tests/hosts/%: TEST_LIBRARIES := -lsqlite3 -Wl,--export-dynamic-symbol=host_fails_allocation
-$(BUILD)/tests/fuzz/%: TEST_LIBRARIES := -fsanitize=fuzzer
+$(BUILD)/tests/fuzz/%: TEST_LIBRARIES := -fsanitize=fuzzer -lsqlite3
 
 $(BUILD)/tests/failing/dtprof.so: $(OBJECTS) $(BUILD)/tests/hosts/failing_allocations.o
 	@mkdir -p $(@D)
@@ -99,7 +99,7 @@ fuzzers: | $(SETUP)
 	$(MAKE) CC=clang BUILD=$(BUILD)/fuzz fuzz-programs \
 	    CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
 
-fuzz-programs: $(FUZZERS)
+fuzz-programs: $(FUZZERS) $(BUILD)/dtprof.so
 
 C_FILES = $(shell find ext arch tests examples -name '*.[ch]')
 

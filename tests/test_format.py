@@ -10,6 +10,7 @@ import pytest
 from support.database import one, open_recording, rows
 from support.events import BRANCH_ANY, BRANCH_COUNTERS, BRANCH_HW_INDEX, CONTEXT_USER
 from support.recording import BASIC, SAMPLE, Branch, Field, Read, Recording
+from support.tracepoints import PAYLOAD, TRACING_DATA
 
 EVERY_FIELD = Field(sum(Field)) & ~Field.READ & ~Field.WEIGHT
 
@@ -206,26 +207,11 @@ def test_text_from_a_recording_is_made_printable(db):
     assert one(db, "SELECT comm FROM samples") == r"a\x1b[2J'\xff\x0a"
 
 
-def tracing_data(*formats):
-    def sized(text):
-        return struct.pack("<Q", len(text)) + text.encode()
-
-    page = "".join(f"\tfield: {field};\toffset:{offset};\tsize:{size};\tsigned:0;\n" for field, offset, size in [
-        ("u64 timestamp", 0, 8), ("local_t commit", 8, 8), ("int overwrite", 8, 1), ("char data", 16, 4080)])
-    return (b"\x17\x08Dtracing0.6\0\0\x08" + struct.pack("<I", 4096) + b"header_page\0" + sized(page) + b"header_event\0"
-            + sized("") + struct.pack("<II", 0, 1) + b"demo\0" + struct.pack("<I", len(formats))
-            + b"".join(map(sized, formats)) + bytes(16))
-
-
 @pytest.mark.parametrize("layout", ["file", "pipe"])
 def test_tracepoint_fields_are_json(db, layout):
-    fields = [("unsigned short common_type", 0, 2, 0), None, ("int level", 4, 4, 1), ("char name[8]", 8, 8, 0),
-              ("__data_loc char[] path", 16, 4, 0)]
     recording = Recording()
-    recording.features[1] = tracing_data("name: opened\nID: 42\nformat:\n" + "".join(
-        "\tfield:{};\toffset:{};\tsize:{};\tsigned:{};\n".format(*field) if field else "\n" for field in fields)
-        + '\nprint fmt: "%d", REC->level\n')
+    recording.features[1] = TRACING_DATA
     event = recording.event("demo:opened", BASIC | Field.RAW, type=2, config=42)
-    recording.process("demo").sample(event, 1, raw=struct.pack("<Hxxi8sHH", 42, -3, b'a"b', 20, 5) + b"/etc\0")
+    recording.process("demo").sample(event, 1, raw=PAYLOAD)
     recording.write("perf.data", layout)
     assert json.loads(one(db, "SELECT payload FROM samples")) == {"level": -3, "name": 'a"b', "path": "/etc"}

@@ -1,0 +1,51 @@
+"""Each function writes the first inputs of the fuzzer with its name into a folder."""
+import struct
+from pathlib import Path
+
+from .database import DEMO
+from .events import CONTEXT_DEFERRED, CONTEXT_KERNEL
+from .mixed import write_mixed
+from .recording import BASIC, Field, Read, Recording
+from .tracepoints import PAYLOAD, TRACING_DATA
+
+
+def _everything(machine: str) -> Recording:
+    recording = Recording(machine, nodes=2)
+    recording.clock_data(5, 6)
+    recording.features[1] = TRACING_DATA
+    fields = Field(sum(Field)) & ~Field.WEIGHT
+    leader = recording.event("cycles:pp", fields, read_format=Read.GROUP | Read.ID, user_registers=2**37 - 1)
+    tracepoint = recording.event("demo:opened", BASIC | Field.RAW, type=2, config=42)
+    recording.group(leader, tracepoint)
+    recording.map_kernel(0xc000 << 48, 1 << 20, b"k" * 20)
+    recording.kernel.mmap(0xc008 << 48, 4096, "/lib/modules/a-b.ko")
+    recording.kernel.ksymbol(0xc009 << 48, 64, "bpf_prog")
+    parent = recording.process("demo")
+    program = parent.load(DEMO / "workload", name="/bin/workload", build_id="mmap")
+    child = parent.fork(101)
+    child.sample(leader, program["main"] + 64, counters=[5, 6], registers={1: 0x1000, 32: program["main"] + 64},
+                 stack=bytes(range(64)), callchain=[CONTEXT_KERNEL, 0xc009 << 48, CONTEXT_DEFERRED, 1],
+                 branches=[(program["main"], 0xc008 << 48)], address=program["main"], data_src=0x142)
+    child.deferred_callchain(1, [program["main"]])
+    child.exec("other")
+    child.sample(tracepoint, 1, raw=PAYLOAD)
+    child.switch(True, parent)
+    child.lost(3)
+    child.exit()
+    return recording
+
+
+def perf_data(folder: Path) -> None:
+    write_mixed(folder / "mixed", 8)
+    for machine in "ppc64le", "ppc64":
+        for layout in "file", "pipe":
+            for compression in None, 1, 2:
+                _everything(machine).write(folder / f"{machine}-{layout}-{compression}", layout, compression)
+
+
+def symbol_lists(folder: Path) -> None:
+    (folder / "kallsyms").write_text("ffffffff81000000 T _text\r\nffffffffc0100000 t _ZN1a1bEv\t[fs]\n0 A zero\n")
+    (folder / "map").write_text("7f00a000 40 JS:*old app.js:1\n0x7f00a020 0x20 _RNvCs15kBYyAo9fc_7mycrate7example\n")
+    (folder / "dump").write_bytes(struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, 0, 1, 0, 0)
+                                  + struct.pack("<IIQII4Q", 0, 58, 1, 1, 1, 9, 9, 4, 1) + b"f\0"
+                                  + struct.pack("<IIQII5Q", 1, 64, 2, 1, 1, 20, 9, 20, 4, 1))

@@ -1,0 +1,85 @@
+"""Cut and damaged copies of recordings and binaries give rows or a clear error, soon and in little memory.
+DTPROF_DAMAGE_ROUNDS sets how many copies each test makes."""
+import os
+import random
+import re
+import subprocess
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from support.database import BUILD, DEMO, EXTENSION, rows
+from support.mixed import write_mixed
+
+ROUNDS = int(os.environ.get("DTPROF_DAMAGE_ROUNDS", 60))
+# A sanitizer reserves terabytes of addresses, so it has a limit of its own.
+IS_SANITIZED = b"__asan_init" in EXTENSION.read_bytes()
+LIMIT = ["env", "ASAN_OPTIONS=hard_rss_limit_mb=2048:allocator_may_return_null=1"] if IS_SANITIZED else ["prlimit", f"--as={2 << 30}"]
+
+
+def damaged(contents, generator, regions):
+    """Only bytes in `regions`, which are (start, size), are changed."""
+    if generator.random() < 0.15:
+        return contents[:generator.randrange(len(contents))]
+    copy = bytearray(contents)
+    for _ in range(generator.choice([1, 1, 3, 20])):
+        start, size = generator.choice(regions)
+        patch = generator.choice([generator.randbytes(1), generator.randbytes(1), generator.randbytes(4), b"\xff" * 8, bytes(8)])
+        at = max(0, min(start + generator.randrange(size), len(copy) - len(patch)))
+        copy[at:at + len(patch)] = patch
+    return copy
+
+
+def check(db, path, *options):
+    tables = rows(db, "SELECT name FROM dtprof_tables WHERE kind = 'table' AND name NOT LIKE 'dtprof%'")
+    query = "SELECT dtprof_open('" + "', '".join([str(path), *options]) + "');" + "".join(
+        f"SELECT * FROM {table} LIMIT 300;" for table in tables)
+    result = subprocess.run([*LIMIT, BUILD / "tests/hosts/host", "time", EXTENSION, "", query], capture_output=True,
+                            text=True, errors="replace", timeout=30 if IS_SANITIZED else 5)
+    is_clear = result.returncode == 1 and re.fullmatch(f"the first query: .*{re.escape(path.name)}: .*\n", result.stderr)
+    assert (result.returncode == 0 and not result.stderr) or is_clear, result.stderr
+
+
+def damage_recordings(db, tmp_path, paths, *options):
+    for seed in range(ROUNDS):
+        generator = random.Random(seed)
+        contents = generator.choice(paths).read_bytes()
+        regions = [(0, 600), (0, 8000), (0, len(contents)), (len(contents) - 4000, 4000)]
+        (tmp_path / "damaged.data").write_bytes(damaged(contents, generator, regions))
+        check(db, tmp_path / "damaged.data", f"partial={seed % 2}", *options)
+
+
+def damage_binaries(db, tmp_path, recording, folder):
+    originals = sorted(path for path in folder.rglob("*") if path.is_file() and path.read_bytes().startswith(b"\x7fELF"))
+    (tmp_path / "damaged").mkdir()
+    for seed in range(ROUNDS):
+        generator = random.Random(seed)
+        original = generator.choice(originals + [path for path in originals if path.name == "workload"] * 3)
+        with open(original, "rb") as stream:
+            elf = ELFFile(stream)
+            regions = [(0, 600), (elf["e_shoff"], elf["e_shnum"] * elf["e_shentsize"])] * 4 + [
+                (section["sh_offset"], section["sh_size"]) for section in elf.iter_sections()
+                for _ in range(3 if "debug" in section.name else 1) if section["sh_size"]]
+        copy = tmp_path / "damaged" / original.name
+        copy.write_bytes(damaged(original.read_bytes(), generator, regions))
+        check(db, recording, f"binaries={copy.parent}")
+        copy.unlink()
+
+
+def test_own_recordings(db, tmp_path):
+    damage_recordings(db, tmp_path, [DEMO / "perf.data", write_mixed(tmp_path / "mixed.data", 50)], f"binaries={DEMO}")
+
+
+def test_own_binary(db, tmp_path):
+    damage_binaries(db, tmp_path, write_mixed(tmp_path / "mixed.data", 200), DEMO)
+
+
+@pytest.mark.parametrize("folder", ["public", "ppc64le", "s390x"])
+def test_corpus_recordings(db, tmp_path, corpus, folder):
+    paths = sorted(path for path in (corpus / folder).rglob("*") if path.is_file() and path.read_bytes()[:8] in (b"PERFILE2", b"2ELIFREP"))
+    damage_recordings(db, tmp_path, paths, f"binaries={corpus / folder}")
+
+
+@pytest.mark.parametrize("folder", ["ppc64le", "s390x"])
+def test_corpus_binaries(db, tmp_path, corpus, folder):
+    damage_binaries(db, tmp_path, corpus / folder / "cpu-clock-g.data", corpus / folder / "symfs")
