@@ -1,4 +1,5 @@
--- The cache lines that moved between cores, like the first table of `perf c2c report`.
+-- The 1,000 cache lines that moved between cores most often, like the first table of `perf c2c report`, which stops at
+-- 0.1%. `cachelines` has the rest.
 --
 --   percent REAL  the share of all HITM and peer loads
 --   contention INTEGER  `hitm` plus `peer`
@@ -16,11 +17,10 @@
 --   type TEXT  the type of its most contended access
 --   data_symbol TEXT  the global variable there
 CREATE TEMP VIEW report_c2c AS
-SELECT round(100.0 * (hitm + peer) / (SELECT sum(hitm + peer) FROM dtprof_cachelines WHERE contended = 1), 2) AS percent,
-       hitm + peer AS contention, address_space, pid, line_address, hitm, local_hitm, remote_hitm, peer, loads, stores,
-       cpus, threads, type, data_symbol
+SELECT round(percent, 2) AS percent, hitm + peer AS contention, address_space, pid, line_address, hitm, local_hitm,
+       remote_hitm, peer, loads, stores, cpus, threads, type, data_symbol
 FROM dtprof_cachelines
-WHERE contended = 1
+WHERE contended = 1 AND rank <= 1000
 UNION ALL
 SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM dtprof_memory_note WHERE dtprof_error(note)

@@ -62,6 +62,7 @@ ALWAYS_INLINE uint64_t map_key_word(const void *key, size_t offset)
 ALWAYS_INLINE uint32_t map_hash(const void *key, size_t key_size)
 {
     uint64_t sum = 0;
+#pragma GCC unroll 8
     for (size_t at = 0; at < key_size; at += 8)
         sum = (sum ^ (sum >> 29)) * 0xbf58476d1ce4e5b9ULL + map_key_word(key, at);
     return (uint32_t)hash_mix(0, sum);
@@ -77,6 +78,8 @@ ALWAYS_INLINE void *map_find_hashed(const struct map *map, const void *key, size
             continue;
         char *entry = map->items + (map->slots[at].position - 1) * entry_size;
         uint64_t difference = 0;
+        // Unrolled, a key can stay in registers; as a vector it would stall on the stores that built it.
+#pragma GCC unroll 8
         for (size_t offset = 0; offset < key_size; offset += 8)
             difference |= map_key_word(key, offset) ^ map_key_word(entry, offset);
         if (!difference)

@@ -35,3 +35,9 @@ enum {
     SOURCE_SNOOP_MORE = 38,
     SOURCE_HOPS = 43,
 };
+
+// The HITM bit plus the peer bit.
+static inline unsigned data_source_contention(int64_t data_src)
+{
+    return data_src == UNKNOWN ? 0 : bits(data_src, SOURCE_SNOOP + 4, 1) + bits(data_src, SOURCE_SNOOP_MORE + 1, 1);
+}

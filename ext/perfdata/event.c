@@ -145,19 +145,25 @@ bool events_finish(struct perf_file *file, struct task *task)
     return task_ok(task);
 }
 
-const struct event *event_of_record(const struct perf_file *file, const struct record *record)
+// All events put the id in the same place, so the first one tells where.
+size_t event_id_distance(const struct perf_file *file, bool is_sample)
 {
-    if (file->events.count <= 1)
-        return file->events.count ? file->events.items[0] : NULL;
-    // All events put the id in the same place, so the first one tells where.
-    const struct event *first = file->events.items[0];
-    bool is_sample = record->type == PERF_RECORD_SAMPLE;
-    uint64_t fields = first->sample_type;
+    const struct event *first = file->events.count > 1 ? file->events.items[0] : NULL;
+    uint64_t fields = first ? first->sample_type : 0;
     if (!(fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)) || (!is_sample && !first->has_sample_id))
-        return first;
+        return NO_EVENT_ID;
     uint64_t between = is_sample ? PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR
                                  : PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
-    size_t skipped = fields & PERF_SAMPLE_IDENTIFIER ? 0 : 8 * __builtin_popcountll(fields & between);
+    return fields & PERF_SAMPLE_IDENTIFIER ? 0 : 8 * __builtin_popcountll(fields & between);
+}
+
+const struct event *event_of_record(const struct perf_file *file, const struct record *record)
+{
+    const struct event *first = file->events.count ? file->events.items[0] : NULL;
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    size_t skipped = event_id_distance(file, is_sample);
+    if (skipped == NO_EVENT_ID)
+        return first;
     if (record->body.size < skipped + 8)
         return NULL;
     uint64_t id =

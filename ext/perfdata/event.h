@@ -24,6 +24,10 @@ void event_name_from_record(struct perf_file *file, const struct record *record)
 // Completes the names, once the header has been read.
 bool events_finish(struct perf_file *file, struct task *task);
 
+enum { NO_EVENT_ID = 1 << 30 };
+
+// How many bytes lie before the id in a sample, or after it in another record.
+size_t event_id_distance(const struct perf_file *file, bool is_sample);
 // NULL if the record's id belongs to no event.
 const struct event *event_of_record(const struct perf_file *file, const struct record *record);
 

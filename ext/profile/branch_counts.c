@@ -11,23 +11,35 @@ struct branch_tally {
     uint64_t branches, judged, mispredicted, cycles;
 };
 
+static __attribute__((noinline)) size_t find_entry(struct sample_stream *stream, struct map *entries,
+                                                   struct branch_entry entry)
+{
+    const struct sample *sample = &stream->sample;
+    const struct space *space = sample_space(stream);
+    struct branch_key key = {resolve_any_code(&stream->resolver, space, sample->moment, entry.from),
+                             resolve_any_code(&stream->resolver, space, sample->moment, entry.to), sample_comm(stream),
+                             sample->event->index, branch_entry_kind(&entry)};
+    struct branch_tally *sums = tally_put(struct branch_tally, entries, &key);
+    return sums ? sums - (struct branch_tally *)entries->items + 1 : 0;
+}
+
 static void count_branches(struct sample_stream *stream, struct map *entries, struct arena *arena)
 {
     (void)arena;
     bool big_endian = stream->recording->file->source.big_endian;
-    for (const struct sample *sample = &stream->sample; sample_stream_next(stream);) {
-        const struct space *space = sample_space(stream);
-        struct branch_key key = {.comm = sample_comm(stream), .event = sample->event->index};
-        for (size_t left = sample->branches.size / BRANCH_ENTRY_SIZE; left--;) {
-            struct branch_entry entry = sample_branch(sample->branches, left, big_endian);
+    struct shortcut *shortcuts AUTO_FREE = shortcuts_create();
+    while (shortcuts && sample_stream_next(stream)) {
+        struct bytes branches = stream->sample.branches;
+        uint64_t context = branches.size ? sample_code_context(stream) : 0;
+        for (size_t left = branches.size / BRANCH_ENTRY_SIZE; left--;) {
+            struct branch_entry entry = sample_branch(branches, left, big_endian);
             if (!entry.from && !entry.to)
                 continue;
-            key.from = resolve_any_code(&stream->resolver, space, sample->moment, entry.from);
-            key.to = resolve_any_code(&stream->resolver, space, sample->moment, entry.to);
-            key.kind = entry.type || (entry.flags & BRANCH_ABORTED) ? branch_entry_kind(&entry) : BRANCH_NONE;
-            struct branch_tally *sums = tally_put(struct branch_tally, entries, &key);
-            if (!sums)
+            struct shortcut *shortcut = shortcut_for(shortcuts, entry.from, entry.to,
+                                                     context + (entry.type << 4 | (entry.flags & BRANCH_ABORTED)));
+            if (!shortcut->position && !(shortcut->position = find_entry(stream, entries, entry)))
                 return;
+            struct branch_tally *sums = (struct branch_tally *)entries->items + shortcut->position - 1;
             sums->branches++;
             sums->judged += branch_entry_mispredicted(&entry) != UNKNOWN;
             sums->mispredicted += entry.flags & BRANCH_MISPREDICTED;

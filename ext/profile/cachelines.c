@@ -11,9 +11,22 @@ struct line_name {
         uint64_t address, identity;
     } key;
     uint64_t contention;
-    uint64_t moment;
-    size_t line; // counted from 1, in the rows
+    uint32_t oldest, line; // counted from 1: an older name of the same memory, and its row
 };
+
+struct line_search {
+    bool has_identities, only_contended;
+    struct map *names;
+};
+
+static bool has_identities(const struct recording *recording)
+{
+    vector_each (space, &recording->timeline->spaces)
+        vector_each (mapping, &(*space)->layers[LAYER_MAPPED].mappings)
+            if (mapping->is_shared)
+                return true;
+    return recording_has_field(recording, PERF_SAMPLE_PHYS_ADDR) || recording->trace->chunks.count;
+}
 
 static uint64_t identity_of(struct sample_stream *stream, const struct space *space, uint64_t address)
 {
@@ -38,7 +51,9 @@ ALWAYS_INLINE bool name_line(struct sample_stream *stream, struct line_name_key 
         return false;
     key->space = sample->data_address < 0 ? stream->resolver.timeline->kernel_space : sample_space(stream);
     key->address = sample->data_address & -stream->recording->cacheline_size;
-    key->identity = identity_of(stream, key->space, key->address);
+    key->identity = ((const struct line_search *)stream->context)->has_identities
+                        ? identity_of(stream, key->space, key->address)
+                        : 0;
     key->pid = key->space ? UNKNOWN : sample->pid;
     return true;
 }
@@ -46,14 +61,15 @@ ALWAYS_INLINE bool name_line(struct sample_stream *stream, struct line_name_key 
 static void count_names(struct sample_stream *stream, struct map *entries, struct arena *arena)
 {
     (void)arena;
+    const struct line_search *search = stream->context;
     for (struct line_name_key key; sample_stream_next(stream);) {
-        size_t known = entries->count;
-        struct line_name *name = name_line(stream, &key) ? tally_put(struct line_name, entries, &key) : NULL;
-        if (!name)
-            continue;
-        if (entries->count > known)
-            name->moment = stream->sample.moment;
-        name->contention += (data_source_line_use(stream->sample.data_src) & LINE_CONTENDED) != 0;
+        unsigned contention = data_source_contention(stream->sample.data_src);
+        // Any name may turn out to be that of a contended line.
+        bool is_wanted = contention || !search->only_contended || search->has_identities;
+        struct line_name *name =
+            is_wanted && name_line(stream, &key) ? tally_put(struct line_name, entries, &key) : NULL;
+        if (name)
+            name->contention += contention;
     }
 }
 
@@ -65,28 +81,26 @@ static int32_t narrow(int64_t value)
 static void count_accesses(struct sample_stream *stream, struct map *entries, struct arena *arena)
 {
     (void)arena;
+    const struct map *names = ((const struct line_search *)stream->context)->names;
     const struct sample *sample = &stream->sample;
     for (struct line_name_key named; sample_stream_next(stream);) {
         const struct line_name *name =
-            name_line(stream, &named) ? map_find(stream->context, &named, sizeof named, sizeof *name) : NULL;
+            name_line(stream, &named) ? map_find(names, &named, sizeof named, sizeof *name) : NULL;
         if (!name || !name->line)
             continue;
-        struct line_tally_key key = {sample_location(stream),
-                                     name->line - 1,
-                                     narrow(sample->cpu),
-                                     narrow(sample->tid),
-                                     sample->data_address - named.address,
-                                     sample->event->index,
-                                     data_source_line_use(sample->data_src)};
+        struct line_tally_key key = {sample_location(stream), name->line - 1, narrow(sample->cpu), narrow(sample->tid),
+                                     (sample->data_address - named.address) << 19 | sample->event->index << 5 |
+                                         data_source_line_use(sample->data_src)};
         struct line_tally *tally = tally_put(struct line_tally, entries, &key);
         if (!tally)
             return;
-        tally->samples++;
+        if (!tally->samples++)
+            tally->moment = sample->moment;
         tally->weight += sample->weight == UNKNOWN ? 0 : sample->weight;
     }
 }
 
-// Points `line` of each name at the first name of the same memory, and gathers the contention there.
+// Points each name at the first name of the same memory, and gathers the contention there.
 static bool unite_names(struct map *names)
 {
     struct line_name *first = (struct line_name *)names->items;
@@ -97,41 +111,66 @@ static bool unite_names(struct map *names)
             struct line_name *name;
         },
         by_address);
-    bool has_identities = false;
+    bool are_identified = false;
     rows_each (struct line_name, name, names)
-        has_identities |= name->key.identity != 0;
+        are_identified |= name->key.identity != 0;
+    if (!are_identified)
+        return true;
     rows_each (struct line_name, name, names) {
         struct line_name *oldest = name->key.identity ? pointer_map_get(&by_identity, name->key.identity) : NULL;
         // A page may move, so one address may have several identities in turn.
         struct line_name_key address = name->key;
         address.identity = 0;
-        __auto_type known = !oldest && has_identities ? map_put(&by_address, &address) : NULL;
+        __auto_type known = !oldest ? map_put(&by_address, &address) : NULL;
         if (known)
             oldest = known->name = known->name ? known->name : name;
         oldest = oldest ? oldest : name;
         if (name->key.identity && !pointer_map_set(&by_identity, name->key.identity, oldest))
             return false;
-        name->line = oldest - first;
+        name->oldest = oldest == name ? 0 : oldest - first + 1;
         oldest->contention += oldest == name ? 0 : name->contention;
     }
     return !memory_failed();
 }
 
-static bool list_lines(struct map *names, struct rows *rows, bool only_contended)
+static int compare_lines(const void *a, const void *b)
+{
+    const struct line_name *first = *(struct line_name *const *)a, *second = *(struct line_name *const *)b;
+    int order = COMPARE(second->contention, first->contention);
+    if (!order)
+        order = COMPARE(first->key.space ? first->key.space->id : -1, second->key.space ? second->key.space->id : -1);
+    if (!order)
+        order = COMPARE(first->key.pid, second->key.pid);
+    return order ? order : COMPARE(first->key.address, second->key.address);
+}
+
+static bool list_lines(struct map *names, struct rows *rows, bool only_contended, size_t most)
 {
     struct line_name *first = (struct line_name *)names->items;
-    rows_each (struct line_name, name, names) {
-        if (first + name->line != name)
-            name->line = first[name->line].line;
-        else if (only_contended && !name->contention)
-            name->line = 0;
-        else if (rows_add(rows, (struct cacheline){name->key.space, name->key.pid, name->key.address, name->moment,
-                                                   .number = name - first, .is_contended = name->contention}))
-            name->line = rows->count;
-        else
-            return false;
+    LOCAL_VECTOR(struct line_name *, ranked);
+    rows_each (struct line_name, name, names)
+        if (!name->oldest && name->contention)
+            (void)vector_push(&ranked, name);
+    vector_sort(&ranked, compare_lines);
+    uint64_t total = 0;
+    vector_each (name, &ranked)
+        total += (*name)->contention;
+    ranked.count = ranked.count < most ? ranked.count : most;
+    rows_each (struct line_name, name, names)
+        if (!name->oldest && !name->contention && !only_contended)
+            (void)vector_push(&ranked, name);
+    vector_each (name, &ranked) {
+        const struct line_name_key *key = &(*name)->key;
+        (*name)->line = rows->count + 1;
+        rows_add(rows,
+                 (struct cacheline){key->space, key->pid, key->address, .contention = (int64_t)(*name)->contention,
+                                    .percent = total ? 100.0 * (double)(*name)->contention / (double)total : 0,
+                                    .rank = (*name)->line});
     }
-    return true;
+    rows_each (struct line_name, name, names)
+        if (name->oldest)
+            name->line = first[name->oldest - 1].line;
+    return !memory_failed();
 }
 
 // Each line gets its tallies side by side, in the order in which they were first met.
@@ -158,18 +197,20 @@ static bool hand_out_tallies(struct recording *recording, const struct map *tall
 }
 
 // The first pass finds the lines, and the second counts the accesses to those that are wanted.
-static bool build_lines(struct recording *recording, struct rows *rows, bool only_contended, struct task *task)
+static bool build_lines(struct recording *recording, struct rows *rows, bool only_contended, size_t most,
+                        struct task *task)
 {
-    static const struct tally_kind by_name = {sizeof(struct line_name_key), 1, sizeof(struct line_name),
-                                              .count = count_names};
     LOCAL_TALLY(names);
     LOCAL_TALLY(accesses);
-    struct tally_kind by_access = {sizeof(struct line_tally_key), 2, sizeof(struct line_tally), count_accesses,
-                                   .context = &names.entries};
-    if (!recording_may_have_memory_samples(recording, task))
+    if (!recording_may_have_memory_samples(recording, task) || !recording_timeline(recording, task))
         return task_ok(task);
+    struct line_search search = {has_identities(recording), only_contended, &names.entries};
+    struct tally_kind by_name = {sizeof(struct line_name_key), 1, sizeof(struct line_name), count_names,
+                                 .context = &search};
+    struct tally_kind by_access = {sizeof(struct line_tally_key), 2, sizeof(struct line_tally), count_accesses,
+                                   .context = &search};
     if (!tally_count(&names, &by_name, recording, task) || !unite_names(&names.entries) ||
-        !list_lines(&names.entries, rows, only_contended) ||
+        !list_lines(&names.entries, rows, only_contended, most) ||
         (rows->count && !tally_count(&accesses, &by_access, recording, task)))
         return false;
     map_free(&names.entries);
@@ -178,20 +219,26 @@ static bool build_lines(struct recording *recording, struct rows *rows, bool onl
 
 static bool build_all_lines(struct recording *recording, struct rows *rows, struct task *task)
 {
-    return build_lines(recording, rows, false, task);
+    return build_lines(recording, rows, false, SIZE_MAX, task);
 }
 
 static bool build_contended_lines(struct recording *recording, struct rows *rows, struct task *task)
 {
-    return build_lines(recording, rows, true, task);
+    return build_lines(recording, rows, true, SIZE_MAX, task);
+}
+
+static bool build_worst_lines(struct recording *recording, struct rows *rows, struct task *task)
+{
+    return build_lines(recording, rows, true, WORST_LINE_COUNT, task);
 }
 
 const struct row_source all_cachelines = {sizeof(struct cacheline), build_all_lines};
 const struct row_source contended_cachelines = {sizeof(struct cacheline), build_contended_lines};
+const struct row_source worst_cachelines = {sizeof(struct cacheline), build_worst_lines};
 
 void line_sums_add(struct line_sums *sums, const struct line_tally *tally)
 {
-    unsigned use = tally->key.use;
+    unsigned use = line_tally_use(tally);
     int64_t samples = (int64_t)tally->samples, hitm = use & LINE_HITM ? samples : 0;
     sums->samples += samples;
     sums->loads += use & LINE_LOAD ? samples : 0;
@@ -207,9 +254,10 @@ bool cacheline_list_accesses(const struct cacheline *line, line_accesses *access
     map_free(accesses);
     for (const struct line_tally *tally = line->tallies; tally < line->tallies + line->tally_count; tally++) {
         const struct line_tally_key *counted = &tally->key;
-        struct line_access_key key = {
-            counted->code.dso->recording->file->events.items[counted->event], place_as_seen(counted->code, task),
-            counted->offset, counted->cpu < 0 ? UNKNOWN : counted->cpu, counted->tid < 0 ? UNKNOWN : counted->tid};
+        struct line_access_key key = {counted->code.dso->recording->file->events.items[line_tally_event(tally)],
+                                      place_as_seen(counted->code, task), line_tally_offset(tally),
+                                      counted->cpu < 0 ? UNKNOWN : counted->cpu,
+                                      counted->tid < 0 ? UNKNOWN : counted->tid};
         struct line_access *access = key.place ? map_put(accesses, &key) : NULL;
         if (!access)
             return false;
@@ -221,8 +269,8 @@ bool cacheline_list_accesses(const struct cacheline *line, line_accesses *access
 bool cacheline_describe(const struct cacheline *line, struct place *place, int64_t offset, struct resolver *resolver,
                         struct line_visit *side, struct task *task)
 {
-    struct data_access access = {resolve_static_data(resolver, line->space, line->moment, line->address + offset),
-                                 false};
+    struct data_access access = {
+        resolve_static_data(resolver, line->space, line->tallies->moment, line->address + offset), false};
     const struct typing *typing = place_typing_for(place, &access, task);
     if (typing)
         *side = (struct line_visit){place, typing, data_symbol_at(access.data, task), offset};

@@ -11,18 +11,36 @@ struct line_tally {
         struct location code;
         uint32_t line;
         int32_t cpu, tid; // -1 if not recorded
-        uint32_t offset : 13, event : 14, use : 5;
+        uint32_t detail;  // see line_tally_offset and those after it
     } key;
     uint64_t samples, weight;
+    uint64_t moment; // of the first
 };
+
+static inline unsigned line_tally_offset(const struct line_tally *tally)
+{
+    return tally->key.detail >> 19;
+}
+
+static inline unsigned line_tally_event(const struct line_tally *tally)
+{
+    return bits(tally->key.detail, 5, 14);
+}
+
+static inline unsigned line_tally_use(const struct line_tally *tally)
+{
+    return bits(tally->key.detail, 0, 5);
+}
 
 struct cacheline {
     const struct space *space;
     int64_t pid; // only for a process that mapped nothing, and so has no space
-    uint64_t address, moment;
+    uint64_t address;
     const struct line_tally *tallies;
-    uint32_t tally_count, number;
-    bool is_contended; // a load found it in another core's cache
+    uint32_t tally_count;
+    int64_t contention; // how many loads found it in another core's cache
+    double percent;     // its share of that of all lines
+    int64_t rank;       // counted from 1
 };
 
 struct line_sums {
@@ -48,8 +66,11 @@ struct line_visit {
     int64_t offset;
 };
 
-// Rows of struct cacheline. The second has only the contended ones, which takes far less memory.
-extern const struct row_source all_cachelines, contended_cachelines;
+enum { WORST_LINE_COUNT = 1000 };
+
+// Rows of struct cacheline, by rank: all of them, the contended ones, and the first WORST_LINE_COUNT of those. Each
+// takes far less memory than the one before.
+extern const struct row_source all_cachelines, contended_cachelines, worst_cachelines;
 
 void line_sums_add(struct line_sums *sums, const struct line_tally *tally);
 // Replaces the contents of `accesses`.

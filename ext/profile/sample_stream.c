@@ -5,7 +5,10 @@
 void sample_stream_open(struct sample_stream *stream, struct recording *recording, struct slice slice,
                         struct task *task)
 {
-    *stream = (struct sample_stream){.recording = recording, .task = task, .trace_filter = TRACE_FILTER_NONE};
+    *stream = (struct sample_stream){.recording = recording,
+                                     .task = task,
+                                     .id_distance = event_id_distance(recording->file, true),
+                                     .trace_filter = TRACE_FILTER_NONE};
     stream->trace_filter.first_id = (int64_t)slice.first;
     stream->trace_filter.last_id = slice.stop > INT64_MAX ? INT64_MAX : (int64_t)slice.stop - 1;
     record_reader_open(&stream->reader, &recording->file->source, slice.first, slice.stop, task);

@@ -27,6 +27,12 @@ struct sample_stream {
     struct sample sample;     // the current one
     struct resolver resolver; // opened by whoever needs it
 
+    size_t id_distance;
+    struct recent_event {
+        uint64_t id;
+        const struct event *event;
+    } recent_events[32];
+
     // A sample that read a group stands for one sample of each member that advanced.
     struct sample leader;
     size_t next_member, member_count;
@@ -49,6 +55,26 @@ bool samples_are_independent(const struct recording *recording);
 // The least slice that holds the ids from `low` to `high`.
 bool slice_around(struct recording *recording, int64_t low, int64_t high, struct slice *slice, struct task *task);
 
+ALWAYS_INLINE const struct event *event_of_sample(struct sample_stream *stream, const struct record *record)
+{
+    const struct perf_file *file = stream->recording->file;
+    if (file->events.count == 1)
+        return file->events.items[0];
+    if (record->body.size < stream->id_distance + 8)
+        return event_of_record(file, record);
+    uint64_t id = load_u64(record->body.data + stream->id_distance, file->source.big_endian);
+    struct recent_event *recent = &stream->recent_events[id % LENGTH(stream->recent_events)];
+    if (recent->id != id || !recent->event)
+        *recent = (struct recent_event){id, event_of_record(file, record)};
+    return recent->event;
+}
+
+ALWAYS_INLINE bool events_have_same_fields(const struct event *event, const struct event *other)
+{
+    return other && event->sample_type == other->sample_type &&
+           (event->period == other->period || (event->sample_type & PERF_SAMPLE_PERIOD));
+}
+
 // False at the end, and on an error.
 ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
 {
@@ -61,11 +87,12 @@ ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
             return sample_stream_next_traced(stream);
         if (record.type != PERF_RECORD_SAMPLE)
             continue;
-        const struct event *event = file->events.count == 1 ? file->events.items[0] : event_of_record(file, &record);
+        const struct event *event = event_of_sample(stream, &record);
         if (!event)
             continue;
-        if (event != sample->event || stream->is_member)
+        if (stream->is_member || (event != sample->event && !events_have_same_fields(event, sample->event)))
             sample_reset(sample, event);
+        sample->event = event;
         if (!sample_parse(sample, &record, file->source.big_endian))
             return source_fail_at(&file->source, record.position, "the sample is too short for its fields",
                                   stream->task);

@@ -10,22 +10,34 @@ struct step_tally {
     const char *comm;
 };
 
+static __attribute__((noinline)) size_t find_entry(struct map *entries, struct step_key key,
+                                                   const struct trace_step *step, const char *comm)
+{
+    struct step_tally *entry = tally_put(struct step_tally, entries, &key);
+    if (entry && !entry->executions) {
+        entry->step = *step;
+        entry->comm = comm;
+    }
+    return entry ? entry - (struct step_tally *)entries->items + 1 : 0;
+}
+
 static void count_steps(struct sample_stream *stream, struct map *entries)
 {
+    struct shortcut *shortcuts AUTO_FREE = shortcuts_create();
     int64_t branch_cycles = 0;
-    for (const struct trace_step *step; (step = sample_stream_next_step(stream));) {
+    for (const struct trace_step *step; shortcuts && (step = sample_stream_next_step(stream));) {
         const struct trace_context *who = &step->context;
         const char *comm = resolve_comm(&stream->resolver, who->tid, who->moment);
+        uint64_t context = hash_mix(who->address_space, (uintptr_t)comm) | 1;
         uint64_t shape = (uint64_t)step->count << 16 | step->kind << 8 | who->mode << 4 | step->isa << 2 |
                          step->begins << 1 | step->ends;
-        struct step_key key = {hash_mix(who->address_space, (uintptr_t)comm) | 1, step->start, step->target, shape};
-        struct step_tally *entry = tally_put(struct step_tally, entries, &key);
-        if (!entry)
+        struct shortcut *shortcut = shortcut_for(shortcuts, step->start, step->target, context + shape);
+        if (!shortcut->position &&
+            !(shortcut->position =
+                  find_entry(entries, (struct step_key){context, step->start, step->target, shape}, step, comm)))
             return;
-        if (!entry->executions++) {
-            entry->step = *step;
-            entry->comm = comm;
-        }
+        struct step_tally *entry = (struct step_tally *)entries->items + shortcut->position - 1;
+        entry->executions++;
         entry->cycles += step->cycles;
         branch_cycles += step->cycles;
         if (step_ends_in_branch(step)) {

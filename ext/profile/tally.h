@@ -58,6 +58,37 @@ ALWAYS_INLINE bool tally_add_batch(struct map *entries, const struct tally_kind 
     return true;
 }
 
+// Remembers the entries that recent pairs of run-time addresses led to, which spares resolving them again.
+struct shortcut {
+    uint64_t first, second, context;
+    size_t position; // counted from 1
+};
+
+enum { SHORTCUT_BITS = 13 };
+
+static inline struct shortcut *shortcuts_create(void)
+{
+    return memory_zeroed(1 << SHORTCUT_BITS, sizeof(struct shortcut));
+}
+
+// `context` stands for all else that the entry depends on. The caller sets `position` if it is 0.
+ALWAYS_INLINE struct shortcut *shortcut_for(struct shortcut *shortcuts, uint64_t first, uint64_t second,
+                                            uint64_t context)
+{
+    struct shortcut *slot =
+        &shortcuts[((first + (second << 24) + context) * 0x9e3779b97f4a7c15ULL) >> (64 - SHORTCUT_BITS)];
+    if (slot->first != first || slot->second != second || slot->context != context)
+        *slot = (struct shortcut){first, second, context, 0};
+    return slot;
+}
+
+// Equal for samples of one event and thread name whose addresses mean the same code.
+static inline uint64_t sample_code_context(struct sample_stream *stream)
+{
+    uint64_t version = resolve_code_version(&stream->resolver, sample_space(stream), stream->sample.moment);
+    return hash_mix(hash_mix(version, (uintptr_t)sample_comm(stream)), stream->sample.event->index);
+}
+
 // The sums that most counted tables have.
 struct measures {
     uint64_t samples, exact_samples, period, weight, weighed_samples;

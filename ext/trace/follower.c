@@ -93,17 +93,21 @@ ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const uint8
         return NULL;
     }
     struct trace_step *step = &follower->steps.items[follower->steps.count++];
-    *step = (struct trace_step){.id = now->next_id,
-                                .start = now->at.address,
-                                .last = last,
-                                .next = next,
-                                .target = UNKNOWN,
-                                .code = code,
-                                .context = now->context,
-                                .count = count,
-                                .isa = now->at.isa,
-                                .begins = !now->is_in_segment,
-                                .follows_loss = now->has_lost_trace};
+    // Member by member: a compound literal would clear the whole step first, which takes as long as all the rest.
+    step->id = now->next_id;
+    step->start = now->at.address;
+    step->last = last;
+    step->next = next;
+    step->target = UNKNOWN;
+    step->code = code;
+    step->context = now->context;
+    step->count = count;
+    step->cycles = 0;
+    step->kind = BRANCH_NONE;
+    step->isa = now->at.isa;
+    step->begins = !now->is_in_segment;
+    step->ends = false;
+    step->follows_loss = now->has_lost_trace;
     now->next_id += count ? count : 1;
     now->is_in_segment = true;
     now->has_lost_trace = false;

@@ -59,6 +59,11 @@ ALWAYS_INLINE enum parse_result parse_record(struct cursor *cursor, struct spe_r
                                   .source = UNKNOWN,
                                   .class = UNKNOWN};
     while (cursor->at != cursor->end) {
+        if (!*cursor->at && cursor_left(cursor) > 8) {
+            uint64_t word = load_u64(cursor->at, false);
+            cursor->at += word ? __builtin_ctzll(word) / 8 : 8;
+            continue;
+        }
         unsigned header = *cursor->at++, upper_index = 0;
         if ((header & 0xfc) == 0x20) {
             upper_index = (header & 3) << 3;
@@ -115,7 +120,12 @@ static void fill_sample(struct spe_reader *reader, const struct spe_record *reco
 {
     const struct trace *trace = reader->payload.trace;
     const struct trace_chunk *chunk = reader->payload.chunk;
-    *sample = reader->blank;
+    if (!sample->is_traced) {
+        sample_reset(sample, trace->event);
+        sample->has_exact_ip = sample->is_traced = true;
+    }
+    sample->cpu = chunk->cpu;
+    sample->data_address = sample->physical_address = sample->data_src = UNKNOWN;
     sample->id = reader->next_id++;
     sample->ip = virtual_address(record->addresses[ADDRESS_PC]);
     sample->mode = mode_of(record->addresses[ADDRESS_PC]);
@@ -146,9 +156,6 @@ bool spe_reader_start(struct spe_reader *reader, const struct trace *trace, cons
     payload_open(&reader->payload, trace, chunk);
     reader->sources = spe_sources_of_processor(trace_unit_of_cpu(&trace->units, chunk->cpu)->midr);
     reader->next_id = chunk->first_id;
-    sample_reset(&reader->blank, trace->event);
-    reader->blank.cpu = chunk->cpu;
-    reader->blank.has_exact_ip = reader->blank.is_traced = true;
     return trace_chunk_has_ids(trace, chunk, filter) && (filter->cpu == UNKNOWN || filter->cpu == chunk->cpu) &&
            (filter->tid == UNKNOWN || !chunk->is_per_thread || filter->tid == chunk->tid);
 }

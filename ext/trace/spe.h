@@ -7,7 +7,6 @@
 struct spe_reader {
     struct trace_gaps *gaps; // may be NULL
     const uint64_t *sources; // see spe_sources_of_processor
-    struct sample blank;
     int64_t next_id;
     uint8_t branch[BRANCH_ENTRY_SIZE];
     struct payload payload;

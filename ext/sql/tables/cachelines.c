@@ -29,7 +29,11 @@ static bool open_source(struct scan *scan, const struct row_source *source)
 
 static bool open_lines(struct scan *scan)
 {
-    return open_source(scan, scan_allows(scan, "contended", integer_cell(0)) ? &all_cachelines : &contended_cachelines);
+    int64_t low, high;
+    scan_range(scan, "rank", &low, &high);
+    if (scan_allows(scan, "contended", integer_cell(0)))
+        return open_source(scan, &all_cachelines);
+    return open_source(scan, high <= WORST_LINE_COUNT ? &worst_cachelines : &contended_cachelines);
 }
 
 static bool open_conflicts(struct scan *scan)
@@ -59,7 +63,7 @@ static bool take_line(struct line_scan *lines)
 static bool show_row(struct line_scan *lines, void *row)
 {
     lines->scan.row = row;
-    lines->scan.position = (uint64_t)lines->line->number << 32 | lines->next_item;
+    lines->scan.position = (uint64_t)lines->line->rank << 32 | lines->next_item;
     lines->side.place = NULL;
     return true;
 }
@@ -127,7 +131,7 @@ static union cell get_pid(void *object, struct scan *scan)
 static union cell get_contended(void *line, struct scan *scan)
 {
     (void)scan;
-    return integer_cell(((const struct cacheline *)line)->is_contended);
+    return integer_cell(((const struct cacheline *)line)->contention > 0);
 }
 
 static const struct column line_columns[] = {
@@ -182,6 +186,12 @@ static union cell get_threads(void *sums, struct scan *scan)
     return count_distinct(scan, false);
 }
 
+static const struct column rank_columns[] = {
+    MEMBER("rank", INTEGER, struct cacheline, rank, "1 for the line with the most `hitm` plus `peer`, and so on"),
+    MEMBER("percent", REAL, struct cacheline, percent, "its share of those"),
+    {0},
+};
+
 static const struct column user_columns[] = {
     COMPUTED("cpus", INTEGER, get_cpus, "how many CPUs accessed it"),
     COMPUTED("threads", INTEGER, get_threads, "how many threads"),
@@ -205,9 +215,10 @@ static void *locate_main_side(struct scan *scan)
         return &own(scan)->side;
     const struct line_tally *best = NULL;
     for (const struct line_tally *tally = line->tallies; tally < line->tallies + line->tally_count; tally++)
-        if ((!line->is_contended || (tally->key.use & LINE_CONTENDED)) && (!best || tally->samples > best->samples))
+        if ((!line->contention || (line_tally_use(tally) & LINE_CONTENDED)) &&
+            (!best || tally->samples > best->samples))
             best = tally;
-    return best ? describe(scan, place_as_seen(best->key.code, scan->task), best->key.offset) : NULL;
+    return best ? describe(scan, place_as_seen(best->key.code, scan->task), line_tally_offset(best)) : NULL;
 }
 
 static union cell get_type(void *side, struct scan *scan)
@@ -225,10 +236,15 @@ static const struct column main_columns[] = {
 const struct table cachelines_table = {
     "cachelines",
     "Memory samples counted by cache line, over all events together.",
-    {{line_columns, locate_line}, {sum_columns}, {user_columns}, {main_columns, locate_main_side}},
+    {{rank_columns, locate_line},
+     {line_columns, locate_line},
+     {sum_columns},
+     {user_columns},
+     {main_columns, locate_main_side}},
     .scan_size = sizeof(struct line_scan),
     .open = open_lines,
     .next = next_line,
+    .sorted_by = "rank",
     .close = close_lines,
 };
 
