@@ -8,7 +8,7 @@ PYTHON ?= /usr/bin/python3
 PREFIX ?= /usr/local
 # `.load dtprof` searches the system's own library folder, and not /usr/local/lib.
 EXTENSION_DIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr/lib/$(shell $(CC) -print-multiarch),$(PREFIX)/lib)
-MAKEFLAGS += -j$(shell nproc) --no-print-directory
+MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc)) --no-print-directory
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config sqlite3 libsqlite3-dev libdw-dev libelf-dev libdebuginfod-dev \
 	libcapstone-dev libzydis-dev libopencsd-dev libzstd-dev liblzma-dev libdeflate-dev libiberty-dev \
@@ -92,7 +92,7 @@ $(BUILD)/tests/failing/dtprof.so: $(OBJECTS) $(BUILD)/tests/hosts/failing_alloca
 test-programs: all $(TEST_PROGRAMS)
 
 test: test-programs
-	DTPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n auto tests $(TEST_FLAGS)
+	DTPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n auto $(or $(TEST_FILES),tests) $(TEST_FLAGS)
 
 # Built with clang, ASan and UBSan, in a folder of their own.
 fuzzers: | $(SETUP)

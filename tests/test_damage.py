@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from support.database import BUILD, DEMO, EXTENSION, rows
+from support.database import BUILD, DEMO, EXTENSION, ROOT
 from support.mixed import write_mixed
 
 ROUNDS = int(os.environ.get("DTPROF_DAMAGE_ROUNDS", 60))
@@ -30,8 +30,8 @@ def damaged(contents, generator, regions):
     return copy
 
 
-def check(db, path, *options):
-    tables = rows(db, "SELECT name FROM dtprof_tables WHERE kind = 'table' AND name NOT LIKE 'dtprof%'")
+def check(path, *options):
+    tables = [name for name in re.findall(r"^## (\w+)", (ROOT / "docs/tables.md").read_text(), re.M) if "report_" not in name]
     query = "SELECT dtprof_open('" + "', '".join([str(path), *options]) + "');" + "".join(
         f"SELECT * FROM {table} LIMIT 300;" for table in tables)
     result = subprocess.run([*LIMIT, BUILD / "tests/hosts/host", "time", EXTENSION, "", query], capture_output=True,
@@ -40,16 +40,16 @@ def check(db, path, *options):
     assert (result.returncode == 0 and not result.stderr) or is_clear, result.stderr
 
 
-def damage_recordings(db, tmp_path, paths, *options):
+def damage_recordings(tmp_path, paths, *options):
     for seed in range(ROUNDS):
         generator = random.Random(seed)
         contents = generator.choice(paths).read_bytes()
         regions = [(0, 600), (0, 8000), (0, len(contents)), (len(contents) - 4000, 4000)]
         (tmp_path / "damaged.data").write_bytes(damaged(contents, generator, regions))
-        check(db, tmp_path / "damaged.data", f"partial={seed % 2}", *options)
+        check(tmp_path / "damaged.data", f"partial={seed % 2}", *options)
 
 
-def damage_binaries(db, tmp_path, recording, folder):
+def damage_binaries(tmp_path, recording, folder):
     originals = sorted(path for path in folder.rglob("*") if path.is_file() and path.read_bytes().startswith(b"\x7fELF"))
     (tmp_path / "damaged").mkdir()
     for seed in range(ROUNDS):
@@ -62,24 +62,24 @@ def damage_binaries(db, tmp_path, recording, folder):
                 for _ in range(3 if "debug" in section.name else 1) if section["sh_size"]]
         copy = tmp_path / "damaged" / original.name
         copy.write_bytes(damaged(original.read_bytes(), generator, regions))
-        check(db, recording, f"binaries={copy.parent}")
+        check(recording, f"binaries={copy.parent}")
         copy.unlink()
 
 
-def test_own_recordings(db, tmp_path):
-    damage_recordings(db, tmp_path, [DEMO / "perf.data", write_mixed(tmp_path / "mixed.data", 50)], f"binaries={DEMO}")
+def test_own_recordings(tmp_path):
+    damage_recordings(tmp_path, [DEMO / "perf.data", write_mixed(tmp_path / "mixed.data", 50)], f"binaries={DEMO}")
 
 
-def test_own_binary(db, tmp_path):
-    damage_binaries(db, tmp_path, write_mixed(tmp_path / "mixed.data", 200), DEMO)
+def test_own_binary(tmp_path):
+    damage_binaries(tmp_path, write_mixed(tmp_path / "mixed.data", 200), DEMO)
 
 
 @pytest.mark.parametrize("folder", ["public", "ppc64le", "s390x"])
-def test_corpus_recordings(db, tmp_path, corpus, folder):
+def test_corpus_recordings(tmp_path, corpus, folder):
     paths = sorted(path for path in (corpus / folder).rglob("*") if path.is_file() and path.read_bytes()[:8] in (b"PERFILE2", b"2ELIFREP"))
-    damage_recordings(db, tmp_path, paths, f"binaries={corpus / folder}")
+    damage_recordings(tmp_path, paths, f"binaries={corpus / folder}")
 
 
 @pytest.mark.parametrize("folder", ["ppc64le", "s390x"])
-def test_corpus_binaries(db, tmp_path, corpus, folder):
-    damage_binaries(db, tmp_path, corpus / folder / "cpu-clock-g.data", corpus / folder / "symfs")
+def test_corpus_binaries(tmp_path, corpus, folder):
+    damage_binaries(tmp_path, corpus / folder / "cpu-clock-g.data", corpus / folder / "symfs")

@@ -3,6 +3,7 @@
 #include <event-parse.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <regex.h>
 
 struct tracepoints {
     struct tep_handle *formats;
@@ -16,6 +17,27 @@ static struct bytes take_sized(struct cursor *cursor)
     return cursor_take(cursor, cursor_u64(cursor), 1);
 }
 
+#define WORD "[A-Za-z_][A-Za-z0-9_]*"
+#define TYPE_WORDS "( " WORD "| ?\\*(const)?| __attribute__\\(\\(" WORD "(\\(\"" WORD "\"\\))?\\)\\))*"
+#define FIELD_LINE                                                                                                     \
+    "\tfield:" WORD TYPE_WORDS "(\\[\\])? " WORD                                                                       \
+    "(\\[[A-Za-z0-9_ +*/()<>-]*\\])*;\toffset:[0-9]{1,5};\tsize:[0-9]{1,5};\tsigned:[01];\n"
+
+// The parser leaks or crashes on text that it does not expect, so it gets only what a kernel would write.
+static bool is_well_formed(const char *fields)
+{
+    regex_t pattern;
+    if (regcomp(&pattern,
+                "^name: [A-Za-z0-9_]+\nID: [0-9]{1,9}\nformat:\n(" FIELD_LINE ")+\n((" FIELD_LINE ")+\n|\n)?$",
+                REG_EXTENDED | REG_NOSUB)) {
+        memory_note_failure();
+        return false;
+    }
+    bool matches = !regexec(&pattern, fields, 0, NULL, 0);
+    regfree(&pattern);
+    return matches;
+}
+
 static void add_format(struct tep_handle *formats, struct bytes format, const char *system)
 {
     // Only the fields are needed. The print format is a small language, whose parser is not safe on damaged text.
@@ -25,6 +47,8 @@ static void add_format(struct tep_handle *formats, struct bytes format, const ch
         return;
     LOCAL_TEXT(fields);
     text_append(&fields, (const char *)format.data, print - format.data);
+    if (strlen(text_string(&fields)) != fields.count || !is_well_formed(text_string(&fields)))
+        return;
     text_add(&fields, "print fmt: \"\"\n");
     pthread_mutex_lock(&parser_lock);
     tep_parse_event(formats, text_string(&fields), fields.count, system);
