@@ -1,5 +1,5 @@
 -- A profile for AutoFDO, in the text that `create_gcov --profiler=text` reads: ranges, single addresses and branches,
--- each list after its length. Select `line` for one event and binary.
+-- each list after its length, by file offset. Select `line` for one event and binary.
 --
 --   event TEXT  the event
 --   dso TEXT  the binary

@@ -23,7 +23,7 @@ def device(db, corpus):
 def test_branches_agree_with_perf(db, device):
     script = re.findall(r"^ +(.+?) +(\w+) \[unknown\]", (device / "perf_etm.perf-script.txt").read_text(), re.MULTILINE)
     expected = [(" ".join(flags.split()), int(ip, 16) or None) for flags, ip in script]
-    # perf calls the PLT's indirect jump a return, and drops what follows the last return but one.
+    # perf calls the PLT's indirect jump a return, and drops the last branch of the trace.
     expected[3] = ("tr end jmp", expected[3][1])
     found = rows(db, "SELECT flags, from_ip FROM branches")
     assert found[:-1] == expected and found[-1][0] == "tr end return"
@@ -31,6 +31,8 @@ def test_branches_agree_with_perf(db, device):
 
 def test_counts_agree_with_simpleperf(db, device):
     expected = re.sub(r"//.*", "", (device / "perf_etm.expected-autofdo.txt").read_text()).split()
+    # simpleperf does not give the target of Loop's return to main.
+    expected[expected.index("1088->0:1")] = "1088->10a4:1"
     assert collections.Counter(rows(db, "SELECT line FROM report_autofdo WHERE dso = 'etm_test_loop'")) == \
         collections.Counter(expected)
 

@@ -55,8 +55,11 @@ static union cell get_build_id(void *object, struct scan *scan)
 static union cell get_base_address(void *dso, struct scan *scan)
 {
     const struct binary *binary = dso_open(dso, scan->task) ? dso_binary(dso) : NULL;
-    return integer_cell(binary && binary->image->segments.count ? (int64_t)binary->image->segments.items[0].address
-                                                                : UNKNOWN);
+    if (binary)
+        vector_each (segment, &binary->image->segments)
+            if (segment->is_code)
+                return integer_cell((int64_t)(segment->address - segment->offset));
+    return integer_cell(UNKNOWN);
 }
 
 static const struct column name_columns[] = {
@@ -70,7 +73,7 @@ static const struct column file_columns[] = {
     COMPUTED("build_id", TEXT, get_build_id, "in hex: the recording's, or else that of the file found"),
     COMPUTED("file", TEXT, get_file, "the file that is read for it"),
     COMPUTED("debug_file", TEXT, get_debug_file, "the file that has its debug information"),
-    COMPUTED("base_address", INTEGER, get_base_address, "the address of its first load segment"),
+    COMPUTED("base_address", INTEGER, get_base_address, "the address of its code less the offset of that in the file"),
     COMPUTED("status", TEXT, get_status, "`ok`, or what is missing, with the places tried and why each failed"),
     {0},
 };
