@@ -13,6 +13,8 @@ from support.tools import needs_perf_record
 EXPECTED = {
     "code-owners": r"page-faults +storage +28\d\d ",
     "compare-builds": r"-\d{8,} .* find +after",
+    "etm-field-counts": r"struct account +flags +500 +0",
+    "false-sharing": r"stats.hits +count_hit +struct stats.limit +read_limit[^+]*padded\W+0",
     "fleet": r"struct account\W+refs\W+2\W+248",
     "notebook": r"struct packet\n(.*\n)*  ttl .* 3.59%",
     "request-log": r"-\n/search +scan_index",

@@ -7,6 +7,7 @@ import pytest
 
 from support.database import BUILD, DEMO, EXTENSION
 from support.mixed import write_mixed
+from support.small_traces import etm_recording, spe_recording
 from support.tools import run
 
 QUERIES = ["SELECT * FROM samples LIMIT 30", "SELECT * FROM report_fields", "SELECT * FROM report_lines",
@@ -34,6 +35,13 @@ def host(mode, recording, query, extension=EXTENSION):
 @pytest.mark.parametrize("query", QUERIES)
 def test_each_allocation_may_fail(small, query):
     assert int(host("allocations", small, query, BUILD / "tests/failing/dtprof.so")) > 30
+
+
+@pytest.mark.parametrize("make, query", [
+    (etm_recording, "SELECT * FROM branches; SELECT * FROM calls; SELECT * FROM range_counts; SELECT * FROM problems"),
+    (spe_recording, "SELECT * FROM report_c2c; SELECT * FROM report_false_sharing; SELECT * FROM cacheline_accesses")])
+def test_each_allocation_may_fail_in_a_trace(tmp_path, make, query):
+    assert int(host("allocations", make().write(tmp_path / "perf.data"), query, BUILD / "tests/failing/dtprof.so")) > 30
 
 
 def test_a_thousand_opens_leak_nothing(small):

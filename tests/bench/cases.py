@@ -69,6 +69,33 @@ def same_row_count(rows: Rows, output: str) -> float:
     return min(totals) / max(totals)
 
 
+def same_branches(rows: Rows, output: str) -> float:
+    """Addresses without a symbol count as one."""
+    def ends(source: str, target: str) -> str:
+        return " ".join("" if end.startswith("0x") else end for end in (source, target))
+
+    theirs: Counter[str] = Counter()
+    for count, source, target in re.findall(r"^ +[\d.]+% +(\d+) .*\[.\] (\S+) +\[.\] (\S+)", output, re.M):
+        theirs[ends(source, target)] += int(count)
+    return overlap(our_counts(rows, 2, lambda row: ends(row[5], row[6])), theirs)
+
+
+def same_branching_functions(rows: Rows, output: str) -> float:
+    """Over the program's own functions: the libraries have few symbols."""
+    ours = our_counts([row for row in rows if row[4] == "traced"], 2, lambda row: row[5].split("+")[0])
+    theirs = perf_counts(output, r"^ +[\d.]+% +(?P<count>\d+) .*\[.\] (?P<key>\S+)")
+    return overlap(ours, Counter({name: theirs[name] for name in ours}))
+
+
+def same_hitm_by_line(rows: Rows, output: str) -> float:
+    """Over the lines that perf shows."""
+    theirs: Counter[str] = Counter()
+    table = output.split("Shared Cache Line Distribution")[0]
+    for address, count in re.findall(r"^ +\d+ +(0x\w+) .*?% +(\d+) ", table, re.M):
+        theirs[str(int(address, 16))] += int(count)
+    return overlap(our_counts([row for row in rows if row[4] in theirs], 5, lambda row: row[4]), theirs)
+
+
 REPORT = "report --stdio -n "
 EXPORTED = """id, event, pid, tid, comm, dso, symbol, symbol_offset, ip, time, cpu, period, weight, data_address,
               data_src, stack_id"""
@@ -87,4 +114,11 @@ CASES = [
          f"ATTACH 'ours.db' AS out; CREATE TABLE out.t AS SELECT {EXPORTED} FROM samples; SELECT count(*) FROM t",
          "script -s /usr/lib/perf-core/scripts/python/export-to-sqlite.py theirs.db "
          "&& sqlite3 theirs.db 'SELECT count(*) FROM samples WHERE id'", 15, same_row_count),
+    Case("branch-stacks", inputs.branch_stacks, "SELECT * FROM report_branches",
+         "report --stdio -b -F overhead,sample,comm,dso,addr_from,addr_to", 20, same_branches),
+    Case("etm", inputs.etm_trace, "SELECT * FROM report_branches", REPORT + "--itrace=b -s sym", 3,
+         same_branching_functions),
+    Case("mem", inputs.memory_samples, "SELECT * FROM report_mem", REPORT + "--mem-mode -s mem,sym", 10,
+         same_symbols(2, 10)),
+    Case("c2c", inputs.memory_samples, "SELECT * FROM report_c2c", "c2c report --stdio", 20, same_hitm_by_line),
 ]

@@ -1,8 +1,10 @@
 """Makes the benchmark's recordings, once."""
 import os
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
+from support import runs
 from support.database import BUILD
 
 FOLDER = BUILD / "bench"
@@ -33,3 +35,24 @@ def python_with_stacks() -> Path:
 
 def python_with_copied_stacks() -> Path:
     return record("python-dwarf", "-F 2000 --call-graph dwarf -m 8192", 10)
+
+
+def generate(name: str, write: Callable[[Path], None]) -> Path:
+    """Each has a folder of its own, for the program that it ran."""
+    path = FOLDER / name / "perf.data"
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        write(path)
+    return path
+
+
+def etm_trace() -> Path:
+    return generate("etm", runs.write_large_trace)
+
+
+def branch_stacks() -> Path:
+    return generate("stacks", runs.write_large_branch_stacks)
+
+
+def memory_samples() -> Path:
+    return generate("memory", runs.write_large_memory_recording)

@@ -6,15 +6,13 @@
 #include <unistd.h>
 
 static const char *const queries[] = {
-    "SELECT * FROM events, header LIMIT 50",
-    "SELECT * FROM samples LIMIT 20",
-    "SELECT * FROM branches LIMIT 20",
-    "SELECT count(*) FROM sample_counts",
-    "SELECT * FROM frame_counts LIMIT 5",
-    "SELECT * FROM switches LIMIT 5",
-    "SELECT * FROM mappings LIMIT 20",
-    "SELECT * FROM problems",
-    "SELECT count(*) FROM cachelines, range_counts",
+    "SELECT * FROM events, header LIMIT 50",     "SELECT * FROM samples LIMIT 20",
+    "SELECT * FROM branches LIMIT 20",           "SELECT count(*) FROM sample_counts",
+    "SELECT * FROM frame_counts LIMIT 5",        "SELECT * FROM switches LIMIT 5",
+    "SELECT * FROM mappings LIMIT 20",           "SELECT * FROM problems",
+    "SELECT * FROM range_counts LIMIT 5",        "SELECT * FROM calls LIMIT 5",
+    "SELECT * FROM memory_counts LIMIT 5",       "SELECT * FROM cachelines LIMIT 5",
+    "SELECT * FROM cacheline_conflicts LIMIT 5",
 };
 
 static sqlite3 *database;

@@ -6,6 +6,7 @@ from .database import DEMO
 from .events import CONTEXT_DEFERRED, CONTEXT_KERNEL
 from .mixed import write_mixed
 from .recording import BASIC, Field, Read, Recording
+from .small_traces import all_kinds
 from .tracepoints import PAYLOAD, TRACING_DATA
 
 
@@ -35,7 +36,13 @@ def _everything(machine: str) -> Recording:
     return recording
 
 
+def trace(folder: Path) -> None:
+    for number, recording in enumerate(all_kinds()):
+        recording.write(folder / f"trace-{number}", "pipe")
+
+
 def perf_data(folder: Path) -> None:
+    trace(folder)
     write_mixed(folder / "mixed", 8)
     for machine in "ppc64le", "ppc64":
         for layout in "file", "pipe":
