@@ -24,6 +24,7 @@ struct binary {
     bool big_endian, is_kernel; // a module is kernel code too
 
     struct symbol_table symbols;
+    struct symbol_table resolvers; // of indirect functions, while the symbols are being read
     bool has_read_symbols;
     struct debug_info *debug_info;
     struct pointer_table *pointers;

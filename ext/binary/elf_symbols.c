@@ -48,6 +48,8 @@ static void add_symbol(struct binary *binary, const struct image *image, const G
     if (symbol.has_guessed_size)
         symbol.size = is_complete && symbol.is_code ? section->address + section->size - symbol.address : 1;
     (void)vector_push(&binary->symbols.symbols, symbol);
+    if (type == STT_GNU_IFUNC)
+        (void)vector_push(&binary->resolvers.symbols, symbol);
 }
 
 static bool add_symbols(struct binary *binary, const struct image *image, uint32_t section_type)
@@ -76,25 +78,16 @@ static struct image *open_debugdata(const struct image *image)
     return NULL;
 }
 
-// An indirect function's slot names no symbol, only the address of its resolver.
-static const char *name_at(const struct symbol_table *table, uint64_t address)
-{
-    const struct symbol *best = NULL;
-    vector_each (symbol, &table->symbols)
-        if (symbol->address == address && (!best || symbol_is_better_alias(symbol, best)))
-            best = symbol;
-    return best ? best->linkage_name : NULL;
-}
-
 static void add_plt_entry(struct binary *binary, uint64_t address, uint64_t size, uint64_t slot)
 {
-    enum { MOST_SEARCHED = 1 << 17 };
+
     struct symbol_table *table = &binary->symbols;
     struct stored_pointer target;
     if (!binary_pointer(binary, slot, &target) || !target.relocation_type)
         return;
-    const char *callee =
-        target.symbol || table->symbols.count > MOST_SEARCHED ? target.symbol : name_at(table, target.value);
+    // An indirect function's slot names no symbol, only the address of its resolver.
+    const struct symbol *resolver = target.symbol ? NULL : symbol_table_at(&binary->resolvers, target.value);
+    const char *callee = resolver ? resolver->linkage_name : target.symbol;
     const char *name = callee ? pool_format(&table->pool, "%s@plt", callee)
                               : pool_format(&table->pool, "*ABS*+0x%" PRIx64 "@plt", target.value);
     if (name)
@@ -151,7 +144,9 @@ struct symbol_table *binary_symbols(struct binary *binary)
     if (!add_symbols(binary, binary->image, SHT_SYMTAB) && !add_symbols(binary, binary->debug_image, SHT_SYMTAB))
         add_symbols(binary, binary->symbol_image = open_debugdata(binary->image), SHT_SYMTAB);
     add_symbols(binary, binary->image, SHT_DYNSYM);
+    symbol_table_finish(&binary->resolvers);
     add_plts(binary);
+    symbol_table_free(&binary->resolvers);
     symbol_table_finish(&binary->symbols);
     return &binary->symbols;
 }

@@ -6,7 +6,7 @@
 enum { LONGEST_NAME = 1 << 16 };
 
 // perf's order of preference, so that users meet the names they know.
-bool symbol_is_better_alias(const struct symbol *a, const struct symbol *b)
+static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 {
     if (a->has_guessed_size != b->has_guessed_size)
         return b->has_guessed_size;
@@ -29,7 +29,7 @@ static bool choose_among_aliases(struct symbol_table *table)
             table->symbols.items[kept++] = *symbol;
             continue;
         }
-        bool replaces = table->prefers_last_alias || symbol_is_better_alias(symbol, last);
+        bool replaces = table->prefers_last_alias || is_better_alias(symbol, last);
         if (!vector_push(&table->aliases, replaces ? *last : *symbol))
             return false;
         if (replaces)

@@ -25,7 +25,6 @@ struct symbol_table {
 // Sorts the symbols, chooses among aliases, and ends each guessed size at the next symbol.
 bool symbol_table_finish(struct symbol_table *table);
 void symbol_table_free(struct symbol_table *table);
-bool symbol_is_better_alias(const struct symbol *a, const struct symbol *b);
 
 // The symbol that covers an address, or NULL.
 struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address);

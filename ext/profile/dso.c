@@ -114,8 +114,10 @@ static void describe_program(struct dso *dso, const struct text *tried)
                        text_string(tried));
 }
 
-static void find_program(struct dso *dso, struct task *task)
+void dso_find_program(struct dso *dso, struct task *task)
 {
+    if (dso->status || (dso->kind != DSO_FILE && dso->kind != DSO_KERNEL && dso->kind != DSO_MODULE))
+        return;
     struct recording *recording = dso->recording;
     const char *release = recording->file->os_release;
     LOCAL_TEXT(path);
@@ -148,8 +150,7 @@ bool dso_open(struct dso *dso, struct task *task)
 {
     if (dso->binary_id != UNKNOWN || dso->kind == DSO_NOWHERE)
         return true;
-    if (dso->kind == DSO_FILE || dso->kind == DSO_KERNEL || dso->kind == DSO_MODULE)
-        find_program(dso, task);
+    dso_find_program(dso, task);
     if (dso->kind == DSO_KERNEL || dso->kind == DSO_GUEST_KERNEL)
         kernel_open(dso, task);
     else if (dso->kind == DSO_MODULE && !dso->program)

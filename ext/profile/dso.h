@@ -39,6 +39,8 @@ void dso_close(struct dso *dso);
 
 // Looks for its files, once. False only if the task failed.
 bool dso_open(struct dso *dso, struct task *task);
+// The first half of that: the ELF files, and no list of symbols.
+void dso_find_program(struct dso *dso, struct task *task);
 void dso_set_status(struct dso *dso, const char *format, ...) PRINTF_LIKE(2);
 // Describes `list`, given what its parser returned.
 void dso_set_list_status(struct dso *dso, const char *failure);

@@ -104,10 +104,32 @@ static bool count_all(struct tally *tally, const struct tally_kind *kind, struct
     return true;
 }
 
+static bool read_symbols(struct recording *recording, const struct rows *entries, struct task *task)
+{
+    struct preparation preparation = {.recording = recording};
+    const struct dso *last = NULL;
+    rows_each (const struct code_entry, entry, entries) {
+        if (entry->key.code.dso != last && !preparation_add(&preparation, entry->key.code.dso, NULL, task))
+            break;
+        last = entry->key.code.dso;
+    }
+    return preparation_run(&preparation, task);
+}
+
+bool sample_counts_prepare(struct recording *recording, const struct rows *counts, unsigned needs, struct task *task)
+{
+    struct preparation preparation = {.recording = recording, .needs = needs};
+    rows_each (const struct sample_count, count, counts)
+        if (!preparation_add(&preparation, count->place->dso, count->place, task))
+            break;
+    return preparation_run(&preparation, task);
+}
+
 static bool build_code_entries(struct recording *recording, struct rows *rows, struct task *task)
 {
     LOCAL_TALLY(tally);
-    return count_all(&tally, &by_code, recording, task) && tally_move_to_rows(&tally, rows);
+    return count_all(&tally, &by_code, recording, task) && tally_move_to_rows(&tally, rows) &&
+           read_symbols(recording, rows, task);
 }
 
 static const struct row_source code_entries = {sizeof(struct code_entry), build_code_entries};
@@ -228,13 +250,11 @@ static bool build_data_type_counts(struct recording *recording, struct rows *row
 {
     const struct rows *counts = recording_rows(recording, &typed_place_counts, task);
     row_indexes indexes CLEANUP(map_free) = {0};
-    if (!counts)
+    if (!counts || !sample_counts_prepare(recording, counts, NEEDS_TYPES, task))
         return false;
     rows_each (struct sample_count, count, counts) {
         const struct typing *typing = sample_count_typing(count, task);
-        if (!typing || !place_with_instruction(count->place, task) ||
-            !task_continues(task, "finding types",
-                            (double)(count - (struct sample_count *)counts->items) / (double)counts->count))
+        if (!typing)
             return false;
         struct data_type_count blank = {
             count->event, typing,

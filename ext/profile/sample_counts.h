@@ -1,6 +1,7 @@
 // Samples counted by place, by symbol and by type.
 #pragma once
 
+#include "profile/preparation.h"
 #include "profile/tally.h"
 
 struct sample_count {
@@ -23,6 +24,8 @@ struct data_type_count {
 extern const struct row_source place_counts, typed_place_counts, symbol_counts;
 extern const struct row_source data_type_counts;
 
+// Works out the NEEDS_ facts of all the rows' places, a binary to a thread.
+bool sample_counts_prepare(struct recording *recording, const struct rows *counts, unsigned needs, struct task *task);
 const struct typing *sample_count_typing(struct sample_count *count, struct task *task);
 // Equal for two typings that SQL shows alike.
 uint64_t typing_hash(const struct typing *typing);

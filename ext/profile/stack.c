@@ -8,6 +8,7 @@ struct walk {
     const struct chain_in_context *chain;
     struct task *task;
     VECTOR(struct frame) frames;
+    struct place *junk;
     enum mode mode;
     size_t leaf; // the first frame in the present mode
     bool needs_repair;
@@ -32,7 +33,14 @@ static void add_frame(struct walk *walk, uint64_t ip, enum place_kind kind)
     // While the kernel runs an exec, the user half of the stack is still the old program's.
     if (location.dso->kind == DSO_NOWHERE && chain->mode == MODE_KERNEL && chain->space && chain->space->before_exec)
         location = resolve_code(walk->resolver, chain->space->before_exec, chain->moment, walk->mode, ip);
-    struct place *place = place_at(location, kind);
+    // Code without frame pointers fills chains with junk, which needs no place of its own.
+    bool is_junk = location.dso == walk->recording->nowhere;
+    struct place *place =
+        is_junk && walk->junk
+            ? walk->junk
+            : place_at(is_junk ? (struct location){location.dso, UNKNOWN} : location, is_junk ? PLACE_OF_CODE : kind);
+    if (is_junk)
+        walk->junk = place;
     if (place)
         (void)vector_push(&walk->frames, (struct frame){(int64_t)ip, place});
 }

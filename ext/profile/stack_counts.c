@@ -106,6 +106,8 @@ static bool count_functions(struct recording *recording, struct rows *rows, bool
         const struct frame *frames = counted->stack->frames;
         for (size_t depth = 0; depth + by_caller < counted->stack->depth; depth++) {
             struct place *place = frames[depth].place, *caller = by_caller ? frames[depth + 1].place : NULL;
+            if (depth && place == frames[depth - 1].place && (!caller || caller == place))
+                continue;
             struct function_key key = {counted->event->index, caller ? function_number(recording, caller, task) : 0,
                                        function_number(recording, place, task)};
             struct function_tally *sums = map_put(&functions, &key);

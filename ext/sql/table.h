@@ -23,6 +23,7 @@ struct scan {
     uint64_t position; // of the row: unique, and the same whatever the filters are
     struct text text;  // for a value that is built when it is read; see scan_new_text
 
+    const struct plan *plan;
     const struct filter_list *filters;
     const struct rows *rows;
     size_t next_row;
@@ -78,6 +79,9 @@ int64_t scan_wanted_integer(const struct scan *scan, const char *column);
 const char *scan_wanted_text(const struct scan *scan, const char *column);
 // False if no row with this value can pass.
 bool scan_allows(const struct scan *scan, const char *column, union cell value);
+
+// Whether the column is sure to be read for every row of the table.
+bool scan_reads_all(const struct scan *scan, const char *column);
 
 // The `next` of a list: steps through scan->rows.
 bool scan_next_listed(struct scan *scan);

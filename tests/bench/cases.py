@@ -58,9 +58,11 @@ def same_symbols(count: int, symbol: int) -> Callable[[Rows, str], float]:
 
 
 def same_children(rows: Rows, output: str) -> float:
-    """Over the named functions with at least 1%, within the rounding of the percentages."""
-    theirs = {name: float(share) for share, name in re.findall(r"^ +([\d.]+)% +[\d.]+% .*\[.\] (\S+)", output, re.M)}
-    checked = [abs(float(row[1]) - theirs.get(row[7], 0)) < 0.1 for row in rows if row[7] and float(row[1]) >= 1]
+    """Over the functions with at least 1%, within rounding. perf lists static functions of one name apart."""
+    lines = re.findall(r"^ +([\d.]+)% +[\d.]+% .*\[.\] (\S+)", output, re.M)
+    theirs, uses = {name: float(share) for share, name in lines}, Counter(name for _, name in lines)
+    checked = [abs(float(row[1]) - theirs.get(row[7], 0)) < 0.1 for row in rows
+               if row[7] and uses[row[7]] < 2 and float(row[1]) >= 1]
     return sum(checked) / len(checked)
 
 

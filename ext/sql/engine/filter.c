@@ -153,3 +153,8 @@ bool scan_allows(const struct scan *scan, const char *column, union cell value)
     }
     return true;
 }
+
+bool scan_reads_all(const struct scan *scan, const char *column)
+{
+    return scan->plan->order_count && !scan->filters->count && plan_uses(scan->plan, layout_find(scan->layout, column));
+}

@@ -219,8 +219,8 @@ static bool start_scan(struct table_cursor *cursor, sqlite3_value **arguments, b
     struct scan *scan = cursor->scan;
     if (!filter_list_read(&cursor->filters, &cursor->plan, layout, arguments, constants_only))
         return false;
-    *scan = (struct scan){cursor->recording, &cursor->call.task, cursor->table->connection, layout,
-                          .filters = &cursor->filters};
+    *scan = (struct scan){cursor->recording,     &cursor->call.task,         cursor->table->connection, layout,
+                          .plan = &cursor->plan, .filters = &cursor->filters};
     cursor->is_scanning = true;
     if (cursor->filters.rejects_all)
         return true;

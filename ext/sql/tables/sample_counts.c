@@ -24,6 +24,13 @@ static const struct column context_columns[] = {
     {0},
 };
 
+static bool open_sample_counts(struct scan *scan)
+{
+    unsigned needs = (scan_reads_all(scan, "source_line") || scan_reads_all(scan, "source_file") ? NEEDS_LINES : 0) |
+                     (scan_reads_all(scan, "type") || scan_reads_all(scan, "type_id") ? NEEDS_TYPES : 0);
+    return !needs || sample_counts_prepare(scan->recording, scan->rows, needs | NEEDS_SYMBOLS, scan->task);
+}
+
 const struct table sample_counts_table = {
     "sample_counts",
     "`samples` counted by event, thread name, mode, place and type.",
@@ -35,6 +42,7 @@ const struct table sample_counts_table = {
      {access_columns, locate_place},
      {measure_columns, locate_sums}},
     .source = &typed_place_counts,
+    .open = open_sample_counts,
 };
 
 const struct table symbol_counts_table = {
