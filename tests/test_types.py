@@ -127,8 +127,18 @@ def test_kernel_finds_current_and_per_cpu_variables(db, tmp_path, target, linkin
                     compiler=f"{target}-linux-gnu-gcc")
     found = rows(db, "SELECT symbol, access, type, field FROM instructions(?) WHERE field IS NOT NULL "
                      "AND type != 'struct paca_struct' ORDER BY symbol", program)
-    assert found == [("other_queue", "store", "struct rq", "nr_running"), ("own_pid", "load", "struct task_struct", "pid"),
+    assert found == [("other_queue", "store", "struct rq", "nr_running"),
+                     ("own_pid", "load", "struct task_struct", "pid"),
                      ("own_queue", "load", "struct rq", "nr_waiting")]
+
+
+@pytest.mark.parametrize("target", ["x86_64", "powerpc64le", "aarch64"])
+def test_module_names_what_it_imports(db, tmp_path, target):
+    source = """extern struct clock { long seconds, ticks; } clock, clocks[];
+                long now(long i) { return clock.ticks + clocks[i].seconds; }"""
+    module = build(tmp_path / "module.ko", source, "-O2", "-fno-pic", "-c", compiler=f"{target}-linux-gnu-gcc")
+    assert rows(db, "SELECT variable, field FROM instructions(?) WHERE type IS NOT NULL ORDER BY 1", module) == [
+        ("clock", "ticks"), ("clocks[]", "seconds")]
 
 
 WITH_DATA = """

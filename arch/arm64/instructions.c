@@ -72,13 +72,11 @@ static void lift_bit_field(struct lifted *lifted, uint32_t word)
 
 static void lift_immediate(struct lifted *lifted, uint32_t word)
 {
-    uint64_t address = lifted->instruction.address;
-    int64_t distance = sign_extend(bits(word, 5, 19) << 2 | bits(word, 29, 2), 21);
     switch (bits(word, 23, 3)) {
     case 0:
     case 1:
         emit_constant(lifted, OP_ADDRESS, general_register(word, 0),
-                      word >> 31 ? (address & ~0xfffULL) + distance * 4096 : address + distance);
+                      arm64_relative_address(word, lifted->instruction.address));
         break;
     case 2: lift_add_immediate(lifted, word); break;
     case 4: lift_logical_immediate(lifted, word); break;

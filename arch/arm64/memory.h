@@ -20,6 +20,13 @@ static inline unsigned general_register(uint32_t word, unsigned lowest_bit)
     return number == 31 ? NO_REGISTER : number;
 }
 
+// What adr and adrp give.
+static inline int64_t arm64_relative_address(uint32_t word, uint64_t address)
+{
+    int64_t distance = sign_extend(bits(word, 5, 19) << 2 | bits(word, 29, 2), 21);
+    return (int64_t)(word >> 31 ? (address & ~0xfffULL) + distance * 4096 : address + distance);
+}
+
 // What movz and movn give, and what movk inserts.
 static inline int64_t arm64_wide_immediate(uint32_t word)
 {

@@ -134,7 +134,11 @@ bool arm64_print(struct printer *printer, const struct instruction *instruction,
                                        instruction->branch_target,
                                        instruction->access != ACCESS_NONE,
                                        ", "};
-    if (request.in_decimal && same_text(instruction->base_register, "pc"))
+    // Bit numbers and shift counts read best in decimal.
+    request.in_decimal |= (word & 0x1f000000) == 0x13000000 || (word & 0x7e000000) == 0x36000000;
+    if ((word & 0x1f000000) == 0x10000000)
+        request.target = arm64_relative_address(word, instruction->address);
+    if (same_text(instruction->base_register, "pc"))
         request.target = (int64_t)(instruction->address + instruction->displacement);
     return arm64_print_scalable_memory(word, mnemonic, operands) ||
            print_with_capstone(printer, &request, mnemonic, operands);

@@ -12,12 +12,28 @@ struct pattern {
     const char *mnemonic, *operands;
 };
 
+#define D(primary) 0xfc000000, (uint32_t)(primary) << 26
 #define X(extended) 0xfc0007fe, 31U << 26 | (extended) << 1
 #define QUAD(extended) 0xfc0007ff, 63U << 26 | (extended) << 1
 #define VA(extended) 0xfc00003f, 4U << 26 | (extended)
 #define VX(extended) 0xfc0007ff, 4U << 26 | (extended)
 
 static const struct pattern patterns[] = {
+    // capstone prints these immediates without their sign.
+    {0xfc1f0000, 14U << 26, "li", "tI"},
+    {0xfc1f0000, 15U << 26, "lis", "tI"},
+    {D(14), "addi", "taI"},
+    {D(15), "addis", "taI"},
+    {D(12), "addic", "taI"},
+    {D(13), "addic.", "taI"},
+    {D(8), "subfic", "taI"},
+    {D(7), "mulli", "taI"},
+    {0xffe00000, 11U << 26, "cmpwi", "aI"},
+    {0xffe00000, 11U << 26 | 1 << 21, "cmpdi", "aI"},
+    {0xfc200000, 11U << 26, "cmpwi", "faI"},
+    {0xfc200000, 11U << 26 | 1 << 21, "cmpdi", "faI"},
+    {D(2), "tdi", "TaI"},
+    {D(3), "twi", "TaI"},
     {0xfc0007fc, 31U << 26 | 445 << 2, "extswsli", ".ath"},
     {X(538), "cnttzw", ".at"},
     {X(570), "cnttzd", ".at"},
@@ -193,6 +209,7 @@ static void print_operand(char letter, uint32_t word, struct text *operands)
     case 'l': text_format(operands, "%u", t & 1); break;
     case 'L': text_format(operands, "%u", a & 3); break;
     case 's': text_format(operands, "%u", word >> 5 & 127); break;
+    case 'I': text_format(operands, "%d", (int)sign_extend(word, 16)); break;
     case 'p': text_format(operands, "%" PRId64, addpcis_immediate(word)); break;
     default: text_append(operands, &letter, 1);
     }

@@ -20,5 +20,7 @@ static inline bool is_pushed(const ZydisDecodedOperand *operand)
            (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE);
 }
 
+bool x86_64_read_instruction(const struct code *code, struct decoded *decoded);
+bool x86_64_print(struct printer *printer, const struct code *code, struct text *mnemonic, struct text *operands);
 // `lifted` already describes the instruction; this adds the operations.
 void x86_64_lift_operations(const struct decoded *decoded, struct lifted *lifted);

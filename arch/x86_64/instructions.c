@@ -68,7 +68,7 @@ static enum branch_kind branch_kind_of(const ZydisDecodedInstruction *instructio
     }
 }
 
-static bool read_instruction(const struct code *code, struct decoded *decoded)
+bool x86_64_read_instruction(const struct code *code, struct decoded *decoded)
 {
     ZydisDecoder decoder;
     decoded->memory = NULL;
@@ -81,7 +81,7 @@ static bool read_instruction(const struct code *code, struct decoded *decoded)
 static bool describe(const struct code *code, struct decoded *decoded, struct instruction *instruction)
 {
     *instruction = instruction_at(code, 1);
-    if (!read_instruction(code, decoded))
+    if (!x86_64_read_instruction(code, decoded))
         return false;
     instruction->size = decoded->instruction.length;
     instruction->branch_kind = branch_kind_of(&decoded->instruction);
@@ -111,58 +111,9 @@ static bool lift(const struct code *code, struct lifted *lifted)
     return true;
 }
 
-// Zydis spells conditions by their flags; objdump and perf by their comparisons.
-static void add_mnemonic(const char *name, struct text *mnemonic)
-{
-    static const char *const stems[] = {"j", "set", "cmov"};
-    static const char *const spellings[][2] = {{"z", "e"},   {"nz", "ne"}, {"nb", "ae"},
-                                               {"nbe", "a"}, {"nl", "ge"}, {"nle", "g"}};
-    for (size_t i = 0; i < LENGTH(stems); i++)
-        for (size_t j = 0; starts_with(name, stems[i]) && j < LENGTH(spellings); j++)
-            if (!strcmp(name + strlen(stems[i]), spellings[j][0])) {
-                text_format(mnemonic, "%s%s", stems[i], spellings[j][1]);
-                return;
-            }
-    text_add(mnemonic, name);
-}
-
-static bool print(struct printer *printer, const struct code *code, struct text *mnemonic, struct text *operands)
-{
-    static const uint8_t unpadded[] = {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_DISP_PADDING,
-                                       ZYDIS_FORMATTER_PROP_IMM_PADDING};
-    (void)printer;
-    struct decoded decoded;
-    ZydisFormatter formatter;
-    char line[256];
-    if (!read_instruction(code, &decoded) || !ZYAN_SUCCESS(ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT)))
-        return false;
-    for (size_t i = 0; i < LENGTH(unpadded); i++)
-        ZydisFormatterSetProperty(&formatter, unpadded[i], ZYDIS_PADDING_DISABLED);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
-    if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.instruction, decoded.operands,
-                                                      decoded.instruction.operand_count_visible, line, sizeof line,
-                                                      code->address, NULL)))
-        return false;
-
-    // Prefixes such as `lock` stay with the mnemonic.
-    char *rest = line;
-    for (char *word; rest && *rest >= 'a' && *rest <= 'z' && (word = strsep(&rest, " "));) {
-        text_add(mnemonic, mnemonic->count ? " " : "");
-        add_mnemonic(word, mnemonic);
-    }
-    enum branch_kind kind = branch_kind_of(&decoded.instruction);
-    if ((kind == BRANCH_CALL || kind == BRANCH_JMP) && !decoded.instruction.raw.imm[0].is_relative && rest &&
-        *rest != '*')
-        text_add(operands, "*");
-    while (rest)
-        text_add(operands, strsep(&rest, " "));
-    return true;
-}
-
 const struct instruction_set x86_64_instructions = {
     .decode = decode,
-    .print = print,
+    .print = x86_64_print,
     .lift = lift,
     .abi = {.stack_pointer = RSP,
             .results = {RAX, RDX},

@@ -182,6 +182,7 @@ void image_free(struct image *image)
     file_close(&image->descriptor);
     vector_free(&image->sections);
     vector_free(&image->segments);
+    map_free(&image->imports);
     arena_free(&image->inflated);
     free(image->memory);
     free(image->path);

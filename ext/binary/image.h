@@ -19,6 +19,13 @@ struct segment {
     bool is_code;
 };
 
+// A symbol that an object file leaves undefined. Each is given ROOM_PER_IMPORT bytes after the file's own.
+enum { ROOM_PER_IMPORT = 0x1000 };
+struct import {
+    uint64_t key;     // its address
+    const char *name; // NULL if several share the address
+};
+
 struct image {
     char *path;
     struct file_stamp stamp;
@@ -32,6 +39,7 @@ struct image {
     struct build_id build_id;
     VECTOR(struct section) sections; // those that are loaded, by address
     VECTOR(struct segment) segments;
+    MAP(struct import) imports;
     struct segment thread_local_segment;
     uint64_t fixed_code_size; // of an object file: how much is laid out as the kernel would
     struct arena inflated;
@@ -47,6 +55,12 @@ struct image *image_from_memory(const char *name, void *memory, size_t size);
 void image_free(struct image *image);
 
 const struct section *image_section_at(const struct image *image, uint64_t address);
+static inline const struct import *image_import_at(const struct image *image, uint64_t address)
+{
+    uint64_t start = address - address % ROOM_PER_IMPORT;
+    return map_get(&image->imports, &start);
+}
+
 // Any section, loaded or not. `header` may be NULL.
 Elf_Scn *image_section_named(const struct image *image, const char *name, GElf_Shdr *header);
 struct bytes image_section_bytes(const struct image *image, const char *name);

@@ -2,7 +2,7 @@
 
 #include "arch.h"
 
-enum { TOC_BIAS = 0x8000, ROOM_PER_IMPORT = 0x1000 };
+enum { TOC_BIAS = 0x8000 };
 
 struct linking {
     struct image *image;
@@ -52,6 +52,18 @@ uint64_t image_symbol_address(const struct image *image, const GElf_Sym *symbol)
     return header.sh_addr + symbol->st_value;
 }
 
+static uint64_t place_import(const struct linking *linking, size_t index, const char *name)
+{
+    if (same_text(name, ".TOC."))
+        return linking->table_base;
+    uint64_t address = align_up(linking->end, ROOM_PER_IMPORT) + (index % 4096 + 1) * ROOM_PER_IMPORT;
+    bool is_new = !image_import_at(linking->image, address);
+    struct import *import = map_put(&linking->image->imports, &address);
+    if (import)
+        import->name = is_new || import->name == name ? name : NULL;
+    return address;
+}
+
 static void relocate_section(const struct linking *linking, Elf_Scn *scn, const GElf_Shdr *header)
 {
     struct image *image = linking->image;
@@ -72,10 +84,8 @@ static void relocate_section(const struct linking *linking, Elf_Scn *scn, const 
             continue;
         uint64_t address = image_symbol_address(image, &symbol);
         if (symbol.st_shndx == SHN_UNDEF)
-            address =
-                same_text(elf_strptr(image->elf, symbol_header.sh_link, symbol.st_name), ".TOC.")
-                    ? linking->table_base
-                    : align_up(linking->end, ROOM_PER_IMPORT) + (GELF_R_SYM(entry.r_info) % 4096 + 1) * ROOM_PER_IMPORT;
+            address = place_import(linking, GELF_R_SYM(entry.r_info),
+                                   elf_strptr(image->elf, symbol_header.sh_link, symbol.st_name));
         linking->arch->relocate(&(struct relocation){GELF_R_TYPE(entry.r_info), target_header.sh_addr + entry.r_offset,
                                                      address + entry.r_addend, linking->table_base,
                                                      (uint8_t *)data->d_buf + entry.r_offset,

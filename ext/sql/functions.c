@@ -107,6 +107,7 @@ int functions_register(struct connection *connection)
         {"base_symbol", 1, PURE, base_symbol},
         {"flame_graph", 2, PURE, flame_graph_step, flame_graph_finish},
         {"flame_graph", 3, PURE, flame_graph_step, flame_graph_finish},
+        {"layout_svg", 7, PURE, layout_picture_step, layout_picture_finish},
         {"dtprof_version", 0, PURE, version},
     };
     int code = SQLITE_OK;

@@ -153,15 +153,20 @@ static uint32_t next_change(const struct function *function, uint32_t step, uint
     return step;
 }
 
+// On powerpc, compilers count the nop after a call, or the reload of r2 that replaces it, as part of the call. A range
+// that ends there was not meant to cover the call's result.
+static bool completes_call(const struct function *function, const struct step *step)
+{
+    const struct operation *load = step_operation(function, step, OP_LOAD);
+    return step[-1].branch_kind == BRANCH_CALL && !step->branch_kind &&
+           (!step->operation_count || (load && (load->flags & IS_LINKAGE)));
+}
+
 static void attach_location(struct function *function, const struct location *location)
 {
     struct evaluation evaluation = {.function = function, .step = step_from(function, location->low)};
     uint32_t end = step_from(function, location->high);
-    // A register that a call changes holds its variable up to one byte before the return. On powerpc, gcc counts the
-    // instruction after the call as part of it.
-    const struct step *last = end ? &function->steps.items[end - 1] : NULL;
-    if (end > evaluation.step + 1 && last->address + last->size > location->high &&
-        last[-1].branch_kind == BRANCH_CALL && last->branch_kind != BRANCH_CALL)
+    if (end > evaluation.step + 1 && completes_call(function, &function->steps.items[end - 1]))
         end--;
     if (evaluation.step == function->steps.count || end < evaluation.step)
         return;

@@ -11,6 +11,8 @@ bool value_address(const struct function *function, struct value value, uint64_t
     *address = value.offset & low_bits(function->word_size * 8);
     if (value.node != NODE_CONSTANT || !function->has_fixed_addresses)
         return value.node == NODE_ADDRESS;
+    if (image_import_at(function->binary->image, *address))
+        return true;
     // An object file is laid out from 0, code first, and its data may have small addresses.
     const struct section *section = image_section_at(function->binary->image, *address);
     return section && (*address >= LOWEST_FIXED_ADDRESS ||

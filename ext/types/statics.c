@@ -74,6 +74,23 @@ static struct sought seek_symbol(struct type_store *store, bool is_thread_local,
     return sought;
 }
 
+// A variable that a module takes from the kernel. One that is larger than its room overlaps the next ones.
+static bool find_import(struct type_store *store, Dwarf_Die *unit, uint64_t address, struct static_variable *variable)
+{
+    enum { MOST_ROOMS = 16 };
+    unsigned found = 0;
+    for (uint64_t room = 0; room < MOST_ROOMS; room++) {
+        const struct import *import = image_import_at(store->catalog.binary->image, address - room * ROOM_PER_IMPORT);
+        struct static_variable other = {.address = import ? import->key : 0};
+        if (import && static_variable_named(store, unit, import->name, &other) &&
+            (other.type->size ? address - import->key < (uint64_t)other.type->size : !room)) {
+            *variable = other;
+            found++;
+        }
+    }
+    return found == 1;
+}
+
 // As the kernel's jiffies and jiffies_64.
 static bool find_by_alias(struct type_store *store, Dwarf_Die *unit, struct sought sought,
                           struct static_variable *variable)
@@ -97,6 +114,8 @@ static bool declares_what_it_uses(Dwarf_Die *unit)
 bool static_variable_at(struct type_store *store, Dwarf_Die *unit, enum reach reach, bool is_thread_local,
                         uint64_t address, struct static_variable *variable)
 {
+    if (unit && !is_thread_local && image_import_at(store->catalog.binary->image, address))
+        return find_import(store, unit, address, variable);
     struct sought sought = seek_symbol(store, is_thread_local, address);
     if (unit && find_in(store, unit, false, &sought, variable))
         return true;

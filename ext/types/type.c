@@ -217,6 +217,13 @@ static void add_member(struct type_store *store, const struct type *parent, Dwar
         (void)vector_push(members, member);
 }
 
+static int compare_members(const void *a, const void *b)
+{
+    const struct member *first = a, *second = b;
+    int order = COMPARE(first->first_bit, second->first_bit);
+    return order ? order : COMPARE(die_key(&first->die), die_key(&second->die));
+}
+
 void type_read_members(struct type_store *store, struct type *type)
 {
     if (type->has_read_members || !is_aggregate(type))
@@ -228,13 +235,8 @@ void type_read_members(struct type_store *store, struct type *type)
             die_each_child (variant, &child)
                 add_member(store, type, &variant, &members);
     }
-    // Rust and C++ list members in another order than they lie in. The sort is stable, and has little to do.
-    for (size_t i = 1; type->kind == TYPE_STRUCT && i < members.count; i++)
-        for (size_t j = i; j && members.items[j].first_bit < members.items[j - 1].first_bit; j--) {
-            struct member moved = members.items[j];
-            members.items[j] = members.items[j - 1];
-            members.items[j - 1] = moved;
-        }
+    if (type->kind == TYPE_STRUCT) // Rust and C++ list members in another order than they lie in
+        vector_sort(&members, compare_members);
     type->members = arena_copy(&store->arena, members.items, members.count * sizeof *members.items);
     type->member_count = type->members ? members.count : 0;
     type->has_read_members = true;

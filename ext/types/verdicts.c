@@ -56,6 +56,8 @@ static bool is_canary_place(struct function *function, struct value place)
     static const char guard[] = "__stack_chk_guard";
     const struct abi *abi = function->abi;
     uint64_t address;
+    if (place.node == NODE_ENTRY + REGISTER_PER_CPU)
+        return function->binary->is_kernel && place.offset == abi->canary_offset;
     if (abi->canary_offset)
         return place.node == NODE_THREAD_DATA &&
                same_value(place, displaced(value_on_entry(function, abi->thread_register), abi->canary_offset));

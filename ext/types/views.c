@@ -162,6 +162,18 @@ struct type *callee_type(struct function *function, uint32_t step, struct value 
     return NULL;
 }
 
+// A compiler that has seen the callee keeps values in the registers that it does not use. Built-in functions and
+// assembly are described without their results; of those, memcpy and its kin give back their first argument.
+static bool leaves_register_alone(const struct function *function, const struct node *node, Dwarf_Die *callee)
+{
+    Dwarf_Die unit;
+    const char *name = dwarf_diename(callee);
+    if (name && (ends_with(name, "memcpy") || ends_with(name, "memmove") || ends_with(name, "memset")))
+        return !node->is_second_result && function->abi->results[0] == function->abi->arguments[0];
+    return dwarf_tag(callee) == DW_TAG_subprogram && !dwarf_hasattr(callee, DW_AT_declaration) &&
+           dwarf_diecu(callee, &unit, NULL, NULL) && dwarf_srclang(&unit) != DW_LANG_Mips_Assembler;
+}
+
 static void derive_result(struct function *function, const struct node *node, struct knowledge *result)
 {
     struct type *callee = callee_type(function, node->step, node->a);
@@ -170,11 +182,10 @@ static void derive_result(struct function *function, const struct node *node, st
     struct type *type = type_of(function->store, &callee->die);
     struct probe probe = {.offset = node->is_second_result ? function->word_size : 0, .size = function->word_size};
     struct paths paths;
-    // A compiler that has seen the callee keeps values in the registers that it does not use.
-    if (type->size <= probe.offset)
+    if (type->size <= probe.offset && leaves_register_alone(function, node, &callee->die))
         views_of(function, node->b, node->step, &result->views);
-    else if (type->size <= 2LL * function->word_size && paths_find(function->store, type, &probe, &paths) &&
-             paths.count == 1)
+    else if (type->size > probe.offset && type->size <= 2LL * function->word_size &&
+             paths_find(function->store, type, &probe, &paths) && paths.count == 1)
         add_target(function, path_end(paths.items, type), is_aggregate(type) ? RANK_LATER : RANK_DERIVED,
                    &result->views);
 }

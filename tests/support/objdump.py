@@ -77,7 +77,8 @@ def arm64_access(line: Line) -> Access | None:
         return Access("store", None, line.operands.split(", ")[1], None, 0)
     if not re.match(r"ld|st|swp|cas", line.mnemonic):
         return None
-    direction = "load-store" if re.match(ARM64_ATOMIC, line.mnemonic) else "load" if line.mnemonic[0] == "l" else "store"
+    is_atomic = re.match(ARM64_ATOMIC, line.mnemonic)
+    direction = "load-store" if is_atomic else "load" if line.mnemonic[0] == "l" else "store"
     address = re.search(r" \[([^]]*)\]", line.operands)
     if not address:
         return Access(direction, arm64_size(line), "pc", None, int(line.operands.split(", ")[1], 16) - line.address)

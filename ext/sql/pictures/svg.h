@@ -11,3 +11,5 @@ void svg_return(sqlite3_context *context, const struct text *svg);
 
 void flame_graph_step(sqlite3_context *context, int count, sqlite3_value **values);
 void flame_graph_finish(sqlite3_context *context);
+void layout_picture_step(sqlite3_context *context, int count, sqlite3_value **values);
+void layout_picture_finish(sqlite3_context *context);

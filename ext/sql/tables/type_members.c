@@ -47,6 +47,12 @@ static union cell get_cacheline(void *row, struct scan *scan)
     return integer_cell(((const struct member_row *)row)->typing.type_offset / scan->recording->cacheline_size);
 }
 
+static union cell get_cacheline_size(void *row, struct scan *scan)
+{
+    (void)row;
+    return integer_cell(scan->recording->cacheline_size);
+}
+
 #define FIELD(name, description) MEMBER(#name, INTEGER, struct member_row, name, description)
 
 static const struct column columns[] = {
@@ -60,6 +66,7 @@ static const struct column columns[] = {
     FIELD(in_union, "1 if it is in a union, at any depth"),
     FIELD(hole_after, "unused whole bytes up to the next member or the end of its parent"),
     COMPUTED("cacheline", INTEGER, get_cacheline, "the line in which it starts"),
+    COMPUTED("cacheline_size", INTEGER, get_cacheline_size, "the size of a line on the recorded machine"),
     {0},
 };
 

@@ -297,6 +297,12 @@ CASE int cast_without_variable(void)
     return ((struct node *)external_memory())->weight;
 }
 
+//= struct owner: refs
+CASE int result_of_builtin(struct owner *owner)
+{
+    return ((struct node *)__builtin_memchr(owner, 1, owner->refs))->weight;
+}
+
 //? no matching member
 CASE int past_the_header(struct owner *header)
 {

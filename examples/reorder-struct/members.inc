@@ -1,0 +1,9 @@
+long bytes_sent;
+char user[64];
+long packets_sent;
+char is_open;
+char peer[70];
+long window;
+int port;
+char path[80];
+long sequence;
