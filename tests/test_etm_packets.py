@@ -86,6 +86,16 @@ def test_exceptions_and_their_returns(db, user, kernel):
         [("syscall", 2), ("hw int", 2), ("int", 2), ("int", None)]
 
 
+def test_kernel_code_comes_from_kcore(db, user, kernel, tmp_path):
+    recording, thread = start(user)
+    recording.map_kernel(KERNEL_START, 4096, reference="_start")
+    recording.trace(thread, Packets().start(kernel["call"], 1, 100).atoms("E"))
+    (tmp_path / "perf.data" / "kcore_dir").mkdir(parents=True)
+    (tmp_path / "perf.data" / "kcore_dir" / "kcore").write_bytes(kernel.contents)
+    recording.write("perf.data/data")
+    assert one(db, "SELECT to_ip, to_mode FROM branches WHERE kind = 'call'") == (kernel["leaf"] - 2**64, "kernel")
+
+
 def test_a_context_applies_to_what_follows_it(db, user):
     recording, thread = start(user)
     thread.spawn(101)

@@ -52,6 +52,11 @@ def test_two_connections_on_two_threads(large):
     assert host("threads", large, ";".join(QUERIES)) == ""
 
 
+def test_a_trace_decodes_on_two_threads_of_each_connection(tmp_path):
+    recording = etm_recording(chunks=500).write(tmp_path / "perf.data")
+    assert host("threads", recording, "SELECT * FROM report_branches; SELECT * FROM problems") == ""
+
+
 def test_an_interrupt_leaves_nothing_half_built(large):
     assert int(host("interrupts", large, ";".join(QUERIES)).split()[0]) > 0
 

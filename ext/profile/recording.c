@@ -102,6 +102,8 @@ void recording_release(struct recording *recording)
     map_free(&recording->function_names);
     if (recording->trace)
         trace_free(recording->trace);
+    if (recording->kcore)
+        image_free(recording->kcore);
     timeline_free(recording->timeline);
     vector_each (dso, &recording->dsos)
         dso_close(*dso);

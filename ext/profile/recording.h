@@ -34,7 +34,9 @@ struct recording {
     VECTOR(struct dso *) dsos;
     struct dso *nowhere; // for an address in no mapping
     struct timeline *timeline;
-    pthread_mutex_t binaries_lock;     // for threads that decode trace, which open binaries as they go
+    pthread_mutex_t binaries_lock; // for threads that decode trace, which open binaries as they go
+    struct image *kcore;           // the running kernel's code, from `perf record --kcore`
+    bool has_looked_for_kcore;
     struct trace *trace;               // set with the timeline
     MAP(struct place_entry) places[3]; // by enum place_kind
     pointer_map stacks, stacks_by_chain, function_names, memos, announced;

@@ -32,8 +32,9 @@ bool add_gap_problems(struct recording *recording, struct rows *problems, struct
              "the hardware dropped trace; record less of it, with --filter or without timestamps and cycle counts"},
         [GAP_DAMAGE] = {"damaged trace",
                         "decoding went on at the next sync point; the last rows before it may be wrong"},
-        [GAP_MISMATCH] = {"trace contradicts code", "the trace is damaged, or the code was changed at run time, as a "
-                                                    "kernel's is; the last rows before it may be wrong"},
+        [GAP_MISMATCH] = {"trace contradicts code",
+                          "the trace is damaged, or the code was changed at run time (for a kernel, record with "
+                          "--kcore); the last rows before it may be wrong"},
         [GAP_UNSUPPORTED] =
             {"unsupported trace",
              "it uses an instruction set or a setting that is not decoded; record with the defaults of cs_etm"},

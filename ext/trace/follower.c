@@ -1,6 +1,6 @@
 #include "trace/follower.h"
 
-enum { MOST_CACHED_BLOCKS = 1 << 19 };
+enum { MOST_CACHED_BLOCKS = 1 << 19, FARTHEST_SOURCE = 1024, LONGEST_WALK = 1 << 18 };
 
 static void set_moment(struct follower *follower, int64_t time)
 {
@@ -297,6 +297,8 @@ void follow_up_to(struct follower *follower, uint64_t address, bool is_included)
         follow_gap(follower, GAP_SWITCHED_OFF);
     if (!find_whereabouts(follower))
         return;
+    if (address - now->walked > LONGEST_WALK && current_block(follower))
+        follow_gap(follower, GAP_MISMATCH);
     for (const struct block *block; now->walked < address + is_included && (block = current_block(follower));) {
         if (now->walked_count + 1 < block->count)
             walk_one(now, block);
@@ -313,8 +315,10 @@ void follow_source(struct follower *follower, struct code_point source)
 {
     struct stream_state *now = &follower->now;
     const struct block *block = current_block(follower);
-    for (; block && block->last < source.address; block = current_block(follower))
+    for (unsigned left = FARTHEST_SOURCE; left && block && block->last < source.address; left--) {
         finish_block(follower, block, false);
+        block = current_block(follower);
+    }
     if (block && block->last != source.address)
         follow_gap(follower, GAP_MISMATCH);
     if (now->whereabouts != WHEREABOUTS_KNOWN)

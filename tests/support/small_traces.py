@@ -14,7 +14,7 @@ def _process(recording: Recording) -> tuple[Thread, int]:
     return thread, thread.load(DEMO / "workload", name="/bin/workload", data=False)["main"]
 
 
-def etm_recording(options: Options = Options()) -> Recording:
+def etm_recording(options: Options = Options(), chunks: int = 1) -> Recording:
     recording = TraceRecording(options, cpus=2)
     thread, main = _process(recording)
     packets = Packets().start(main, tid=100).timestamp(recording.time)
@@ -23,8 +23,9 @@ def etm_recording(options: Options = Options()) -> Recording:
         packets.address(main, step % 2, 100 + step % 2).atoms("E")
     if options.speculation:
         packets.cancel(1, True).commit(2).raw(b"\xb4\x10\xa5\x11\x02\x0a\x31")
-    stream = bytes(packets.overflow().start(main, 1).atoms("E" * 30))
-    recording.buffer(thread, stream if options.raw else interleaved({0: stream, 1: stream[:60]}) + BARRIER)
+    stream = bytes(packets.overflow().start(main).atoms("E" * 30).raw(b"\x08").start(main, 1))
+    for _ in range(chunks):
+        recording.buffer(thread, stream if options.raw else interleaved({0: stream, 1: stream[:60]}) + BARRIER)
     return recording
 
 
