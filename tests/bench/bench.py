@@ -1,47 +1,23 @@
-"""Runs dtprof and perf side by side, as whole processes, and prints a table of times, ratios and peak memory."""
+"""Runs dtprof and perf side by side, as whole processes, and prints a table of times, ratios and peak memory.
+Its arguments are the names of cases; or `scale`; or `survey` and some recordings."""
 import os
 import shlex
-import statistics
 import subprocess
 import sys
-import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
+import scale
+import survey
 from cases import CASES, Case
 from inputs import FOLDER, PERF
-from support.database import EXTENSION
+from measure import Run, median_run, run_once, shell
 
 LEAST_AGREEMENT = 0.98
 
 
-@dataclass
-class Run:
-    seconds: float
-    megabytes: float
-    output: str
-
-
-def run_once(command: list[str]) -> Run:
-    """GNU time gives the memory, since a child of this process would start with Python's own peak."""
-    with tempfile.TemporaryDirectory(dir=FOLDER) as folder, tempfile.TemporaryFile("w+", errors="replace") as output:
-        start = time.perf_counter()
-        subprocess.run(["/usr/bin/time", "-o", "peak", "-f", "%M", *command], cwd=folder, stdin=subprocess.DEVNULL,
-                       stdout=output, stderr=subprocess.DEVNULL, check=True)
-        seconds = time.perf_counter() - start
-        output.seek(0)
-        return Run(seconds, int(Path(folder, "peak").read_text()) / 1024, output.read())
-
-
-def median_run(runs: list[Run]) -> Run:
-    return Run(statistics.median(run.seconds for run in runs), runs[-1].megabytes, runs[-1].output)
-
-
 def compare(case: Case) -> bool:
     path = case.make_input()
-    ours = ["sqlite3", "-tabs", ":memory:", f".load {EXTENSION}", f"SELECT 1 WHERE dtprof_open('{path}') IS NULL",
-            case.query]
+    ours = shell(path, case.query)
     tool, arguments = case.perf.split(" ", 1)
     if tool in ("c2c", "mem"):
         tool, arguments = f"{tool} report", arguments.removeprefix("report ")
@@ -63,6 +39,12 @@ def compare(case: Case) -> bool:
 
 def main(names: list[str]) -> int:
     FOLDER.mkdir(exist_ok=True)
+    if names == ["scale"]:
+        scale.main()
+        return 0
+    if names[:1] == ["survey"]:
+        survey.main([Path(name).absolute() for name in names[1:]])
+        return 0
     print(subprocess.run([PERF, "--version"], check=True, text=True, capture_output=True).stdout)
     print("| Case | Input | perf | dtprof | Ratio | Wanted | perf's memory | dtprof's | Agreement |\n" + "|---" * 9 + "|")
     return not all([compare(case) for case in CASES if not names or case.name in names])

@@ -124,3 +124,9 @@ CASES = [
          same_symbols(2, 10)),
     Case("c2c", inputs.memory_samples, "SELECT * FROM report_c2c", "c2c report --stdio", 20, same_hitm_by_line),
 ]
+
+# Inputs that nothing was tuned to.
+for name, make_input in [("build", inputs.parallel_build), ("clang", inputs.large_cxx_program),
+                         ("zstd", inputs.compressed_python), ("tiny", inputs.tiny)]:
+    CASES.append(Case(name, make_input, "SELECT * FROM report_symbols", REPORT + "--no-children -g none -s dso,sym", 1,
+                      same_total(2)))
