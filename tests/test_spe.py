@@ -64,6 +64,12 @@ def test_without_context_packets_switch_records_name_the_thread(db):
     assert rows(db, "SELECT pid FROM samples") == [100, 200]
 
 
+def test_physical_addresses_join_lines(db):
+    write(record(0x4000, spe.STORE, address=0x1000, physical_address=0x9000, tid=100) +
+          record(0x4004, spe.LOAD, address=0x5008, physical_address=0x9008, source=9, tid=200))
+    assert one(db, "SELECT pid, line_address, stores, peer FROM report_c2c") == (100, 0x1000, 1, 1)
+
+
 def test_damage_costs_only_its_record(db):
     good = [record(0x4000 + 4 * n, spe.OTHER) for n in range(3000)]
     damaged, cut_off = good[0][:9] + b"\xff" + good[0][9:], good[0][:7]

@@ -1,75 +1,42 @@
 #include "profile/cachelines.h"
 
-#include "profile/mappings.h"
-#include "profile/memory_counts.h"
+#include "profile/page_aliases.h"
 
-// One address of a line. `identity` is what shows two of them to be the same memory, or 0.
 struct line_name {
-    struct line_name_key {
-        const struct space *space;
-        int64_t pid;
-        uint64_t address, identity;
-    } key;
+    struct data_name key;
     uint64_t contention;
-    uint32_t oldest, line; // counted from 1: an older name of the same memory, and its row
+    size_t line; // its row, counted from 1
 };
 
 struct line_search {
-    bool has_identities, only_contended;
-    struct map *names;
+    bool only_contended;
+    page_aliases aliases;
+    const struct map *names;
 };
 
-static bool has_identities(const struct recording *recording)
+ALWAYS_INLINE struct data_name line_of(struct sample_stream *stream)
 {
-    vector_each (space, &recording->timeline->spaces)
-        vector_each (mapping, &(*space)->layers[LAYER_MAPPED].mappings)
-            if (mapping->is_shared)
-                return true;
-    return recording_has_field(recording, PERF_SAMPLE_PHYS_ADDR) || recording->trace->chunks.count;
-}
-
-static uint64_t identity_of(struct sample_stream *stream, const struct space *space, uint64_t address)
-{
-    const struct sample *sample = &stream->sample;
-    if (sample->physical_address != UNKNOWN)
-        return (sample->physical_address & -stream->recording->cacheline_size) | 1;
-    const struct mapping *mapping = resolve_mapping(&stream->resolver, space, LAYER_MAPPED, sample->moment, address);
-    if (!mapping || !mapping->is_shared)
-        return 0;
-    // Without an inode, all that is known is that a child shares what it inherits.
-    uint64_t file = mapping->inode ? hash_mix(mapping->device, mapping->inode)
-                                   : hash_mix(hash_mix(0, mapping->pid), mapping->start ^ mapping->moment);
-    if (!mapping->inode && !mapping->is_anonymous && !ends_with(mapping->path, "(deleted)"))
-        file = hash_text(mapping->path, 0);
-    return hash_mix(file, address - mapping->start + mapping->file_offset) | 1;
-}
-
-ALWAYS_INLINE bool name_line(struct sample_stream *stream, struct line_name_key *key)
-{
-    const struct sample *sample = &stream->sample;
-    if (sample->data_address == UNKNOWN || !is_memory_sample(sample))
-        return false;
-    key->space = sample->data_address < 0 ? stream->resolver.timeline->kernel_space : sample_space(stream);
-    key->address = sample->data_address & -stream->recording->cacheline_size;
-    key->identity = ((const struct line_search *)stream->context)->has_identities
-                        ? identity_of(stream, key->space, key->address)
-                        : 0;
-    key->pid = key->space ? UNKNOWN : sample->pid;
-    return true;
+    const struct line_search *search = stream->context;
+    if (!search->aliases.count)
+        return sample_data_name(stream, stream->recording->cacheline_size);
+    struct data_name name = page_aliases_apply(&search->aliases, stream);
+    name.address &= -stream->recording->cacheline_size;
+    return name;
 }
 
 static void count_names(struct sample_stream *stream, struct map *entries, struct arena *arena)
 {
     (void)arena;
     const struct line_search *search = stream->context;
-    for (struct line_name_key key; sample_stream_next(stream);) {
+    while (sample_stream_next(stream)) {
         unsigned contention = data_source_contention(stream->sample.data_src);
-        // Any name may turn out to be that of a contended line.
-        bool is_wanted = contention || !search->only_contended || search->has_identities;
-        struct line_name *name =
-            is_wanted && name_line(stream, &key) ? tally_put(struct line_name, entries, &key) : NULL;
-        if (name)
-            name->contention += contention;
+        if ((!contention && search->only_contended) || !has_memory_address(&stream->sample))
+            continue;
+        struct data_name key = line_of(stream);
+        struct line_name *name = tally_put(struct line_name, entries, &key);
+        if (!name)
+            return;
+        name->contention += contention;
     }
 }
 
@@ -83,14 +50,16 @@ static void count_accesses(struct sample_stream *stream, struct map *entries, st
     (void)arena;
     const struct map *names = ((const struct line_search *)stream->context)->names;
     const struct sample *sample = &stream->sample;
-    for (struct line_name_key named; sample_stream_next(stream);) {
-        const struct line_name *name =
-            name_line(stream, &named) ? map_find(names, &named, sizeof named, sizeof *name) : NULL;
+    while (sample_stream_next(stream)) {
+        if (!has_memory_address(sample))
+            continue;
+        struct data_name named = line_of(stream);
+        const struct line_name *name = map_find(names, &named, sizeof named, sizeof *name);
         if (!name || !name->line)
             continue;
         struct line_tally_key key = {sample_location(stream), name->line - 1, narrow(sample->cpu), narrow(sample->tid),
-                                     (sample->data_address - named.address) << 19 | sample->event->index << 5 |
-                                         data_source_line_use(sample->data_src)};
+                                     (sample->data_address & (stream->recording->cacheline_size - 1)) << 19 |
+                                         sample->event->index << 5 | data_source_line_use(sample->data_src)};
         struct line_tally *tally = tally_put(struct line_tally, entries, &key);
         if (!tally)
             return;
@@ -98,39 +67,6 @@ static void count_accesses(struct sample_stream *stream, struct map *entries, st
             tally->moment = sample->moment;
         tally->weight += sample->weight == UNKNOWN ? 0 : sample->weight;
     }
-}
-
-// Points each name at the first name of the same memory, and gathers the contention there.
-static bool unite_names(struct map *names)
-{
-    struct line_name *first = (struct line_name *)names->items;
-    pointer_map by_identity CLEANUP(map_free) = {0};
-    LOCAL_MAP(
-        struct {
-            struct line_name_key key;
-            struct line_name *name;
-        },
-        by_address);
-    bool are_identified = false;
-    rows_each (struct line_name, name, names)
-        are_identified |= name->key.identity != 0;
-    if (!are_identified)
-        return true;
-    rows_each (struct line_name, name, names) {
-        struct line_name *oldest = name->key.identity ? pointer_map_get(&by_identity, name->key.identity) : NULL;
-        // A page may move, so one address may have several identities in turn.
-        struct line_name_key address = name->key;
-        address.identity = 0;
-        __auto_type known = !oldest ? map_put(&by_address, &address) : NULL;
-        if (known)
-            oldest = known->name = known->name ? known->name : name;
-        oldest = oldest ? oldest : name;
-        if (name->key.identity && !pointer_map_set(&by_identity, name->key.identity, oldest))
-            return false;
-        name->oldest = oldest == name ? 0 : oldest - first + 1;
-        oldest->contention += oldest == name ? 0 : name->contention;
-    }
-    return !memory_failed();
 }
 
 static int compare_lines(const void *a, const void *b)
@@ -144,12 +80,11 @@ static int compare_lines(const void *a, const void *b)
     return order ? order : COMPARE(first->key.address, second->key.address);
 }
 
-static bool list_lines(struct map *names, struct rows *rows, bool only_contended, size_t most)
+static bool list_lines(struct map *names, struct rows *rows, size_t most)
 {
-    struct line_name *first = (struct line_name *)names->items;
     LOCAL_VECTOR(struct line_name *, ranked);
     rows_each (struct line_name, name, names)
-        if (!name->oldest && name->contention)
+        if (name->contention)
             (void)vector_push(&ranked, name);
     vector_sort(&ranked, compare_lines);
     uint64_t total = 0;
@@ -157,19 +92,16 @@ static bool list_lines(struct map *names, struct rows *rows, bool only_contended
         total += (*name)->contention;
     ranked.count = ranked.count < most ? ranked.count : most;
     rows_each (struct line_name, name, names)
-        if (!name->oldest && !name->contention && !only_contended)
+        if (!name->contention)
             (void)vector_push(&ranked, name);
     vector_each (name, &ranked) {
-        const struct line_name_key *key = &(*name)->key;
+        const struct data_name *key = &(*name)->key;
         (*name)->line = rows->count + 1;
         rows_add(rows,
                  (struct cacheline){key->space, key->pid, key->address, .contention = (int64_t)(*name)->contention,
                                     .percent = total ? 100.0 * (double)(*name)->contention / (double)total : 0,
                                     .rank = (*name)->line});
     }
-    rows_each (struct line_name, name, names)
-        if (name->oldest)
-            name->line = first[name->oldest - 1].line;
     return !memory_failed();
 }
 
@@ -202,19 +134,19 @@ static bool build_lines(struct recording *recording, struct rows *rows, bool onl
 {
     LOCAL_TALLY(names);
     LOCAL_TALLY(accesses);
-    if (!recording_may_have_memory_samples(recording, task) || !recording_timeline(recording, task))
+    if (!recording_may_have_memory_samples(recording, task))
         return task_ok(task);
-    struct line_search search = {has_identities(recording), only_contended, &names.entries};
-    struct tally_kind by_name = {sizeof(struct line_name_key), 1, sizeof(struct line_name), count_names,
+    struct line_search search = {only_contended, .names = &names.entries};
+    struct tally_kind by_name = {sizeof(struct data_name), 1, sizeof(struct line_name), count_names,
                                  .context = &search};
     struct tally_kind by_access = {sizeof(struct line_tally_key), 2, sizeof(struct line_tally), count_accesses,
                                    .context = &search};
-    if (!tally_count(&names, &by_name, recording, task) || !unite_names(&names.entries) ||
-        !list_lines(&names.entries, rows, only_contended, most) ||
-        (rows->count && !tally_count(&accesses, &by_access, recording, task)))
-        return false;
+    bool is_counted = page_aliases_find(&search.aliases, recording, task) &&
+                      tally_count(&names, &by_name, recording, task) && list_lines(&names.entries, rows, most) &&
+                      (!rows->count || tally_count(&accesses, &by_access, recording, task));
+    map_free(&search.aliases);
     map_free(&names.entries);
-    return hand_out_tallies(recording, &accesses.entries, rows);
+    return is_counted && hand_out_tallies(recording, &accesses.entries, rows);
 }
 
 static bool build_all_lines(struct recording *recording, struct rows *rows, struct task *task)
