@@ -10,7 +10,9 @@ from support.mixed import write_mixed
 from support.small_traces import etm_recording, spe_recording
 from support.tools import run
 
-QUERIES = ["SELECT * FROM samples LIMIT 30", "SELECT * FROM report_fields", "SELECT * FROM report_lines",
+QUERIES = ["SELECT * FROM report_layout_advice",
+           "SELECT layout_svg(type, field, type_offset, field_size, loads, stores, cacheline_size) FROM report_layout",
+           "SELECT * FROM samples LIMIT 30", "SELECT * FROM report_fields", "SELECT * FROM report_lines",
            "SELECT * FROM report_callers", "SELECT * FROM report_branches", "SELECT * FROM problems",
            "SELECT * FROM type_members", "SELECT * FROM report_annotate", "SELECT * FROM report_mem",
            "SELECT flame_graph(folded, period) FROM stack_counts",

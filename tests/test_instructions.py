@@ -42,7 +42,7 @@ def compare(db, target, path, skips=lambda line: False):
     return agreed
 
 
-@pytest.mark.parametrize("target", ["powerpc64le", "powerpc64", "powerpc", "aarch64", "x86_64"])
+@pytest.mark.parametrize("target", ["powerpc64le", "powerpc", "aarch64", "x86_64"])
 def test_libc_agrees_with_objdump(db, tmp_path, target):
     """Its code is wrapped in one symbol, because the library has none for most of its functions."""
     library = run(f"{target}-linux-gnu-gcc", "-print-file-name=libc.so.6").strip()

@@ -6,7 +6,7 @@ enum { MEMORY_VALUE = REGISTER_SCRATCH, MEMORY_BASE = REGISTER_SCRATCH_2 };
 struct lifter {
     const struct decoded *decoded;
     struct lifted *lifted;
-    unsigned base, index; // of the memory operand
+    unsigned base, index, size; // of the memory operand
     int64_t scale, displacement;
 };
 
@@ -45,6 +45,7 @@ static void prepare_address(struct lifter *lifter, const ZydisDecodedOperand *op
     lifter->base = number_of(operand->mem.base);
     lifter->index = number_of(operand->mem.index);
     lifter->scale = operand->mem.scale;
+    lifter->size = operand->size / 8;
     lifter->displacement = is_pushed(operand) ? -(operand->size / 8) : operand->mem.disp.value;
     if (operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB)
         emit_clobber(lifter->lifted, lifter->index = MEMORY_VALUE);
@@ -60,7 +61,7 @@ static void prepare_address(struct lifter *lifter, const ZydisDecodedOperand *op
 static void emit_access(const struct lifter *lifter, enum operation_kind kind, unsigned reg, unsigned flags)
 {
     emit(lifter->lifted, kind, reg, lifter->base, lifter->index, lifter->scale, lifter->displacement);
-    emit_size(lifter->lifted, lifter->decoded->memory->size / 8, flags);
+    emit_size(lifter->lifted, lifter->size, flags);
 }
 
 static void emit_stack_access(struct lifted *lifted, enum operation_kind kind, unsigned reg, int64_t offset)

@@ -113,6 +113,7 @@ static struct value evaluate(struct evaluation *evaluation, const struct locatio
 void function_add_fact(struct function *function, uint32_t node, struct fact fact)
 {
     fact.earlier = function->nodes.items[node].last_fact;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector that has room has items
     if (vector_push(&function->facts, fact))
         function->nodes.items[node].last_fact = function->facts.count;
 }

@@ -179,7 +179,7 @@ static bool connect_blocks(struct function *function)
             blocks[edge->ends[direction]].first_edge[direction]++;
         for (size_t i = 1; i <= function->blocks.count; i++)
             blocks[i].first_edge[direction] += blocks[i - 1].first_edge[direction];
-        for (size_t i = edges.count; i--;) {
+        for (size_t i = edges.count; edges.items && i--;) {
             const uint32_t *ends = edges.items[i].ends;
             function->edges[direction].items[--blocks[ends[direction]].first_edge[direction]] = ends[!direction];
         }

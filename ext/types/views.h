@@ -66,7 +66,7 @@ bool function_derive_views(struct function *function);
 struct type *callee_type(struct function *function, uint32_t step, struct value through);
 
 // merges.c
-void merge_inputs(struct function *function, uint32_t node, struct knowledge *knowledge);
+void merge_inputs(struct function *function, uint32_t index, struct knowledge *knowledge);
 
 // hints.c. True if it added any.
 bool function_add_hints(struct function *function);

@@ -2,11 +2,12 @@
 import struct
 from pathlib import Path
 
-from .database import DEMO
+from .database import DEMO, ROOT
 from .events import CONTEXT_DEFERRED, CONTEXT_KERNEL
 from .mixed import write_mixed
 from .recording import BASIC, Field, Read, Recording
 from .small_traces import all_kinds
+from .tools import run
 from .tracepoints import PAYLOAD, TRACING_DATA
 
 
@@ -56,3 +57,16 @@ def symbol_lists(folder: Path) -> None:
     (folder / "dump").write_bytes(struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, 0, 1, 0, 0)
                                   + struct.pack("<IIQII4Q", 0, 58, 1, 1, 1, 9, 9, 4, 1) + b"f\0"
                                   + struct.pack("<IIQII5Q", 1, 64, 2, 1, 1, 20, 9, 20, 4, 1))
+
+
+def lifters(folder: Path) -> None:
+    for number, code in enumerate(["380181e8", "01000004a086 64e4", "2000e2f8", "004042a5", "62f2 7d49 904490 01"]):
+        (folder / str(number)).write_bytes(bytes.fromhex(code))
+
+
+def dataflow(folder: Path) -> None:
+    programs = ROOT / "tests" / "programs" / "types"
+    options = ["-O2", "-g", "-fPIC", "-shared", "-Wl,-z,max-page-size=4096"]
+    for target in "x86_64", "powerpc64le", "powerpc", "aarch64":
+        run(f"{target}-linux-gnu-gcc", *options, programs / "accesses.c", "-o", folder / target)
+    run("g++", *options, "-gdwarf-4", programs / "classes.cc", "-o", folder / "classes")

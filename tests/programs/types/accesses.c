@@ -341,5 +341,5 @@ CASE int void_member(struct node *node)
 //? untyped pointer
 CASE long hidden_by_arithmetic(struct node *node, long key)
 {
-    return *(long *)((long)node ^ key);
+    return *(long *)((long)node ^ key); // NOLINT(performance-no-int-to-ptr)
 }
