@@ -15,20 +15,33 @@ bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
     return true;
 }
 
-struct ranked {
-    uint64_t key;
-    size_t index;
-};
+enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 
-static void distribute(const struct ranked *from, struct ranked *to, size_t count, int shift)
+// A rank holds one half of an item's key above its index.
+static void distribute(const uint64_t *from, uint64_t *to, size_t count, int shift)
 {
-    size_t starts[257] = {0};
+    uint32_t starts[DIGITS + 1] = {0};
     for (size_t i = 0; i < count; i++)
-        starts[((from[i].key >> shift) & 0xff) + 1]++;
-    for (int digit = 0; digit < 256; digit++)
+        starts[(from[i] >> shift) % DIGITS + 1]++;
+    for (int digit = 0; digit < DIGITS; digit++)
         starts[digit + 1] += starts[digit];
     for (size_t i = 0; i < count; i++)
-        to[starts[(from[i].key >> shift) & 0xff]++] = from[i];
+        to[starts[(from[i] >> shift) % DIGITS]++] = from[i];
+}
+
+// Moves each item to its place by following cycles, which needs no second copy of them all.
+static void permute(char *items, size_t count, size_t item_size, uint64_t *ranks, void *spare)
+{
+    for (size_t start = 0; start < count; start++) {
+        if ((uint32_t)ranks[start] == start)
+            continue;
+        memcpy(spare, items + start * item_size, item_size);
+        for (size_t at = start, from = 0; (uint32_t)ranks[at] != at; at = from) {
+            from = (uint32_t)ranks[at];
+            ranks[at] = at;
+            memcpy(items + at * item_size, from == start ? spare : items + from * item_size, item_size);
+        }
+    }
 }
 
 // A radix sort: symbol tables are sorted on the way to every report, and qsort is several times slower.
@@ -45,23 +58,24 @@ bool sort_by_key(void *items, size_t count, size_t item_size)
     if (is_sorted)
         return true;
 
-    struct ranked *ranks AUTO_FREE = memory_zeroed(count * 2, sizeof *ranks);
-    char *copy AUTO_FREE = memory_resize(NULL, count, item_size);
-    if (!ranks || !copy)
+    uint64_t *ranks AUTO_FREE = memory_resize(NULL, count <= UINT32_MAX ? count * 2 + words : SIZE_MAX, sizeof *ranks);
+    if (!ranks)
         return false;
-    struct ranked *from = ranks, *to = ranks + count;
-    for (size_t i = 0; i < count; i++)
-        from[i] = (struct ranked){keys[i * words], i};
-    for (int shift = 0; shift < 64; shift += 8) {
-        if (!((varying >> shift) & 0xff))
-            continue;
-        distribute(from, to, count, shift);
-        struct ranked *sorted = to;
-        to = from;
-        from = sorted;
+    uint64_t *from = ranks, *to = ranks + count;
+    for (int half = 0; half < 64 && varying >> half; half += 32) {
+        for (size_t i = 0; i < count; i++) {
+            uint32_t index = half ? (uint32_t)from[i] : i;
+            from[i] = keys[index * words] >> half << 32 | index;
+        }
+        for (int shift = 0; shift < 32; shift += DIGIT_BITS) {
+            if (!(((uint32_t)(varying >> half) >> shift) % DIGITS))
+                continue;
+            distribute(from, to, count, 32 + shift);
+            uint64_t *sorted = to;
+            to = from;
+            from = sorted;
+        }
     }
-    memcpy(copy, items, count * item_size);
-    for (size_t i = 0; i < count; i++)
-        memcpy((char *)items + i * item_size, copy + from[i].index * item_size, item_size);
+    permute(items, count, item_size, from, ranks + count * 2);
     return true;
 }

@@ -2,13 +2,14 @@
 #include "binary/binary.h"
 #include "binary/decompress.h"
 #include "binary/object_file.h"
+#include "binary/pointers.h"
 
 #include <inttypes.h>
 
 static bool is_wanted(const GElf_Sym *entry, const char *name, const struct section *section)
 {
     int type = GELF_ST_TYPE(entry->st_info);
-    if (!name || !*name || !section || (section->flags & SHF_TLS))
+    if (!name || !entry->st_name || !section || (section->flags & SHF_TLS))
         return false;
     if (type == STT_NOTYPE) // a label, unless it only marks the kind of code that follows
         return (section->flags & SHF_EXECINSTR) && *name != '$' && !starts_with(name, ".L") &&
@@ -60,6 +61,8 @@ static bool add_symbols(struct binary *binary, const struct image *image, uint32
         if (!entries)
             continue;
         GElf_Sym entry;
+        (void)vector_reserve(&binary->symbols.symbols,
+                             binary->symbols.symbols.count + entries->d_size / sizeof(Elf64_Sym) * 9 / 8);
         for (int index = 1; gelf_getsym(entries, index, &entry); index++)
             add_symbol(binary, image, &entry, elf_strptr(image->elf, header.sh_link, entry.st_name),
                        section_type == SHT_SYMTAB);
@@ -83,7 +86,7 @@ static void add_plt_entry(struct binary *binary, uint64_t address, uint64_t size
 
     struct symbol_table *table = &binary->symbols;
     struct stored_pointer target;
-    if (!binary_pointer(binary, slot, &target) || !target.relocation_type)
+    if (!binary_bound_pointer(binary, slot, &target))
         return;
     // An indirect function's slot names no symbol, only the address of its resolver.
     const struct symbol *resolver = target.symbol ? NULL : symbol_table_at(&binary->resolvers, target.value);

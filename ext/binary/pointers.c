@@ -1,14 +1,17 @@
 #include "binary/pointers.h"
 
-#include "binary/binary.h"
-
 struct relocated_slot {
-    uint64_t address;
+    uint64_t address_complement;
     struct stored_pointer pointer;
 };
 
-struct pointer_table {
+struct slot_list {
     VECTOR(struct relocated_slot) slots;
+    bool is_read;
+};
+
+struct pointer_table {
+    struct slot_list bound, all;
 };
 
 static bool read_word(const struct binary *binary, uint64_t address, uint64_t *word)
@@ -32,55 +35,69 @@ static bool read_entry(const struct binary *binary, Elf_Data *entries, int index
     return true;
 }
 
-static void read_relocations(const struct binary *binary, Elf_Scn *scn, const GElf_Shdr *header)
+// Linkers put a section's relative relocations first.
+static void read_relocations(const struct binary *binary, Elf_Scn *scn, const GElf_Shdr *header, struct slot_list *list)
 {
     Elf *elf = binary->image->elf;
     Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
     GElf_Shdr symbol_header = {0};
     gelf_getshdr(symbol_section, &symbol_header);
     Elf_Data *entries = elf_getdata(scn, NULL), *symbols = elf_getdata(symbol_section, NULL);
+    size_t entry_size = entries ? gelf_fsize(elf, entries->d_type, 1, EV_CURRENT) : 0;
     GElf_Rela entry;
-    for (int index = 0; entries && read_entry(binary, entries, index, &entry); index++) {
+    for (size_t index = entry_size ? entries->d_size / entry_size : 0;
+         index-- && read_entry(binary, entries, (int)index, &entry);) {
         struct stored_pointer pointer = {entry.r_addend, NULL, true, GELF_R_TYPE(entry.r_info)};
+        if (list == &binary->pointers->bound && pointer.relocation_type == binary->arch->relative_relocation)
+            return;
         GElf_Sym symbol;
         if (GELF_R_SYM(entry.r_info) && gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol)) {
             pointer.symbol = symbol.st_name ? elf_strptr(elf, symbol_header.sh_link, symbol.st_name) : NULL;
             pointer.is_defined = symbol.st_shndx != SHN_UNDEF;
             pointer.value += pointer.is_defined ? symbol.st_value : 0;
         }
-        if (pointer.relocation_type &&
-            !vector_push(&binary->pointers->slots, (struct relocated_slot){entry.r_offset, pointer}))
+        // The complement ascends as this loop goes, which spares most lists their sort.
+        if (pointer.relocation_type && !vector_push(&list->slots, (struct relocated_slot){~entry.r_offset, pointer}))
             return;
     }
 }
 
-static bool read_table(struct binary *binary)
+static bool find_slot(struct binary *binary, bool is_bound, uint64_t address, struct stored_pointer *pointer)
 {
-    if (!(binary->pointers = memory_zeroed(1, sizeof *binary->pointers)))
+    if (!binary->pointers && !(binary->pointers = memory_zeroed(1, sizeof *binary->pointers)))
         return false;
+    struct slot_list *list = is_bound ? &binary->pointers->bound : &binary->pointers->all;
     GElf_Shdr header;
-    for (Elf_Scn *scn = NULL; (scn = elf_nextscn(binary->image->elf, scn)) && gelf_getshdr(scn, &header);)
-        if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) && (header.sh_flags & SHF_ALLOC))
-            read_relocations(binary, scn, &header);
-    return vector_sort_by_key(&binary->pointers->slots);
+    if (!list->is_read) {
+        for (Elf_Scn *scn = NULL; (scn = elf_nextscn(binary->image->elf, scn)) && gelf_getshdr(scn, &header);)
+            if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) && (header.sh_flags & SHF_ALLOC))
+                read_relocations(binary, scn, &header, list);
+        vector_sort_by_key(&list->slots);
+        list->is_read = true;
+    }
+    size_t count = vector_count_up_to(&list->slots, ~address);
+    if (!count || list->slots.items[count - 1].address_complement != ~address)
+        return false;
+    *pointer = list->slots.items[count - 1].pointer;
+    return true;
+}
+
+bool binary_bound_pointer(struct binary *binary, uint64_t address, struct stored_pointer *pointer)
+{
+    return find_slot(binary, true, address, pointer);
 }
 
 bool binary_pointer(struct binary *binary, uint64_t address, struct stored_pointer *pointer)
 {
-    if (!binary->pointers && !read_table(binary))
-        return false;
-    size_t count = vector_count_up_to(&binary->pointers->slots, address);
-    if (count && binary->pointers->slots.items[count - 1].address == address) {
-        *pointer = binary->pointers->slots.items[count - 1].pointer;
-        return true;
-    }
     *pointer = (struct stored_pointer){.is_defined = true};
-    return read_word(binary, address, &pointer->value);
+    return find_slot(binary, false, address, pointer) || read_word(binary, address, &pointer->value);
 }
 
 void pointer_table_free(struct pointer_table *table)
 {
-    if (table)
-        vector_free(&table->slots);
+    if (!table)
+        return;
+    vector_free(&table->bound.slots);
+    vector_free(&table->all.slots);
     free(table);
 }

@@ -12,6 +12,7 @@ struct sample_scan {
     struct sample_stream stream;
     struct place *place; // once it is needed
     const struct typing *typing;
+    const struct stack *stack;
     callchain chain;
     struct data_source source;
 };
@@ -42,6 +43,7 @@ static bool next_sample(struct scan *scan)
         return false;
     samples->place = NULL;
     samples->typing = NULL;
+    samples->stack = NULL;
     scan->position = samples->stream.sample.id;
     return true;
 }
@@ -116,9 +118,10 @@ GETTER(pipeline_latency, integer, recording->arch->third_weight_is_pipeline_late
 static union cell get_stack_id(void *sample, struct scan *scan)
 {
     (void)sample;
-    const struct stack *stack =
-        recording_has_stacks(scan->recording) ? stack_of_sample(&own(scan)->stream, &own(scan)->chain) : NULL;
-    return integer_cell(stack ? stack->id : UNKNOWN);
+    struct sample_scan *samples = own(scan);
+    if (!samples->stack && recording_has_stacks(scan->recording))
+        samples->stack = stack_of_sample(&samples->stream, &samples->chain);
+    return integer_cell(samples->stack ? samples->stack->id : UNKNOWN);
 }
 
 static union cell get_data_symbol(void *sample, struct scan *scan)
