@@ -85,22 +85,23 @@ static bool next_traced_branch(struct branch_stream *stream)
     struct branch *branch = &stream->branch;
     for (;;) {
         const struct trace_step *step =
-            stream->has_begun_step ? stream->samples.traced->step : sample_stream_next_step(&stream->samples);
+            stream->begun_step ? stream->begun_step : sample_stream_next_step(&stream->samples);
         if (!step)
             return false;
-        if (!stream->has_begun_step) {
+        if (!stream->begun_step) {
             if (stream->samples.traced->starts_stream) {
                 call_stacks_clear(&stream->calls);
                 branch->instructions = stream->cycles = 0;
             }
             branch->depth = call_stacks_begin_step(&stream->calls, step);
-            if ((stream->has_begun_step = step->begins)) {
+            if (step->begins) {
+                stream->begun_step = step;
                 branch->segment = step->id;
                 branch->sequence = -1;
                 return show_traced(stream, step, true);
             }
         }
-        stream->has_begun_step = false;
+        stream->begun_step = NULL;
         stream->cycles += step->cycles;
         branch->instructions += step->count;
         branch->depth = call_stacks_end_step(&stream->calls, step, UNKNOWN);

@@ -16,7 +16,7 @@ struct branch_stream {
     size_t entries_left;
 
     // In an ETM trace:
-    bool has_begun_step; // and the branch that ends it is still to come
+    const struct trace_step *begun_step; // whose row for the start of the segment has been given
     int64_t cycles;
     struct call_stacks calls;
 };

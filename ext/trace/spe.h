@@ -19,4 +19,4 @@ bool spe_reader_start(struct spe_reader *reader, const struct trace *trace, cons
 // pid and the moment are left to the caller.
 bool spe_read(struct spe_reader *reader, struct sample *sample, struct task *task);
 // Appends a JSON object with what a record says that no column does.
-void spe_describe(struct bytes record, struct text *json);
+void spe_describe(struct bytes bytes, struct text *json);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define KEEP __attribute__((noipa))
+#define KEEP __attribute__((noinline))
 #define LINE __attribute__((aligned(128)))
 #ifdef PADDED
 #define APART LINE
@@ -38,6 +38,7 @@ volatile struct slot slots[THREADS] LINE;
 volatile struct entry *table;
 const char *way;
 long rounds;
+pthread_t threads[THREADS];
 
 KEEP void count_hit(volatile struct stats *s)
 {
@@ -67,7 +68,7 @@ KEEP long use_entry(volatile struct entry *entry)
 
 static void *work(void *argument)
 {
-    long thread = (long)argument;
+    long thread = (pthread_t *)argument - threads;
     unsigned long random = thread + 1;
     for (long round = 0; round < rounds; round++) {
         if (strstr(way, "fields"))
@@ -90,9 +91,8 @@ int main(int argc, char **argv)
     way = argv[1];
     rounds = atol(argv[2]);
     table = aligned_alloc(128, ENTRIES * sizeof *table);
-    pthread_t threads[THREADS];
     for (long i = 0; i < THREADS; i++)
-        pthread_create(&threads[i], NULL, work, (void *)i);
+        pthread_create(&threads[i], NULL, work, &threads[i]);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
     return 0;

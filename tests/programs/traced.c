@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define KEEP __attribute__((noipa))
+#define KEEP __attribute__((noinline))
 
 enum { THREADS = 2, ACCOUNTS = 25, DEPTH = 5, KEYS = 40 };
 
@@ -51,7 +51,7 @@ KEEP void *test_thread(void *rounds)
     static __thread struct account accounts[ACCOUNTS];
     for (int i = 0; i < ACCOUNTS; i += 5)
         accounts[i].flags = 1;
-    for (long round = 0; round < (long)rounds; round++) {
+    for (long round = 0; round < *(long *)rounds; round++) {
         deposit(accounts, ACCOUNTS);
         descend(DEPTH);
         sort_keys((int)round);
@@ -61,9 +61,10 @@ KEEP void *test_thread(void *rounds)
 
 int main(int argc, char **argv)
 {
+    long rounds = argc > 1 ? atol(argv[1]) : 1;
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
-        pthread_create(&threads[i], NULL, test_thread, (void *)(argc > 1 ? atol(argv[1]) : 1));
+        pthread_create(&threads[i], NULL, test_thread, &rounds);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
     return 0;
