@@ -96,6 +96,16 @@ def test_kernel_code_comes_from_kcore(db, user, kernel, tmp_path):
     assert one(db, "SELECT to_ip, to_mode FROM branches WHERE kind = 'call'") == (kernel["leaf"] - 2**64, "kernel")
 
 
+def test_a_module_is_followed_only_as_far_as_it_is_linked(db, user, tmp_path):
+    subprocess.run(["clang", "--target=aarch64-linux-gnu", "-c", "-xassembler", "-", "-o", "module.ko"], check=True,
+                   text=True, input=".type entry, %function\nentry: b 1f\nnop\n1: bl printk\nret\n.size entry, 16\n")
+    recording, thread = start(user)
+    recording.kernel.mmap(KERNEL_START, 4096, tmp_path / "module.ko")
+    recording.trace(thread, Packets().start(KERNEL_START, 1, 100).atoms("EEE"))
+    open_recording(db, recording.write("perf.data"), binaries=tmp_path)
+    assert path(db) == [(None, "tr strt", "entry"), ("entry", "jmp", "entry+0x8"), ("entry+0x8", "tr end call", None)]
+
+
 def test_a_context_applies_to_what_follows_it(db, user):
     recording, thread = start(user)
     thread.spawn(101)

@@ -24,9 +24,9 @@ bool add_gap_problems(struct recording *recording, struct rows *problems, struct
     static const struct {
         const char *kind, *advice;
     } causes[] = {
-        [GAP_MISSING_CODE] =
-            {"trace without code",
-             "it cannot be followed without the binary; give symfs=DIR, binaries=DIR or, for the kernel, vmlinux=FILE"},
+        [GAP_MISSING_CODE] = {"trace without code",
+                              "it cannot be followed without the binary; give symfs=DIR, binaries=DIR or vmlinux=FILE, "
+                              "or record a kernel and its modules with --kcore"},
         [GAP_OVERFLOW] =
             {"trace overflow",
              "the hardware dropped trace; record less of it, with --filter or without timestamps and cycle counts"},

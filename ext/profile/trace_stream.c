@@ -69,8 +69,10 @@ static struct trace_code find_code(void *context, const struct trace_context *wh
     if (who->mode == MODE_KERNEL || who->mode == MODE_UNKNOWN)
         code.bytes = live_kernel_code(stream->recording, ip);
     if (!code.bytes.size && place_with_address(&place, stream->task) && place.address != UNKNOWN &&
-        dso_binary(place.dso))
+        dso_binary(place.dso)) {
         code.bytes = binary_bytes(dso_binary(place.dso), place.address);
+        code.is_unlinked = place.dso->kind == DSO_MODULE;
+    }
     pthread_mutex_unlock(&stream->recording->binaries_lock);
     return code;
 }

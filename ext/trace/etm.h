@@ -41,6 +41,7 @@ static inline uint64_t step_instruction_after(const struct trace_step *step, uin
 struct trace_code {
     struct bytes bytes; // from the address on; they outlive the reader
     void *owner;        // what is mapped there, if anything
+    bool is_unlinked;   // its branches to other owners have made-up targets
 };
 
 // What the decoder needs to know about the traced processes.

@@ -71,6 +71,12 @@ static __attribute__((noinline)) const struct cached_block *read_block(struct fo
         struct trace_code code = follower->host.code(follower->host.context, &now->context, key.address);
         cached->block = block_scan(code.bytes, key.address, bits(key.view, 0, 2), bits(key.view, 2, 2));
         cached->owner = code.owner;
+        struct waypoint *waypoint = &cached->block.waypoint;
+        if (code.is_unlinked && waypoint->passage == PASSAGE_DIRECT) {
+            struct trace_code target = follower->host.code(follower->host.context, &now->context, waypoint->target);
+            if (target.owner != code.owner || !target.bytes.size)
+                waypoint->passage = PASSAGE_UNLINKED;
+        }
     }
     return cached;
 }
@@ -251,6 +257,10 @@ ALWAYS_INLINE void finish_block(struct follower *follower, const struct block *b
     if (!step || !is_taken || waypoint->passage < PASSAGE_DIRECT)
         return;
     step->kind = waypoint->kind;
+    if (waypoint->passage == PASSAGE_UNLINKED) {
+        follow_gap(follower, GAP_MISSING_CODE);
+        return;
+    }
     bool is_pushed = waypoint->kind == BRANCH_CALL && now->unit->has_return_stack;
     if (waypoint->passage == PASSAGE_INDIRECT) {
         // The unit compares the target with its return stack before it pushes.

@@ -4,7 +4,8 @@
 #include "instruction.h"
 
 enum isa { ISA_A64, ISA_A32, ISA_T32, ISA_OTHER };
-enum passage { PASSAGE_NONE, PASSAGE_CONTINUES, PASSAGE_DIRECT, PASSAGE_INDIRECT };
+// An unlinked branch is a direct one whose target was filled in when its code was loaded.
+enum passage { PASSAGE_NONE, PASSAGE_CONTINUES, PASSAGE_DIRECT, PASSAGE_INDIRECT, PASSAGE_UNLINKED };
 enum { WAYPOINT_WAITS = 1, WAYPOINT_BARRIERS = 2 };
 
 struct waypoint {
