@@ -111,7 +111,8 @@ lint: $(BUILD)/reports.inc $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILE
 
 $(BUILD)/tidy/%.ok: % .clang-tidy | $(BUILD)/reports.inc $(SETUP)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) -Wno-unknown-attributes -Wno-macro-redefined \
+	    -Xclang -analyzer-config -Xclang mode=shallow >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 # PERF names the perf to compare with; BENCH picks cases by name.

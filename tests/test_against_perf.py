@@ -24,15 +24,22 @@ def test_symbols_agree_with_perf_report(db, workload, options, arguments):
     expected = Counter()
     for count, symbol in re.findall(r"^ +[\d.]+% +(\d+) +workload +\[\.\] (\w+) *$", report, re.M):
         expected[symbol] += 0 if symbol.startswith("0x") else int(count)
-    assert +expected and +expected == dict(rows(db, """SELECT symbol, sum(samples) FROM report_symbols
-                                                       WHERE dso = 'workload' AND symbol NOT LIKE '%@plt' GROUP BY 1"""))
+    assert +expected and +expected == dict(
+        rows(
+            db, """SELECT symbol, sum(samples) FROM report_symbols
+                                                       WHERE dso = 'workload' AND symbol NOT LIKE '%@plt' GROUP BY 1""")
+    )
     assert one(db, "SELECT count(*) FROM report_types WHERE type LIKE 'struct %'") > 0
 
 
 @pytest.mark.parametrize("method", ["fp", "dwarf"])
 def test_stacks_agree_with_perf_script(db, workload, method):
-    run("perf", "record", "-q", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "300", "--call-graph", method, workload, "spin", "1")
+    run("perf", "record", "-q", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "300", "--call-graph", method, workload,
+        "spin", "1")
     script = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "ip,sym,dso")
     expected = Counter(";".join(re.findall(r"(\w+) \(.*/workload\)", stack)) for stack in script.strip().split("\n\n"))
-    assert expected == Counter(rows(db, """SELECT (SELECT coalesce(group_concat(symbol, ';'), '') FROM frames f
-                                                   WHERE f.stack_id = s.stack_id AND dso = 'workload') FROM samples s"""))
+    assert expected == Counter(
+        rows(
+            db, """SELECT (SELECT coalesce(group_concat(symbol, ';'), '') FROM frames f
+                                                   WHERE f.stack_id = s.stack_id AND dso = 'workload') FROM samples s"""
+        ))

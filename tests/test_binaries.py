@@ -129,7 +129,8 @@ def test_ways_to_build(db, tmp_path, compiler, flags, build_id):
     program = build(tmp_path / "made" / "prog", SOURCE, *flags.split(), compiler=compiler)
     record(program, build_id=build_id).write("perf.data")
     assert names(db, binaries="made") == FOUND
-    assert one(db, "SELECT address, type, field FROM samples LIMIT 1") == (Elf(program).address("f"), "struct point", "y")
+    assert one(db,
+               "SELECT address, type, field FROM samples LIMIT 1") == (Elf(program).address("f"), "struct point", "y")
     assert rows(db, "SELECT function FROM samples JOIN inlines USING (binary_id, address) WHERE symbol = 'f'") == [
         "inner", "outer", "f"]
 
@@ -161,7 +162,8 @@ def test_a_rebuilt_binary_is_not_used(db, tmp_path):
     build(program, SOURCE.replace("* 3", "* 5"))
     assert rows(db, "SELECT dso, address, symbol, type_reason FROM samples") == [("prog", None, None, "no binary")] * 2
     subject, count, advice = one(db, "SELECT subject, count, advice FROM problems WHERE kind = 'missing binary'")
-    assert (subject, count) == (str(program), 2) and f"another build, with build id {Elf(program).build_id.hex()}" in advice
+    assert (subject, count) == (str(program),
+                                2) and f"another build, with build id {Elf(program).build_id.hex()}" in advice
 
 
 def test_without_a_build_id_other_evidence_counts(db, tmp_path):
@@ -194,7 +196,8 @@ def test_paths_in_a_recording_are_not_trusted(db, tmp_path):
     recording = Recording()
     event = recording.event()
     thread = recording.process("demo")
-    for page, path in enumerate([tmp_path / "fifo", "/dev/null", tmp_path, tmp_path / "perf.data", "/" + "x" * 5000], 1):
+    for page, path in enumerate([tmp_path / "fifo", "/dev/null", tmp_path, tmp_path / "perf.data", "/" + "x" * 5000],
+                                1):
         thread.mmap(page << 12, 4096, path)
         thread.sample(event, page << 12)
     recording.write("perf.data")
@@ -239,14 +242,17 @@ def test_debuginfod_is_asked_only_on_request(db, program, monkeypatch):
     ("aarch64", "aarch64-linux-gnu-gcc", ""), ("aarch64", "aarch64-linux-gnu-gcc", "-no-pie -Wl,-z,force-bti")])
 def test_plt_entries_as_objdump_names_them(db, tmp_path, machine, compiler, flags):
     program = build(tmp_path / "prog", SOURCE, *flags.split(), compiler=compiler)
-    expected = {(int(address, 16), name) for address, name in re.findall(r"^(\w+) <(\w+@plt)>:", run("objdump", "-d", program), re.M)}
-    assert expected and set(rows(db, "SELECT address, symbol FROM symbols(?) WHERE symbol LIKE '%@plt'", program)) == expected
+    expected = {(int(address, 16), name)
+                for address, name in re.findall(r"^(\w+) <(\w+@plt)>:", run("objdump", "-d", program), re.M)}
+    assert expected and set(rows(db, "SELECT address, symbol FROM symbols(?) WHERE symbol LIKE '%@plt'",
+                                 program)) == expected
 
 
 @pytest.mark.parametrize("machine, target", [("ppc64", "powerpc64"), ("ppc64le", "powerpc64le"), ("ppc64", "powerpc"),
                                              ("aarch64", "aarch64")])
 def test_other_architectures(db, tmp_path, machine, target):
-    record(build(tmp_path / "made" / "prog", SOURCE, compiler=f"{target}-linux-gnu-gcc"), machine=machine).write("perf.data")
+    record(build(tmp_path / "made" / "prog", SOURCE, compiler=f"{target}-linux-gnu-gcc"),
+           machine=machine).write("perf.data")
     assert [symbol for symbol, _ in names(db, binaries="made")] == ["f", "hidden"]
 
 

@@ -48,7 +48,8 @@ def test_public_recordings_give_perfs_figures(db, corpus):
     queries = {"samples": "SELECT count(*) FROM samples(?) WHERE id < 1 << 52",
                "period_sum": "SELECT coalesce(sum(period), 0) FROM samples(?) WHERE id < 1 << 52",
                "branches": "SELECT count(*) FROM branches(?) WHERE sample_id < 1 << 52"}
-    expected = {(file["file"], figure): int(file[figure]) for file in files for figure in queries if file[figure] != "-"}
+    expected = {(file["file"], figure): int(file[figure])
+                for file in files for figure in queries if file[figure] != "-"}
     assert len(expected) > 80
     assert {(file, figure): one(db, queries[figure], corpus / "public" / file) for file, figure in expected} == expected
 

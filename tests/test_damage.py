@@ -14,7 +14,8 @@ from support.mixed import write_mixed
 ROUNDS = int(os.environ.get("DTPROF_DAMAGE_ROUNDS", 60))
 # A sanitizer reserves terabytes of addresses, so it has a limit of its own.
 IS_SANITIZED = b"__asan_init" in EXTENSION.read_bytes()
-LIMIT = ["env", "ASAN_OPTIONS=hard_rss_limit_mb=2048:allocator_may_return_null=1"] if IS_SANITIZED else ["prlimit", f"--as={2 << 30}"]
+LIMIT = ["env", "ASAN_OPTIONS=hard_rss_limit_mb=2048:allocator_may_return_null=1"
+         ] if IS_SANITIZED else ["prlimit", f"--as={2 << 30}"]
 
 
 def damaged(contents, generator, regions):
@@ -24,19 +25,26 @@ def damaged(contents, generator, regions):
     copy = bytearray(contents)
     for _ in range(generator.choice([1, 1, 3, 20])):
         start, size = generator.choice(regions)
-        patch = generator.choice([generator.randbytes(1), generator.randbytes(1), generator.randbytes(4), b"\xff" * 8, bytes(8)])
+        patch = generator.choice(
+            [generator.randbytes(1),
+             generator.randbytes(1),
+             generator.randbytes(4), b"\xff" * 8,
+             bytes(8)])
         at = max(0, min(start + generator.randrange(size), len(copy) - len(patch)))
         copy[at:at + len(patch)] = patch
     return copy
 
 
 def check(path, *options):
-    tables = [name for name in re.findall(r"^## (\w+)", (ROOT / "docs/tables.md").read_text(), re.M) if "report_" not in name]
+    tables = [
+        name for name in re.findall(r"^## (\w+)", (ROOT / "docs/tables.md").read_text(), re.M) if "report_" not in name
+    ]
     query = "SELECT dtprof_open('" + "', '".join([str(path), *options]) + "');" + "".join(
         f"SELECT * FROM {table} LIMIT 300;" for table in tables)
     result = subprocess.run([*LIMIT, BUILD / "tests/hosts/host", "time", EXTENSION, "", query], capture_output=True,
                             text=True, errors="replace", timeout=30 if IS_SANITIZED else 5)
-    is_clear = result.returncode == 1 and re.fullmatch(f"the first query: .*{re.escape(path.name)}: .*\n", result.stderr)
+    is_clear = result.returncode == 1 and re.fullmatch(f"the first query: .*{re.escape(path.name)}: .*\n",
+                                                       result.stderr)
     assert (result.returncode == 0 and not result.stderr) or is_clear, result.stderr
 
 
@@ -50,7 +58,8 @@ def damage_recordings(tmp_path, paths, *options):
 
 
 def damage_binaries(tmp_path, recording, folder):
-    originals = sorted(path for path in folder.rglob("*") if path.is_file() and path.read_bytes().startswith(b"\x7fELF"))
+    originals = sorted(path for path in folder.rglob("*")
+                       if path.is_file() and path.read_bytes().startswith(b"\x7fELF"))
     (tmp_path / "damaged").mkdir()
     for seed in range(ROUNDS):
         generator = random.Random(seed)
@@ -76,7 +85,8 @@ def test_own_binary(tmp_path):
 
 @pytest.mark.parametrize("folder", ["public", "ppc64le", "s390x"])
 def test_corpus_recordings(tmp_path, corpus, folder):
-    paths = sorted(path for path in (corpus / folder).rglob("*") if path.is_file() and path.read_bytes()[:8] in (b"PERFILE2", b"2ELIFREP"))
+    paths = sorted(path for path in (corpus / folder).rglob("*")
+                   if path.is_file() and path.read_bytes()[:8] in (b"PERFILE2", b"2ELIFREP"))
     damage_recordings(tmp_path, paths, f"binaries={corpus / folder}")
 
 

@@ -17,8 +17,8 @@ def test_sql_blocks_run_and_links_lead_somewhere(page, tmp_path):
     folder = shutil.copytree(DEMO, tmp_path / "demo")
     blocks = re.findall(r"^```sql\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", text, re.M | re.S)
     script = "".join(sql.replace(".load dtprof\n", "") for sql, _ in blocks)
-    output = run("env", f"HOME={tmp_path}", "sqlite3", "-bail", "-column", "-header", "-cmd", f".load {EXTENSION}", "-cmd",
-                 "SELECT 1 WHERE dtprof_defaults('binaries=.')", cwd=folder, stdin=script)
+    output = run("env", f"HOME={tmp_path}", "sqlite3", "-bail", "-column", "-header", "-cmd", f".load {EXTENSION}",
+                 "-cmd", "SELECT 1 WHERE dtprof_defaults('binaries=.')", cwd=folder, stdin=script)
     for _, shown in blocks:
         assert " ".join(shown.split()) in " ".join(output.split())
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
@@ -27,9 +27,11 @@ def test_sql_blocks_run_and_links_lead_somewhere(page, tmp_path):
 
 def test_the_table_reference_is_current():
     """`make reference` writes it."""
-    assert run("sqlite3", ":memory:", f".load {EXTENSION}", ".read docs/tables.sql", cwd=ROOT) == (ROOT / "docs/tables.md").read_text()
+    assert run("sqlite3", ":memory:", f".load {EXTENSION}", ".read docs/tables.sql",
+               cwd=ROOT) == (ROOT / "docs/tables.md").read_text()
 
 
 def test_the_man_page_has_every_option():
     page = (ROOT / "docs/dtprof.1").read_text().replace("\\-", "-")
-    assert [option for option in re.findall(r"--[a-z-]+", run(BUILD / "bin/dtprof", "--help")) if option not in page] == []
+    assert [option for option in re.findall(r"--[a-z-]+", run(BUILD / "bin/dtprof", "--help"))
+            if option not in page] == []

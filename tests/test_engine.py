@@ -27,7 +27,10 @@ def test_arguments_names_and_the_current_recording(db, runs):
     assert one(db, "SELECT sum(ip) FROM samples") == 3
     assert "a.data: x86_64" in open_recording(db, "a.data")
     open_recording(db, "b.data", name="baseline")
-    assert [one(db, f"SELECT sum(ip) FROM samples{argument}") for argument in ("", "('baseline')", "('perf.data')", "(NULL)")] == [60, 600, 3, None]
+    assert [
+        one(db, f"SELECT sum(ip) FROM samples{argument}")
+        for argument in ("", "('baseline')", "('perf.data')", "(NULL)")
+    ] == [60, 600, 3, None]
     assert rows(db, "SELECT path, samples FROM runs r, report_symbols(r.path)") == [("a.data", 3), ("b.data", 3)]
 
 
@@ -46,7 +49,9 @@ def test_no_plan_falls_back_on_the_default_recording(db, runs, query):
 
 
 def test_rowids_depend_on_the_recording_and_not_the_plan(db, runs):
-    assert one(db, "SELECT rowid FROM samples('a.data') WHERE ip = 20") == rows(db, "SELECT rowid FROM samples('a.data')")[1]
+    assert one(db,
+               "SELECT rowid FROM samples('a.data') WHERE ip = 20") == rows(db,
+                                                                            "SELECT rowid FROM samples('a.data')")[1]
     assert one(db, "SELECT count(DISTINCT s.rowid) FROM runs r, samples(r.path) s") == 6
 
 
@@ -115,9 +120,10 @@ def test_after_a_failed_open_there_is_no_current_recording(db, runs):
     assert one(db, "SELECT count(*) FROM samples('a.data')") == 3
 
 
-@pytest.mark.parametrize("option, message", [
-    ("colour=red", "unknown option 'colour=red'.*symfs, vmlinux"), ("partial", "write key=value"), ("symfs=absent", "No such file"),
-    ("vmlinux=.", "not a file"), ("cacheline_size=100", "power of two"), ("partial=yes", "from 0 to 1"), (None, "NULL")])
+@pytest.mark.parametrize("option, message", [("colour=red", "unknown option 'colour=red'.*symfs, vmlinux"),
+                                             ("partial", "write key=value"), ("symfs=absent", "No such file"),
+                                             ("vmlinux=.", "not a file"), ("cacheline_size=100", "power of two"),
+                                             ("partial=yes", "from 0 to 1"), (None, "NULL")])
 def test_bad_options(db, runs, option, message):
     with pytest.raises(sqlite3.OperationalError, match=message):
         db.execute("SELECT dtprof_open('a.data', ?)", [option])
@@ -128,24 +134,31 @@ def test_keep_going_turns_an_unreadable_file_into_a_problem(db, runs):
     offset = one(db, "SELECT id FROM samples('damaged.data') WHERE ip = 2")
     contents = path.read_bytes()
     path.write_bytes(contents[:offset] + bytes(8) + contents[offset + 8:])
-    db.executescript("INSERT INTO runs VALUES ('absent.data'), ('damaged.data'); SELECT dtprof_defaults('keep_going=1')")
+    db.executescript(
+        "INSERT INTO runs VALUES ('absent.data'), ('damaged.data'); SELECT dtprof_defaults('keep_going=1')")
     assert one(db, "SELECT sum(ip) FROM runs r, samples(r.path)") == 660
-    assert rows(db, "SELECT path FROM runs r, problems(r.path) WHERE kind = 'unreadable recording'") == ["absent.data", "damaged.data"]
+    assert rows(db, "SELECT path FROM runs r, problems(r.path) WHERE kind = 'unreadable recording'") == [
+        "absent.data", "damaged.data"
+    ]
 
 
 def test_a_locked_connection_reads_only_what_was_opened(db, runs):
     open_recording(db, "a.data", name="shared")
     db.execute("SELECT dtprof_lock()")
     assert one(db, "SELECT samples FROM report_symbols('shared')") == 3
-    for query in "* FROM samples('b.data')", "* FROM samples", "dtprof_open('b.data', 'name=shared')", "dtprof_defaults('symfs=/')":
+    for query in ("* FROM samples('b.data')", "* FROM samples", "dtprof_open('b.data', 'name=shared')",
+                  "dtprof_defaults('symfs=/')"):
         with pytest.raises(sqlite3.OperationalError, match="locked"):
             rows(db, f"SELECT {query}")
     assert one(db, "SELECT sum(ip) FROM samples('shared')") == 60
 
 
 def test_functions(db):
-    assert one(db, "SELECT hex_address(-1), hex_address(255), hex_address(NULL)") == ("0xffffffffffffffff", "0xff", None)
-    assert rows(db, "SELECT base_symbol(column1) FROM (VALUES ('f.part.0.isra.1'), ('f.cold'), ('app.partial'))") == ["f", "f", "app.partial"]
+    assert one(db,
+               "SELECT hex_address(-1), hex_address(255), hex_address(NULL)") == ("0xffffffffffffffff", "0xff", None)
+    assert rows(db, "SELECT base_symbol(column1) FROM (VALUES ('f.part.0.isra.1'), ('f.cold'), ('app.partial'))") == [
+        "f", "f", "app.partial"
+    ]
     assert f"## {one(db, 'SELECT dtprof_version()')}" in (ROOT / "CHANGELOG.md").read_text()
 
 

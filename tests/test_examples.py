@@ -32,5 +32,6 @@ def test_example(name, tmp_path):
         pytest.skip("duckdb is not installed")
     environment = os.environ | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}", "HOME": str(tmp_path),
                                 "DTPROF_EXTENSION": str(EXTENSION)}
-    output = subprocess.run([script], cwd=tmp_path, env=environment, check=True, text=True, stdout=subprocess.PIPE).stdout
+    output = subprocess.run([script], cwd=tmp_path, env=environment, check=True, text=True,
+                            stdout=subprocess.PIPE).stdout
     assert re.search(EXPECTED[name], output), output

@@ -9,7 +9,7 @@ import pytest
 
 from support.database import one, open_recording, rows
 from support.events import BRANCH_ANY, BRANCH_COUNTERS, BRANCH_HW_INDEX, CONTEXT_USER
-from support.recording import BASIC, SAMPLE, Branch, Field, Read, Recording
+from support.recording import BASIC, COMPRESSED, SAMPLE, Branch, Field, Read, Recording
 from support.tracepoints import PAYLOAD, TRACING_DATA
 
 EVERY_FIELD = Field(sum(Field)) & ~Field.READ & ~Field.WEIGHT
@@ -51,15 +51,24 @@ def test_every_field(db, machine, attribute_size):
     recording.clock_data(wall_time=1_700_000_000_000_000_000, time=1000)
     event = recording.event("cycles:pp", EVERY_FIELD, precise=2, user_registers=0b110, interrupt_registers=1 << 32 | 1,
                             branch_type=BRANCH_ANY | BRANCH_HW_INDEX | BRANCH_COUNTERS)
-    recording.process("demo").sample(
-        event, 0x1234, time=5000, cpu=3, period=9, address=0x5678, callchain=[CONTEXT_USER, 0x1234], raw=b"abc", exact=True,
-        branches=[Branch(3, 4, True, 300, 6), Branch(0, 0), Branch(1, 2, False, 0, 4)], registers={1: 5, 2: 6},
-        stack=bytes(24), weight=70, instruction_latency=80, third_weight=90, data_src=0x142, physical_address=0x9000,
-        interrupt_registers={0: -1, 32: 0x1234}, data_page_size=65536)
+    recording.process("demo").sample(event, 0x1234, time=5000, cpu=3, period=9, address=0x5678,
+                                     callchain=[CONTEXT_USER, 0x1234], raw=b"abc", exact=True,
+                                     branches=[Branch(3, 4, True, 300, 6),
+                                               Branch(0, 0),
+                                               Branch(1, 2, False, 0, 4)], registers={
+                                                   1: 5,
+                                                   2: 6
+                                               }, stack=bytes(24), weight=70, instruction_latency=80, third_weight=90,
+                                     data_src=0x142, physical_address=0x9000, interrupt_registers={
+                                         0: -1,
+                                         32: 0x1234
+                                     }, data_page_size=65536)
     recording.write("perf.data")
-    assert one(db, """SELECT time, wall_time, cpu, period, ip, exact, data_address, line_address, weight, instruction_latency,
-                      pipeline_latency, data_src, physical_address, data_page_size, mem_op, mem_level FROM samples""") == (
-        5000, 1_700_000_000_000_004_000, 3, 9, 0x1234, 1, 0x5678, 0x5600, 70, 80, 90, 0x142, 0x9000, 65536, "load", "L1")
+    assert one(
+        db, """SELECT time, wall_time, cpu, period, ip, exact, data_address, line_address, weight, instruction_latency,
+                      pipeline_latency, data_src, physical_address, data_page_size, mem_op, mem_level FROM samples"""
+    ) == (5000, 1_700_000_000_000_004_000, 3, 9, 0x1234, 1, 0x5678, 0x5600, 70, 80, 90, 0x142, 0x9000, 65536, "load",
+          "L1")
     assert json.loads(one(db, "SELECT registers FROM samples")) == {"r0": -1, "nip": 0x1234}
     assert rows(db, "SELECT sequence, from_ip, to_ip, mispredicted, cycles, kind FROM branches") == [
         (0, 1, 2, 0, None, "call"), (1, 3, 4, 1, 300, "return")]
@@ -71,7 +80,9 @@ def test_what_was_not_recorded_is_null(db):
     event = recording.event("cycles", Field.IP, period=4000, flags=())
     recording.process("demo").sample(event, 0x10)
     recording.write("perf.data")
-    assert one(db, "SELECT time, cpu, tid, comm, dso, symbol, weight, stack_id, period FROM samples") == (None,) * 8 + (4000,)
+    assert one(
+        db,
+        "SELECT time, cpu, tid, comm, dso, symbol, weight, stack_id, period FROM samples") == (None, ) * 8 + (4000, )
 
 
 def test_vector_registers_are_skipped(db):
@@ -189,9 +200,10 @@ def test_a_damaged_record_is_an_error_with_its_offset(db):
             rows(db, query)
 
 
-@pytest.mark.parametrize("contents, message", [
-    (None, "No such file"), (b"", "empty"), (b"hello" * 50, "not a perf recording"),
-    (b"PERFILE2" + struct.pack("<Q", 104), "damaged header"), (b"\x7fELF\2\1\1" + bytes(9), "not a perf recording|ELF")])
+@pytest.mark.parametrize("contents, message", [(None, "No such file"), (b"", "empty"),
+                                               (b"hello" * 50, "not a perf recording"),
+                                               (b"PERFILE2" + struct.pack("<Q", 104), "damaged header"),
+                                               (b"\x7fELF\2\1\1" + bytes(9), "not a perf recording|ELF")])
 def test_what_is_no_recording(db, tmp_path, contents, message):
     if contents is not None:
         (tmp_path / "bad.data").write_bytes(contents)
@@ -215,3 +227,21 @@ def test_tracepoint_fields_are_json(db, layout):
     recording.process("demo").sample(event, 1, raw=PAYLOAD)
     recording.write("perf.data", layout)
     assert json.loads(one(db, "SELECT payload FROM samples")) == {"level": -3, "name": 'a"b', "path": "/etc"}
+
+
+def test_too_many_events_are_refused(db):
+    recording = Recording()
+    recording.features[12] = None
+    recording.events = [recording.event()] * 16385
+    recording.write("perf.data", "pipe")
+    with pytest.raises(sqlite3.OperationalError, match="limit of 16384 events"):
+        open_recording(db, "perf.data")
+
+
+def test_a_decompression_bomb_is_refused(db):
+    recording = simple(count=1)
+    repeated_byte = struct.pack("<I", (128 << 10) << 3 | 2)[:3] + b"\x40"
+    recording.raw(COMPRESSED, b"\x28\xb5\x2f\xfd\x00\x50" + repeated_byte * 8000)
+    recording.write("perf.data")
+    with pytest.raises(sqlite3.OperationalError, match="decompresses to more than 4096 times"):
+        rows(db, "SELECT count(*) FROM samples")

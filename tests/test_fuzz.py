@@ -18,7 +18,11 @@ def test_fuzzer(name, tmp_path):
     (tmp_path / "seeds").mkdir()
     getattr(seeds, name)(tmp_path / "seeds")
     length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", "-runs=5000", "-max_total_time=15"]
-    environment = os.environ | {"DTPROF_EXTENSION": str(FUZZ / "dtprof.so"), "DTPROF_BINARIES": str(DEMO), "HOME": str(tmp_path)}
-    result = subprocess.run([FUZZ / "tests" / "fuzz" / name, "-timeout=5", *length, "seeds"], cwd=tmp_path, env=environment,
-                            capture_output=True, text=True, errors="replace")
+    environment = os.environ | {
+        "DTPROF_EXTENSION": str(FUZZ / "dtprof.so"),
+        "DTPROF_BINARIES": str(DEMO),
+        "HOME": str(tmp_path)
+    }
+    result = subprocess.run([FUZZ / "tests" / "fuzz" / name, "-timeout=5", *length, "seeds"], cwd=tmp_path,
+                            env=environment, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, f"the input is in {tmp_path}\n{result.stderr[-6000:]}"

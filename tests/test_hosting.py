@@ -1,4 +1,4 @@
-"""The extension inside a C program: lack of memory, interrupts, threads and leaks. CI repeats these under sanitizers."""
+"""The extension inside a C program: lack of memory, interrupts, threads and leaks. """
 import os
 import sqlite3
 import threading
@@ -31,7 +31,8 @@ def large(tmp_path_factory):
 
 
 def host(mode, recording, query, extension=EXTENSION):
-    return run("env", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0", BUILD / "tests/hosts/host", mode, extension, "", f"SELECT dtprof_open('{recording}', 'binaries={DEMO}', 'threads=2'); {query}")
+    return run("env", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0", BUILD / "tests/hosts/host", mode, extension, "",
+               f"SELECT dtprof_open('{recording}', 'binaries={DEMO}', 'threads=2'); {query}")
 
 
 @pytest.mark.parametrize("query", QUERIES)

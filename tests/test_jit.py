@@ -18,8 +18,10 @@ def jitting():
     return recording, event, thread
 
 
-@pytest.mark.parametrize("change", [str, lambda text: text.replace("\n", "\r\n"), lambda text: text.replace("\n", " \n\n"),
-                                    lambda text: text.replace("7f00a", "7F00A").replace("2c", "2C"), str.rstrip])
+@pytest.mark.parametrize("change", [
+    str, lambda text: text.replace("\n", "\r\n"), lambda text: text.replace("\n", " \n\n"),
+    lambda text: text.replace("7f00a", "7F00A").replace("2c", "2C"), str.rstrip
+])
 def test_perf_map(db, tmp_path, change):
     recording, event, thread = jitting()
     thread.sample(event, 0x7f00a010)
@@ -63,12 +65,14 @@ def test_jitdump_with_code_that_moves(db, tmp_path, order):
         thread.sample(event, ip, time=start + time)
     recording.write("perf.data")
     open_recording(db, "perf.data", binaries=".")
-    assert rows(db, "SELECT symbol, symbol_offset FROM samples") == [(None, None), ("mover", 4), ("mover", 4), ("newcomer", 4)]
+    assert rows(db, "SELECT symbol, symbol_offset FROM samples") == [(None, None), ("mover", 4), ("mover", 4),
+                                                                     ("newcomer", 4)]
 
 
 def test_injected_code_is_not_hidden_by_a_later_anonymous_mapping(db, tmp_path):
     recording, event, thread = jitting()
-    injected = thread.load(build(tmp_path / "jitted-4242-1.so", "int compiled(void) { return 1; }", "-shared"), 0x7f010000)
+    injected = thread.load(build(tmp_path / "jitted-4242-1.so", "int compiled(void) { return 1; }", "-shared"),
+                           0x7f010000)
     thread.mmap(0x7f000000, 0x100000, "//anon")
     thread.sample(event, injected["compiled"])
     recording.write("perf.data")

@@ -34,8 +34,10 @@ def names(db, **options):
 
 @pytest.mark.parametrize("change", [
     str, lambda text: text.replace("\n", "\r\n"), lambda text: "\n" + text.replace("\n", "\n \n"), str.rstrip,
-    lambda text: text.replace("ffffffff", "FFFFFFFF"), lambda text: "\ufeff" + text, lambda text: text.replace("\t", "  "),
-    lambda text: text.replace("\n", "\r"), lambda text: "\n".join(reversed(text.splitlines()))])
+    lambda text: text.replace("ffffffff", "FFFFFFFF"), lambda text: "\ufeff" + text,
+    lambda text: text.replace("\t", "  "), lambda text: text.replace("\n", "\r"),
+    lambda text: "\n".join(reversed(text.splitlines()))
+])
 def test_kallsyms_as_users_have_it(db, tmp_path, change):
     record([LINKED + 0x110, LINKED + 0x208, MODULE + 0x44]).write("perf.data")
     (tmp_path / "kallsyms").write_text(change(KALLSYMS))
@@ -75,11 +77,15 @@ def test_kallsyms_in_perfs_cache(db, tmp_path):
 
 
 def test_vmlinux(db, tmp_path):
-    vmlinux = Elf(build(tmp_path / "vmlinux", "void _text(void) {}\nstruct rq { long a, n; };\nlong pick(struct rq *q) { return q->n; }",
-                        "-nostdlib", "-static", "-fno-pie", "-mcmodel=kernel", f"-Wl,-Ttext={LINKED:x},-e,_text,--build-id"))
+    vmlinux = Elf(
+        build(tmp_path / "vmlinux",
+              "void _text(void) {}\nstruct rq { long a, n; };\nlong pick(struct rq *q) { return q->n; }", "-nostdlib",
+              "-static", "-fno-pie", "-mcmodel=kernel", f"-Wl,-Ttext={LINKED:x},-e,_text,--build-id"))
     record([vmlinux["pick"] + SLIDE], LINKED + SLIDE, vmlinux.build_id).write("perf.data")
     open_recording(db, "perf.data", vmlinux="vmlinux")
-    assert one(db, "SELECT symbol, hex_address(address), source_line, field FROM samples") == ("pick", hex(vmlinux["pick"]), 3, "n")
+    assert one(db,
+               "SELECT symbol, hex_address(address), source_line, field FROM samples") == ("pick", hex(vmlinux["pick"]),
+                                                                                           3, "n")
     record([vmlinux["pick"] + SLIDE], LINKED + SLIDE).write("perf.data")
     assert names(db, vmlinux="vmlinux") == [("[kernel.kallsyms]", None)]
     record([vmlinux["pick"] + SLIDE], 0, vmlinux.build_id).write("perf.data")
@@ -100,7 +106,9 @@ def test_a_compressed_module_with_several_text_sections(db, tmp_path, machine, c
     record([MODULE + 2, MODULE + 256], machine=machine).write("perf.data")
     assert names(db, binaries="modules") == [("[my_fs]", "mount_it"), ("[my_fs]", "fail_it")]
     assert rows(db, "SELECT source_line FROM samples") == [3, 4]
-    assert rows(db, "SELECT type, field FROM instructions WHERE symbol = 'fail_it' AND access = 'store'") == [("struct mount", "count")]
+    assert rows(db, "SELECT type, field FROM instructions WHERE symbol = 'fail_it' AND access = 'store'") == [
+        ("struct mount", "count")
+    ]
 
 
 def test_bpf_programs_at_a_reused_address(db):

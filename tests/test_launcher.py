@@ -19,11 +19,13 @@ def dtprof(*arguments, **more):
 
 
 def test_formats(tmp_path):
-    assert dtprof(*ON_DEMO, "-n", "1", "types").stdout.splitlines()[1].split()[2:] == ["633", "633", "633", "struct", "packet"]
+    assert dtprof(*ON_DEMO, "-n", "1",
+                  "types").stdout.splitlines()[1].split()[2:] == ["633", "633", "633", "struct", "packet"]
     assert json.loads(dtprof(*ON_DEMO, "--json", "type-tree").stdout)[0]["name"] == "struct packet"
     assert dtprof(*ON_DEMO, "--csv", "SELECT count(*) AS n FROM samples").stdout.split() == ["n", "2867"]
     assert dtprof(*ON_DEMO, input="SELECT count(*) FROM samples;").stdout.split()[-1] == "2867"
     assert dtprof("-i", "-", "events", stdin=open(DEMO / "perf.data")).stdout.count("page-faults") == 3
+    assert "struct packet" in dtprof(*ON_DEMO, "heatmap").stdout
     assert "type_tree" in dtprof("list").stdout
     odd = write_mixed(tmp_path / "it's \"odd\".data", 10)
     (tmp_path / "it's \"my\".sql").write_text("-- mine\nSELECT 1;\nSELECT count(*) FROM samples;\n")
@@ -31,10 +33,15 @@ def test_formats(tmp_path):
     assert "red grew" in dtprof("-i", odd, "--baseline", odd, "flame").stdout
 
 
-@pytest.mark.parametrize("arguments, status, message", [
-    (["--colour"], 2, "unknown option"), (["-i"], 2, "needs a value"), (["nonesuch"], 2, "no report or table"),
-    (["-n", "x", "types"], 2, "needs a number"), (["absent.sql"], 2, "cannot read"), (["types"], 1, "perf.data: cannot open"),
-    (["SELECT nonesuch"], 1, "no such column"), (["-o", "a=b", "types"], 1, "unknown option"), ([*ON_DEMO, "flame"], 1, "no call stacks")])
+@pytest.mark.parametrize("arguments, status, message", [(["--colour"], 2, "unknown option"),
+                                                        (["-i"], 2, "needs a value"),
+                                                        (["nonesuch"], 2, "no report or table"),
+                                                        (["-n", "x", "types"], 2, "needs a number"),
+                                                        (["absent.sql"], 2, "cannot read"),
+                                                        (["types"], 1, "perf.data: cannot open"),
+                                                        (["SELECT nonesuch"], 1, "no such column"),
+                                                        (["-o", "a=b", "types"], 1, "unknown option"),
+                                                        ([*ON_DEMO, "flame"], 1, "no call stacks")])
 def test_exit_status(tmp_path, arguments, status, message):
     result = dtprof(*arguments, cwd=tmp_path)
     assert result.returncode == status and message in result.stderr
@@ -44,7 +51,10 @@ def test_on_a_terminal_tables_fit_and_problems_are_told(tmp_path):
     arguments = [*ON_DEMO, "-n", "5", "lines"]
     assert dtprof(*arguments).stderr == ""
     ours, theirs = pty.openpty()
-    subprocess.run([LAUNCHER, *arguments], stdout=theirs, stderr=theirs, env=os.environ | {"COLUMNS": "90", "HOME": str(tmp_path)}, check=True)
+    subprocess.run([LAUNCHER, *arguments], stdout=theirs, stderr=theirs, env=os.environ | {
+        "COLUMNS": "90",
+        "HOME": str(tmp_path)
+    }, check=True)
     lines = os.read(ours, 1 << 16).decode().splitlines()
     os.close(ours)
     os.close(theirs)

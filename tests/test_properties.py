@@ -10,8 +10,10 @@ from support.mixed import write_mixed
 PLACE = "binary_id dso address symbol symbol_address symbol_offset symbol_file source_file source_line".split()
 TYPE = "type type_offset field type_id member_id type_reason".split()
 SUMS = {"samples": "count(*)", "exact_samples": "sum(exact)", "period": "sum(period)", "total_weight": "sum(weight)"}
-TABLES = ["samples", "branches", "instructions", "inlines", "frames", "sample_counts", "data_types", "symbols", "type_members",
-          "report_symbols", "report_fields"]
+TABLES = [
+    "samples", "branches", "instructions", "inlines", "frames", "sample_counts", "data_types", "symbols",
+    "type_members", "report_symbols", "report_fields"
+]
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +42,10 @@ class Queries:
 
     def value(self, column):
         value = self.random.choice(self.values[column]).replace("{", "").replace("}", "")
-        return self.random.choice([value] * 6 + [f"CAST({value} AS TEXT)", f"{value} + 0.5", f"{value} * 1.0", f"upper({value})",
-                                                 f"CAST({value} AS BLOB)", "NULL", "7", "'7'", "1e30", f"(SELECT {value})",
-                                                 f"{value} COLLATE NOCASE", "CAST(7 AS INTEGER)"])
+        return self.random.choice([value] * 6 + [
+            f"CAST({value} AS TEXT)", f"{value} + 0.5", f"{value} * 1.0", f"upper({value})", f"CAST({value} AS BLOB)",
+            "NULL", "7", "'7'", "1e30", f"(SELECT {value})", f"{value} COLLATE NOCASE", "CAST(7 AS INTEGER)"
+        ])
 
     def term(self):
         column = self.column()
@@ -52,7 +55,8 @@ class Queries:
             f"IN ({first}, {second})", f"BETWEEN {first} AND {second}", f"IN (SELECT {first} UNION SELECT {second})"])
 
     def where(self):
-        return self.random.choice([" AND ", " AND ", " OR "]).join(self.term() for _ in range(self.random.randint(1, 2)))
+        return self.random.choice([" AND ", " AND ",
+                                   " OR "]).join(self.term() for _ in range(self.random.randint(1, 2)))
 
     def query(self):
         a, b = self.column(), self.column()
@@ -88,8 +92,11 @@ def counted(db, table, source, keys, sums):
 def test_counted_samples(mixed):
     counted(mixed, "sample_counts", "copy_samples", ["event", "comm", "mode", *PLACE, *TYPE, "access"], SUMS)
     counted(mixed, "symbol_counts", "copy_samples", "event comm mode binary_id dso symbol symbol_address".split(), SUMS)
-    counted(mixed, "data_types", "copy_samples", ["event", *TYPE], SUMS | {
-        "loads": "count(*) FILTER (WHERE access LIKE 'load%')", "stores": "count(*) FILTER (WHERE access LIKE '%store')"})
+    counted(
+        mixed, "data_types", "copy_samples", ["event", *TYPE], SUMS | {
+            "loads": "count(*) FILTER (WHERE access LIKE 'load%')",
+            "stores": "count(*) FILTER (WHERE access LIKE '%store')"
+        })
 
 
 def test_counted_branches(mixed):
@@ -101,9 +108,13 @@ def test_counted_branches(mixed):
 def test_counted_stacks(mixed):
     sums = {"samples": "count(*)", "period": "sum(period)"}
     counted(mixed, "stack_counts", "copy_samples", ["event", "comm", "stack_id"], sums)
-    counted(mixed, "frame_counts", """(SELECT event, period, f.dso, f.symbol, min(depth) = 0 AS is_leaf
-            FROM copy_samples JOIN copy_frames f USING (stack_id) GROUP BY id, f.dso, f.symbol)""", ["event", "dso", "symbol"],
-            sums | {"self_samples": "sum(is_leaf)", "self_period": "sum(is_leaf * period)"})
+    counted(
+        mixed, "frame_counts", """(SELECT event, period, f.dso, f.symbol, min(depth) = 0 AS is_leaf
+            FROM copy_samples JOIN copy_frames f USING (stack_id) GROUP BY id, f.dso, f.symbol)""",
+        ["event", "dso", "symbol"], sums | {
+            "self_samples": "sum(is_leaf)",
+            "self_period": "sum(is_leaf * period)"
+        })
     counted(mixed, "call_counts", """(SELECT DISTINCT id, event, period, a.dso AS caller_dso, a.symbol AS caller,
             b.dso AS callee_dso, b.symbol AS callee FROM copy_samples JOIN copy_frames a USING (stack_id)
             JOIN copy_frames b ON b.stack_id = a.stack_id AND b.depth = a.depth - 1)""",
@@ -117,7 +128,9 @@ def test_every_sampled_instruction_joins_once(mixed):
 
 def test_threads_and_the_order_of_queries_change_nothing(db, tmp_path):
     path = write_mixed(tmp_path / "large.data", 20000)
-    tables = ["sample_counts", "data_types", "branch_counts", "stack_counts", "frame_counts", "instructions", "problems"]
+    tables = [
+        "sample_counts", "data_types", "branch_counts", "stack_counts", "frame_counts", "instructions", "problems"
+    ]
     open_recording(db, path, binaries=DEMO, threads=1)
     expected = {table: rows(db, f"SELECT * FROM {table}") for table in tables}
     other = connect()

@@ -31,7 +31,8 @@ class Process:
 
     def after_call_in(self, function):
         start = self.elf.address(function)
-        listing = run("objdump", "-d", f"--start-address={start}", f"--stop-address={start + self.elf.size(function)}", self.elf.path)
+        listing = run("objdump", "-d", f"--start-address={start}", f"--stop-address={start + self.elf.size(function)}",
+                      self.elf.path)
         address, name = re.search(r"^ *(\w+):.*\t(call|bl)\s", listing, re.M).groups()
         return self.elf.bias + int(address, 16) + (5 if name == "call" else 4)
 
@@ -49,7 +50,8 @@ def test_a_callers_name_and_line_are_those_of_its_call(db, tmp_path):
     assert returns[-1] == p.elf["main"]
     p.sample(CONTEXT_USER, p.elf["leaf"], *returns)
     assert p.folded(db) == ["last;stop;middle;leaf"]
-    assert rows(db, "SELECT depth, ip, source_line FROM frames") == list(zip(range(4), [p.elf["leaf"], *returns], [2, 4, 6, 7]))
+    assert rows(db, "SELECT depth, ip, source_line FROM frames") == list(
+        zip(range(4), [p.elf["leaf"], *returns], [2, 4, 6, 7]))
     assert rows(db, """SELECT mnemonic FROM frames f JOIN instructions i
                        ON i.binary_id = f.binary_id AND i.address = call_address WHERE depth""") == ["call"] * 3
 
@@ -140,10 +142,18 @@ def test_unwinding_a_real_stack(db, tmp_path, machine, flags):
     run("sh", "-c", f"qemu-{machine} {program} >dump", cwd=tmp_path)
     dump = (tmp_path / "dump").read_bytes()
     recording = Recording(machine)
-    event = recording.event("cycles", BASIC | Field.CALLCHAIN | Field.REGS_USER | Field.STACK_USER, user_registers=2**40 - 1)
+    event = recording.event("cycles", BASIC | Field.CALLCHAIN | Field.REGS_USER | Field.STACK_USER,
+                            user_registers=2**40 - 1)
     thread = recording.process("prog")
     thread.load(program)
     registers = dict(enumerate(struct.unpack_from(recording.pack.order + "40Q", dump)))
     thread.sample(event, registers[8 if machine == "x86_64" else 32], registers=registers, stack=dump[320:])
     open_recording(db, recording.write("perf.data"))
-    assert re.fullmatch(r"(_start;)?(__libc_start\w+;)+main;(recurse;){3}variable_frame;leaf", one(db, "SELECT folded FROM stack_counts"))
+    assert re.fullmatch(r"(_start;)?(__libc_start\w+;)+main;(recurse;){3}variable_frame;leaf",
+                        one(db, "SELECT folded FROM stack_counts"))
+
+
+def test_the_deepest_chain_that_a_record_holds(db, tmp_path):
+    p = Process(tmp_path)
+    p.sample(CONTEXT_USER, p.elf["leaf"], *[p.after_call_in("middle")] * 8000)
+    assert p.folded(db) == ["middle;" * 8000 + "leaf"]

@@ -20,6 +20,15 @@ int file_open_regular(const char *path, struct file_stamp *stamp);
 // An empty file in TMPDIR that has no name.
 int file_open_temporary(void);
 void file_close(int *descriptor);
+
+// Takes a descriptor out of an AUTO_CLOSE variable.
+static inline int file_take(int *descriptor)
+{
+    int taken = *descriptor;
+    *descriptor = -1;
+    return taken;
+}
+
 const char *file_error_text(int error);
 
 // Returns how many bytes it read: fewer than `size` only at the end of the file or, with errno set, on an error.

@@ -165,8 +165,7 @@ struct image *image_open(const char *path, const char **reason)
         image = read_into_memory(path);
     } else if ((image = image_create(path))) {
         image->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
-        image->descriptor = descriptor;
-        descriptor = -1;
+        image->descriptor = file_take(&descriptor);
         image = read_image(image);
     }
     if (image)

@@ -150,7 +150,7 @@ static void try_kernel_paths(struct search *search, const char *root)
 
 static void try_own_vdso(struct search *search)
 {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     if (search->code || !header || header->e_ident[EI_CLASS] != ELFCLASS64)
         return;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;

@@ -22,18 +22,18 @@ static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 
 static bool choose_among_aliases(struct symbol_table *table)
 {
-    size_t kept = 0;
-    vector_each (symbol, &table->symbols) {
-        struct symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;
-        if (!last || last->address != symbol->address) {
-            table->symbols.items[kept++] = *symbol;
+    struct symbol *symbols = table->symbols.items;
+    size_t kept = 0, count = table->symbols.count;
+    for (size_t i = 0; i < count; i++) {
+        if (!kept || symbols[kept - 1].address != symbols[i].address) {
+            symbols[kept++] = symbols[i];
             continue;
         }
-        bool replaces = table->prefers_last_alias || is_better_alias(symbol, last);
-        if (!vector_push(&table->aliases, replaces ? *last : *symbol))
+        bool replaces = table->prefers_last_alias || is_better_alias(&symbols[i], &symbols[kept - 1]);
+        if (!vector_push(&table->aliases, symbols[replaces ? kept - 1 : i]))
             return false;
         if (replaces)
-            *last = *symbol;
+            symbols[kept - 1] = symbols[i];
     }
     table->symbols.count = kept;
     return true;

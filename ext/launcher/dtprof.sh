@@ -11,6 +11,7 @@ WHAT is one of these; without it, dtprof gives a SQL prompt.
   symbols, types, fields, ...   the report of that name, or else the table
   list                          the names of all reports and tables
   flame                         a flame graph, as SVG
+  heatmap                       the hottest structs by cache line, as SVG
   'SELECT ...'                  a query
   FILE.sql                      a file of queries, or a changed copy of a report
 
@@ -140,6 +141,12 @@ elif [[ $what == flame ]]; then
     format=-list show_query "WITH busiest AS (SELECT event FROM dtprof_stack_counts GROUP BY 1 ORDER BY sum(samples) DESC LIMIT 1)
         SELECT coalesce(flame_graph(folded, period${baseline:+, baseline}),
                         dtprof_error('the recording has no call stacks; record with perf record -g')) FROM ($stacks)"
+elif [[ $what == heatmap ]]; then
+    format=-list show_query "WITH hot AS (SELECT event, type FROM report_types WHERE type IN (SELECT type FROM report_layout)
+                                          ORDER BY samples DESC LIMIT ${limit/-1/3})
+        SELECT coalesce(layout_svg(type, field, type_offset, field_size, loads, stores, cacheline_size),
+                        dtprof_error('no sample has a struct type; see dtprof problems'))
+        FROM report_layout WHERE type IN (SELECT type FROM hot) AND event = (SELECT event FROM hot)"
 elif [[ $what == *.sql && ( -e $what || $what != *[[:space:]]* ) ]]; then
     [[ -f $what && -r $what ]] || misused "cannot read $what"
     escaped=${what//\\/\\\\}

@@ -1,6 +1,7 @@
 #include "perfdata/expansion.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <zstd.h>
 
 enum { STEP = 256 << 10, MOST_RATIO = 4096, ALWAYS_ALLOWED = 256 << 20 };
@@ -141,9 +142,10 @@ uint64_t expansion_extend(struct expansion *expansion, uint64_t offset, struct t
             bool is_compressed = record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2;
             // The stream cannot go back, so a failure in mid-record is final.
             if (!(is_compressed ? decompress(expansion, &record, task) : copy(expansion, &record, task)))
-                strcpy(expansion->failure, task->status == TASK_FAILED
-                                               ? task->message
-                                               : "ran out of memory while decompressing; open the recording again");
+                snprintf(expansion->failure, sizeof expansion->failure, "%s",
+                         task->status == TASK_FAILED
+                             ? task->message
+                             : "ran out of memory while decompressing; open the recording again");
         } else if (!task_ok(task)) {
             break;
         } else {

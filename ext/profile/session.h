@@ -30,10 +30,10 @@ struct recording *session_get(struct session *session, const char *argument, str
 struct recording *session_peek(struct session *session, const char *argument, struct task *task);
 // Called when a cursor opens. Files are compared with the disk again in each statement.
 void session_begin_reading(struct session *session);
-// Options are `key=value`. The session keeps the result.
-struct recording *session_open(struct session *session, const char *path, const char *const *options, size_t count,
+// Settings are `key=value`. The session keeps the result.
+struct recording *session_open(struct session *session, const char *path, const char *const *settings, size_t count,
                                struct task *task);
-bool session_set_defaults(struct session *session, const char *const *options, size_t count, struct task *task);
+bool session_set_defaults(struct session *session, const char *const *settings, size_t count, struct task *task);
 
 // After an interrupt or a lack of memory: whatever was being worked out may be incomplete.
 void session_spoil(struct session *session);

@@ -34,7 +34,7 @@ bool layer_finish(struct layer *layer)
         return false;
     vector_each (mapping, &layer->mappings) {
         struct mapping_run *last = layer->runs.count ? vector_last(&layer->runs) : NULL;
-        if (last && last->start == mapping->start && last->end == mapping->end) {
+        if (layer->runs.count && last->start == mapping->start && last->end == mapping->end) {
             last->count++;
             continue;
         }

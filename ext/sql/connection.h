@@ -15,7 +15,7 @@ struct connection {
     bool shows_progress;
 };
 
-void connection_release(void *connection);
+void connection_release(void *pointer);
 
 // A task that notices sqlite3_interrupt, and shows its progress on a terminal.
 struct call {

@@ -46,7 +46,8 @@ def main(names: list[str]) -> int:
         survey.main([Path(name).absolute() for name in names[1:]])
         return 0
     print(subprocess.run([PERF, "--version"], check=True, text=True, capture_output=True).stdout)
-    print("| Case | Input | perf | dtprof | Ratio | Wanted | perf's memory | dtprof's | Agreement |\n" + "|---" * 9 + "|")
+    print("| Case | Input | perf | dtprof | Ratio | Wanted | perf's memory | dtprof's | Agreement |\n" + "|---" * 9 +
+          "|")
     return not all([compare(case) for case in CASES if not names or case.name in names])
 
 

@@ -33,4 +33,6 @@ def median_run(runs: list[Run]) -> Run:
 
 
 def shell(path: Path, query: str) -> list[str]:
-    return ["sqlite3", "-tabs", ":memory:", f".load {EXTENSION}", f"SELECT 1 WHERE dtprof_open('{path}') IS NULL", query]
+    return [
+        "sqlite3", "-tabs", ":memory:", f".load {EXTENSION}", f"SELECT 1 WHERE dtprof_open('{path}') IS NULL", query
+    ]

@@ -31,8 +31,9 @@ def repeated(source: Path, times: int) -> Path:
 
 def show(title: str, *runs: tuple[Path, str]) -> None:
     results = [median_run([run_once(shell(path, query)) for _ in range(3)]) for path, query in runs]
-    print(f"| {title} | " + " | ".join(f"{path.stat().st_size / 1e6:.0f} MB: {run.seconds:.3f} s, {run.megabytes:.0f} MB"
-                                       for (path, _), run in zip(runs, results)) + " |", flush=True)
+    print(
+        f"| {title} | " + " | ".join(f"{path.stat().st_size / 1e6:.0f} MB: {run.seconds:.3f} s, {run.megabytes:.0f} MB"
+                                     for (path, _), run in zip(runs, results)) + " |", flush=True)
 
 
 def second_report(path: Path) -> None:
@@ -57,8 +58,10 @@ def main() -> None:
     show("report_fields", (small, "SELECT * FROM report_fields"), (huge, "SELECT * FROM report_fields"))
     huge.unlink()
     second_report(repeated(small, 10))
-    show("request log to samples", (short, LOG.format(count=12500) + REQUESTS), (small, LOG.format(count=100000) + REQUESTS))
-    for path, table, join in [(short, "instructions", "USING (binary_id, address)"), (inputs.short_python_with_stacks(), "frames", "USING (stack_id)"),
+    show("request log to samples", (short, LOG.format(count=12500) + REQUESTS),
+         (small, LOG.format(count=100000) + REQUESTS))
+    for path, table, join in [(short, "instructions", "USING (binary_id, address)"),
+                              (inputs.short_python_with_stacks(), "frames", "USING (stack_id)"),
                               (inputs.short_branch_stacks(), "branches", "ON sample_id = id")]:
         query = f"SELECT count(*) FROM samples JOIN {table} {join}"
         show(f"samples to {table}", (path, query), (repeated(path, 8), query))

@@ -29,7 +29,8 @@ def main(paths: list[Path]) -> None:
     db = connect()
     for path in paths:
         samples = max(1, one(db, "SELECT count(*) FROM samples(?)", path))
-        print(f"\n{path.name}: {samples} samples\n\n| Table | Rows | Shell | C | Python | µs a row or sample |\n" + "|---" * 6 + "|")
+        print(f"\n{path.name}: {samples} samples\n\n| Table | Rows | Shell | C | Python | µs a row or sample |\n" +
+              "|---" * 6 + "|")
         lines = []
         for name in rows(db, "SELECT name FROM dtprof_tables"):
             query = f"SELECT * FROM {name} LIMIT {MOST_ROWS}"
@@ -40,5 +41,6 @@ def main(paths: list[Path]) -> None:
             query = f"SELECT 1 WHERE dtprof_open('{path}', 'name=baseline') IS NULL; {query}"
             c = in_c(path, query)
             cost = c * 1e6 / (count if count == MOST_ROWS else max(count, samples))
-            lines.append((cost, f"| {name} | {count} | {run_once(shell(path, query)).seconds:.3f} | {c:.3f} | {python:.3f} | {cost:.2f} |"))
+            in_shell = run_once(shell(path, query)).seconds
+            lines.append((cost, f"| {name} | {count} | {in_shell:.3f} | {c:.3f} | {python:.3f} | {cost:.2f} |"))
         print("\n".join(line for _, line in sorted(lines, reverse=True)), flush=True)

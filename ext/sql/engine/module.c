@@ -330,7 +330,7 @@ static int read_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
     struct table_cursor *cursor = (struct table_cursor *)base;
     uint64_t position = cursor->snapshot ? (uint64_t)cursor->row[0].integer : scan_identify_row(cursor->scan);
-    *rowid = (sqlite3_int64)(position + hash_text(cursor->argument, 0));
+    *rowid = (int64_t)(position + hash_text(cursor->argument, 0));
     return finish(cursor);
 }
 
