@@ -17,8 +17,8 @@ def test_sql_blocks_run_and_links_lead_somewhere(page, tmp_path):
     folder = shutil.copytree(DEMO, tmp_path / "demo")
     blocks = re.findall(r"^```sql\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", text, re.M | re.S)
     script = "".join(sql.replace(".load dtprof\n", "") for sql, _ in blocks)
-    output = run("env", f"HOME={tmp_path}", "sqlite3", "-bail", "-column", "-header", "-cmd", f".load {EXTENSION}",
-                 "-cmd", "SELECT 1 WHERE dtprof_defaults('binaries=.')", cwd=folder, stdin=script)
+    output = run("env", f"HOME={tmp_path}", "sqlite3", "-bail", "-column", "-header", cwd=folder,
+                 stdin=f".load {EXTENSION}\nSELECT 1 WHERE dtprof_defaults('binaries=.');\n{script}")
     for _, shown in blocks:
         assert " ".join(shown.split()) in " ".join(output.split())
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):

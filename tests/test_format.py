@@ -43,6 +43,14 @@ def test_formats(db, machine, layout, compression):
     assert one(db, "SELECT period FROM samples WHERE id = ?", last) == 499
 
 
+@pytest.mark.parametrize("padding", range(13000, 17000, 504))
+def test_the_first_compressed_record_anywhere_in_the_window(db, padding):
+    recording = simple(count=2000)
+    recording.records.insert(0, recording.pack.record(99, bytes(padding)))
+    recording.write("perf.data", compression=1)
+    assert rows(db, SIMPLE) == rows(db, SIMPLE) == simple_rows(2000)
+
+
 @pytest.mark.parametrize("machine", ["ppc64le", "ppc64"])
 @pytest.mark.parametrize("attribute_size", [112, 136, 144, 176])
 def test_every_field(db, machine, attribute_size):

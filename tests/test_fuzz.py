@@ -13,7 +13,7 @@ SECONDS = os.environ.get("DTPROF_FUZZ_SECONDS")
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("tests/fuzz/*.c")))
 def test_fuzzer(name, tmp_path):
-    if not FUZZ.is_dir():
+    if not (FUZZ / "tests" / "fuzz" / name).exists():
         pytest.skip("run `make fuzzers` first")
     (tmp_path / "seeds").mkdir()
     getattr(seeds, name)(tmp_path / "seeds")

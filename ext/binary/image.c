@@ -222,14 +222,15 @@ bool image_inflate_section(struct image *image, Elf_Scn *section)
         return true;
     if (!gelf_getchdr(section, &compression) || compression.ch_size / MOST_COMPRESSION > header.sh_size)
         return false;
-    Elf_Data *data = elf_getdata(section, NULL);
+    Elf_Data *data = elf_getdata(section, NULL),
+             *raw = elf_rawdata(section, NULL); // which libdw reads depends on its release
     size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
     const uint8_t *stored = file_bytes(image, header.sh_offset, header.sh_size);
-    void *plain = data && stored ? arena_allocate(&image->inflated, compression.ch_size) : NULL;
+    void *plain = data && raw && stored ? arena_allocate(&image->inflated, compression.ch_size) : NULL;
     if (!plain ||
         !decompress_section((struct bytes){stored + skipped, header.sh_size - skipped}, plain, compression.ch_size))
         return false;
-    *data = (Elf_Data){
+    *data = *raw = (Elf_Data){
         .d_buf = plain, .d_type = ELF_T_BYTE, .d_version = EV_CURRENT, .d_size = compression.ch_size, .d_align = 1};
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     return gelf_update_shdr(section, &header);

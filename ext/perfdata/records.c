@@ -175,6 +175,21 @@ static bool skip_message(struct record_reader *reader)
     return true;
 }
 
+// This comes before framing, because the window may hold stored bytes at a place that is now read from the expansion.
+static bool enter_expansion(struct record_reader *reader)
+{
+    if (reader->keeps_compressed || !fill(reader, RECORD_HEADER_SIZE))
+        return false;
+    uint32_t type = load_u32(reader->at, reader->source->big_endian);
+    struct part *part = part_at(reader->source, reader->position);
+    if (type != RECORD_COMPRESSED && type != RECORD_COMPRESSED2)
+        return false;
+    if (!part->expansion)
+        part->expansion = expansion_start(reader->source, reader->position, reader->task);
+    reader->at = reader->end = NULL;
+    return part->expansion;
+}
+
 // Sets `size` and `payload` for the next record, or `needed` to how many bytes it would take.
 static bool frame(struct record_reader *reader, uint64_t *size, uint64_t *payload, uint64_t *needed)
 {
@@ -198,7 +213,7 @@ bool record_read_slowly(struct record_reader *reader, struct record *record)
     struct source *source = reader->source;
     while (reader->position < reader->stop && reader->position >> PART_SHIFT < source->parts.count) {
         uint64_t size = 0, payload = 0, needed;
-        if (skip_message(reader))
+        if (skip_message(reader) || enter_expansion(reader))
             continue;
         if (!frame(reader, &size, &payload, &needed)) {
             if (!leave_part(reader, needed))
@@ -206,13 +221,6 @@ bool record_read_slowly(struct record_reader *reader, struct record *record)
             continue;
         }
         uint32_t type = load_u32(reader->at, source->big_endian);
-        if ((type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2) && !reader->keeps_compressed) {
-            struct part *part = part_at(source, reader->position);
-            if (!part->expansion && !(part->expansion = expansion_start(source, reader->position, reader->task)))
-                return false;
-            reader->at = reader->end = NULL;
-            continue;
-        }
         *record = (struct record){type,
                                   load_u16(reader->at + 4, source->big_endian),
                                   reader->position,

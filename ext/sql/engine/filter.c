@@ -1,16 +1,30 @@
 #include "sql/engine/filter.h"
 
-enum reading { READ, MATCHES_NOTHING, CANNOT_TELL };
+#include <errno.h>
+
+enum reading { READ, MATCHES_NOTHING, CANNOT_TELL, IS_NO_NUMBER };
+
+// An INTEGER column makes SQLite read text as a number if it looks like one, as the keys of an imported CSV file do.
+// sqlite3_value_numeric_type would change the caller's value, and in 3.53 crashes on a copy.
+static enum reading read_digits(sqlite3_value *value, int64_t *floor, int64_t *ceiling)
+{
+    const char *text = (const char *)sqlite3_value_text(value);
+    char *end;
+    errno = 0;
+    *floor = *ceiling = text ? strtoll(text, &end, 10) : 0;
+    if (text && !strpbrk(text, "0123456789"))
+        return IS_NO_NUMBER;
+    return text && !errno && end - text == sqlite3_value_bytes(value) ? READ : CANNOT_TELL;
+}
 
 // The whole numbers nearest to a value from below and from above.
 static enum reading read_number(sqlite3_value *value, int64_t *floor, int64_t *ceiling)
 {
-    // An INTEGER column makes SQLite read the other side as a number, if it looks like one.
-    sqlite3_value *copy = sqlite3_value_type(value) == SQLITE_TEXT ? sqlite3_value_dup(value) : NULL;
-    int type = copy ? sqlite3_value_numeric_type(copy) : sqlite3_value_type(value);
-    double real = type == SQLITE_FLOAT ? sqlite3_value_double(copy ? copy : value) : 0;
-    *floor = *ceiling = type == SQLITE_INTEGER ? sqlite3_value_int64(copy ? copy : value) : 0;
-    sqlite3_value_free(copy);
+    int type = sqlite3_value_type(value);
+    if (type == SQLITE_TEXT)
+        return read_digits(value, floor, ceiling);
+    double real = type == SQLITE_FLOAT ? sqlite3_value_double(value) : 0;
+    *floor = *ceiling = type == SQLITE_INTEGER ? sqlite3_value_int64(value) : 0;
     if (type == SQLITE_FLOAT && real >= -0x1p63 && real < 0x1p63) {
         int64_t whole = (int64_t)real;
         *floor = whole - ((double)whole > real);
@@ -24,6 +38,8 @@ static enum reading read_range(struct filter *filter, sqlite3_value *value)
 {
     int64_t floor, ceiling;
     enum reading reading = read_number(value, &floor, &ceiling);
+    if (reading == IS_NO_NUMBER) // and so greater than any
+        return filter->term.sign == TERM_LESS || filter->term.sign == TERM_AT_MOST ? CANNOT_TELL : MATCHES_NOTHING;
     if (reading != READ)
         return reading;
     filter->low = INT64_MIN;
