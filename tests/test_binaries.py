@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import socket
+import struct
 import threading
 from pathlib import Path
 
@@ -281,3 +282,29 @@ def test_lines_and_inlines_agree_with_addr2line(db, tmp_path, compiler, language
         expected = re.findall(r"/(prog\.c+):(\d+)", run("addr2line", "-i", "-e", program, hex(address)))
         assert rows(db, "SELECT source_file, source_line || '' FROM inlines WHERE address = ?", address) == expected
     assert one(db, "SELECT DISTINCT symbol_file FROM instructions WHERE symbol = 'f'") == f"prog.{language}"
+
+
+def sized(data):
+    return struct.pack("<I", len(data)) + data
+
+
+@pytest.mark.parametrize("feature, contents", [
+    (128,
+     sized(b"/app/lib\0" + struct.pack("<IQIQI", 2, 0x5000, 1, 0x5100, 0x20) + b"stored\0" +
+           struct.pack("<Q", 0x1000))),
+    (132,
+     sized(b"\x0a\x08/app/lib\x10\x02\x18\x80\xa0\x01\x22\x0e\x08\x80\xa2\x01\x10\x20\x1a\x06stored\x32\x03\x08\x80\x20"
+           )),
+    (192, struct.pack("<I", 1) + sized(b"/app/lib\0") + struct.pack("<IQQ", 3, 0x5000, 0x1000) + sized(b"\0") +
+     struct.pack("<IQI", 1, 0x5100, 0x20) + sized(b"stored\0"))
+])
+def test_symbols_that_simpleperf_and_hiperf_store(db, feature, contents):
+    recording = Recording("aarch64")
+    recording.features[feature] = contents
+    event = recording.event()
+    thread = recording.process("app")
+    thread.mmap(0x70000, 0x1000, "/app/lib", 0x1000)
+    for ip in 0x70110, 0x70120:
+        thread.sample(event, ip)
+    recording.write("perf.data")
+    assert rows(db, "SELECT address, symbol FROM samples") == [(0x5110, "stored"), (0x5120, None)]

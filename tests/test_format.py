@@ -253,3 +253,13 @@ def test_a_decompression_bomb_is_refused(db):
     recording.write("perf.data")
     with pytest.raises(sqlite3.OperationalError, match="decompresses to more than 4096 times"):
         rows(db, "SELECT count(*) FROM samples")
+
+
+@pytest.mark.parametrize("kind", [66, 32777])
+def test_simpleperfs_tracing_record(db, kind):
+    recording = Recording()
+    event = recording.event("demo:opened", BASIC | Field.RAW, type=2, config=42)
+    recording.raw(kind, struct.pack("<I", len(TRACING_DATA)) + TRACING_DATA + bytes(13))
+    recording.process("demo").sample(event, 1, raw=PAYLOAD)
+    recording.write("perf.data")
+    assert one(db, "SELECT payload ->> 'path' FROM samples") == "/etc"

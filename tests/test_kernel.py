@@ -120,3 +120,10 @@ def test_bpf_programs_at_a_reused_address(db):
         recording.kernel.ksymbol(0xffffffffc0200000, 0x80, name, unregister=True)
     recording.write("perf.data")
     assert [symbol for _, symbol in names(db)] == ["bpf_prog_1_first", "bpf_prog_2_second"]
+
+
+def test_kallsyms_in_a_kcore_recording(db):
+    folder = record([LINKED + 0x110]).write("perf.data", "directory") / "kcore_dir"
+    folder.mkdir()
+    (folder / "kallsyms").write_text(KALLSYMS)
+    assert names(db) == [("[kernel.kallsyms]", "schedule")]

@@ -215,12 +215,13 @@ bool features_read(struct perf_file *file, struct task *task)
     describe(file, "byte_order", file->source.big_endian ? "big" : "little");
     describe_number(file, "data_size", source_size(&file->source));
     for (int feature = FEATURE_BUILD_ID; feature < FEATURE_COUNT && task_ok(task); feature++) {
-        bool is_simpleperfs = feature >= FEATURE_SIMPLEPERF_FILES && feature <= FEATURE_SIMPLEPERF_MAPS;
+        bool is_other_tools = (feature >= FEATURE_SIMPLEPERF_FILES && feature <= FEATURE_SIMPLEPERF_MAPS) ||
+                              (feature >= FEATURE_HIPERF_FILES && feature <= FEATURE_LAST_OF_HIPERF_FACTS);
         if (feature <= FEATURE_CLOCK_DATA || feature == FEATURE_SIMPLEPERF_META) {
             struct cursor cursor = perf_file_cursor(file, perf_file_feature(file, feature, task));
             if (cursor_left(&cursor))
                 read_feature(file, feature, &cursor);
-        } else if (feature > FEATURE_LAST_OF_PERF && !is_simpleperfs) {
+        } else if (feature > FEATURE_LAST_OF_PERF && !is_other_tools) {
             file->unknown_features += file->sections[feature].size || file->features[feature].size;
         }
     }

@@ -224,6 +224,9 @@ static bool read_leading_records(struct opening *opening)
         } else if (record.type == RECORD_FEATURE) {
             uint64_t feature = cursor_u64(&body);
             is_read = keep_feature(file, feature, cursor_take(&body, cursor_left(&body), 1));
+        } else if (record.type == RECORD_SIMPLEPERF_TRACING_DATA ||
+                   (record.type == RECORD_TRACING_DATA && !record.payload_size)) {
+            is_read = keep_feature(file, FEATURE_TRACING_DATA, cursor_take(&body, cursor_u32(&body), 1));
         } else if (record.type == RECORD_TRACING_DATA) {
             file->sections[FEATURE_TRACING_DATA].offset = record_payload_position(&record);
             file->sections[FEATURE_TRACING_DATA].size = record.payload_size;
@@ -234,6 +237,15 @@ static bool read_leading_records(struct opening *opening)
             return false;
     }
     return task_ok(opening->task);
+}
+
+// simpleperf writes them as a record.
+static bool lacks_tracepoint_formats(const struct perf_file *file)
+{
+    vector_each (event, &file->events)
+        if ((*event)->type == PERF_TYPE_TRACEPOINT)
+            return !file->sections[FEATURE_TRACING_DATA].size;
+    return false;
 }
 
 static bool read_header(struct opening *opening)
@@ -257,7 +269,7 @@ static bool read_header(struct opening *opening)
     }
     if (header_size < HEADER_SIZE)
         return fail_damaged(opening, 8, "the header's size is impossible");
-    return read_file_header(opening, &header);
+    return read_file_header(opening, &header) && (!lacks_tracepoint_formats(file) || read_leading_records(opening));
 }
 
 struct perf_file *perf_file_empty(const char *path, const struct file_stamp *stamp)

@@ -84,7 +84,8 @@ uint64_t record_payload_size(const uint8_t *header, bool big_endian)
     uint64_t size = record_size(header, big_endian);
     if (type == RECORD_AUXTRACE && size >= 16)
         return load_u64(header + 8, big_endian);
-    return type == RECORD_TRACING_DATA && size >= 12 ? load_u32(header + 8, big_endian) : 0;
+    // Early releases of simpleperf put the tracing data inside the record.
+    return type == RECORD_TRACING_DATA && size >= 12 && size <= 16 ? load_u32(header + 8, big_endian) : 0;
 }
 
 void record_reader_open(struct record_reader *reader, struct source *source, uint64_t position, uint64_t stop,

@@ -159,7 +159,7 @@ bool dso_open(struct dso *dso, struct task *task)
         jit_map_load(dso);
     else if (dso->kind == DSO_LISTED && !dso->status)
         dso_set_list_status(dso, NULL);
-    if (!dso->program && !dso->list.table.symbols.count && dso->recording->file->is_simpleperf)
+    if (!dso->program && !dso->list.table.symbols.count)
         embedded_symbols_load(dso, task);
     dso->binary_id = identify(dso);
     return task_continues(task, "opening binaries", -1);

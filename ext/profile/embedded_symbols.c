@@ -84,18 +84,50 @@ static bool read_protobuf_entry(struct dso *dso, struct cursor entry, struct fil
     return true;
 }
 
-void embedded_symbols_load(struct dso *dso, struct task *task)
+static void read_simpleperf_files(struct dso *dso, struct file_entry *file, struct task *task)
 {
     struct perf_file *recorded = dso->recording->file;
     struct bytes newer = perf_file_feature(recorded, FEATURE_SIMPLEPERF_FILES2, task);
     struct cursor entries =
         perf_file_cursor(recorded, newer.size ? newer : perf_file_feature(recorded, FEATURE_SIMPLEPERF_FILES, task));
-    struct file_entry file = {.offset = dso->first_mapping.offset};
-    bool is_found = false;
-    while (!is_found && cursor_left(&entries)) {
+    for (bool is_found = false; !is_found && cursor_left(&entries);) {
         struct cursor entry = perf_file_cursor(recorded, cursor_take(&entries, cursor_u32(&entries), 1));
-        is_found = (newer.size ? read_protobuf_entry : read_plain_entry)(dso, entry, &file);
+        is_found = (newer.size ? read_protobuf_entry : read_plain_entry)(dso, entry, file);
     }
+}
+
+static struct bytes take_sized_text(struct cursor *cursor)
+{
+    struct cursor text = cursor_over(cursor_take(cursor, cursor_u32(cursor), 1), false);
+    return cursor_text(&text);
+}
+
+// hiperf has renumbered its types of file between releases, so the dso's own kind is used.
+static void read_hiperf_files(struct dso *dso, struct file_entry *file, struct task *task)
+{
+    struct cursor entries =
+        perf_file_cursor(dso->recording->file, perf_file_feature(dso->recording->file, FEATURE_HIPERF_FILES, task));
+    for (uint32_t files = cursor_u32(&entries); files && !entries.overrun && !dso->list.table.symbols.count; files--) {
+        bool is_wanted = is_path(take_sized_text(&entries), dso);
+        cursor_skip(&entries, 4);
+        file->type = dso->kind == DSO_KERNEL ? FILE_KERNEL : FILE_ELF;
+        file->address = cursor_u64(&entries);
+        file->offset = cursor_u64(&entries);
+        take_sized_text(&entries);
+        for (uint32_t count = cursor_u32(&entries); count && !entries.overrun; count--) {
+            uint64_t address = cursor_u64(&entries), size = cursor_u32(&entries);
+            struct bytes name = take_sized_text(&entries);
+            if (is_wanted)
+                add_symbol(dso, address, size, name);
+        }
+    }
+}
+
+void embedded_symbols_load(struct dso *dso, struct task *task)
+{
+    struct file_entry file = {.offset = dso->first_mapping.offset};
+    read_simpleperf_files(dso, &file, task);
+    read_hiperf_files(dso, &file, task);
     if (!(file.type == FILE_ELF && dso->kind == DSO_FILE) && !(file.type == FILE_KERNEL && dso->kind == DSO_KERNEL))
         dso->list.table.symbols.count = 0;
     if (!dso->list.table.symbols.count || !symbol_table_finish(&dso->list.table))

@@ -1,4 +1,4 @@
-// simpleperf stores the symbols that were hit in the recording itself.
+// simpleperf and hiperf store the symbols that were hit in the recording itself.
 #pragma once
 
 #include "profile/dso.h"

@@ -46,16 +46,23 @@ static bool is_running_kernel(const struct dso *kernel)
            same_text(kernel->recording->file->os_release, host.release) && kernel->anchor_address;
 }
 
-static bool read_kallsyms(struct dso *kernel, struct text *tried)
+// A list from the user or from the recording is taken for the same boot's, unless its addresses say otherwise.
+static bool read_kallsyms(struct dso *kernel, bool *is_same_boot, struct text *tried)
 {
     const struct options *options = kernel->recording->options;
     const char *given = kernel->kind == DSO_KERNEL ? options->kallsyms : options->guest_kallsyms;
+    *is_same_boot = true;
     if (given || kernel->kind != DSO_KERNEL)
         return given && try_kallsyms(kernel, given, tried);
+    LOCAL_TEXT(copied); // by perf record --kcore
+    text_format(&copied, "%s/kcore_dir/kallsyms", kernel->recording->file->path);
+    if (!access(text_string(&copied), F_OK))
+        return try_kallsyms(kernel, text_string(&copied), tried);
     struct bytes embedded = kernel->recording->timeline->embedded_kallsyms;
     text_append(&kernel->list.contents, (const char *)embedded.data, embedded.size);
     if (embedded.size && !kallsyms_parse(&kernel->list))
         return (kernel->list_file = kernel->recording->file->path);
+    *is_same_boot = false;
     vector_each (folder, &options->search.folders)
         if (try_cached_kallsyms(kernel, *folder, tried))
             return true;
@@ -88,14 +95,12 @@ static void load_kallsyms(struct dso *kernel)
     if (kernel->list_status)
         return;
     LOCAL_TEXT(tried);
-    bool is_read = read_kallsyms(kernel, &tried);
-    bool is_given = kernel->recording->options->kallsyms || kernel->kind != DSO_KERNEL ||
-                    kernel->recording->timeline->embedded_kallsyms.size;
-    const char *failure = !is_read || (is_given && !kernel->anchor_address)
+    bool is_same_boot, is_read = read_kallsyms(kernel, &is_same_boot, &tried);
+    const char *failure = !is_read || (is_same_boot && !kernel->anchor_address)
                               ? NULL
                               : find_slide(kernel, &kernel->list.table, kernel->anchor_address, &kernel->list_slide);
     // With no build id, only an unmoved kernel shows that this is the same boot.
-    if (is_read && !failure && !is_given && !kernel->build_id.size && kernel->list_slide)
+    if (is_read && !failure && !is_same_boot && !kernel->build_id.size && kernel->list_slide)
         failure = "this machine has restarted, and the recording has no build id for its kernel";
     if (failure)
         text_format(&tried, "; %s: %s", kernel->list_file, failure);
