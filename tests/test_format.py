@@ -263,3 +263,17 @@ def test_simpleperfs_tracing_record(db, kind):
     recording.process("demo").sample(event, 1, raw=PAYLOAD)
     recording.write("perf.data")
     assert one(db, "SELECT payload ->> 'path' FROM samples") == "/etc"
+
+
+def test_samples_that_hold_what_looks_like_records(db):
+    """Threads guess where records start, and here guess wrong."""
+    recording = Recording()
+    event = recording.event("cycles", BASIC | Field.RAW)
+    thread = recording.process("demo")
+    for i in range(101):
+        thread.comm(f"name{i}")
+        decoys = recording.pack.record(SAMPLE, bytes(8)) + recording.pack.record(3, bytes(8))
+        thread.sample(event, i, raw=bytes(4) + decoys * 1000)
+    recording.write("perf.data")
+    open_recording(db, "perf.data", threads=3)
+    assert rows(db, "SELECT comm FROM symbol_counts") == [f"name{i}" for i in range(101)]

@@ -1,10 +1,9 @@
 #include "profile/sideband.h"
 
 #include "perfdata/features.h"
+#include "perfdata/outline.h"
 #include "profile/mappings.h"
 #include "trace/trace.h"
-
-enum { CHECKPOINT_DISTANCE = 256 << 10 };
 
 struct gathering {
     struct recording *recording;
@@ -183,24 +182,34 @@ static bool gather_initial_mappings(struct gathering *gathering)
     return task_ok(gathering->task);
 }
 
-static bool gather_all(struct gathering *gathering)
+static bool gather_stretch(struct gathering *gathering, struct stretch stretch, bool notes_checkpoints)
 {
-    struct timeline *timeline = gathering->timeline;
     struct record_reader reader CLEANUP(record_reader_close);
-    record_reader_open(&reader, &gathering->recording->file->source, 0, UINT64_MAX, gathering->task);
-    uint64_t next_checkpoint = 0, samples = 0;
+    record_reader_open(&reader, &gathering->recording->file->source, stretch.first, stretch.stop, gathering->task);
+    uint64_t next_checkpoint = notes_checkpoints ? 0 : UINT64_MAX;
     for (struct record record; record_read(&reader, &record);) {
         if (record.position >= next_checkpoint) {
             next_checkpoint = record.position + CHECKPOINT_DISTANCE;
-            (void)vector_push(&timeline->checkpoints, record.position);
+            (void)vector_push(&gathering->timeline->checkpoints, record.position);
         }
-        if (record.type == PERF_RECORD_SAMPLE)
-            samples++;
-        else if (!gather(gathering, &record))
+        if (record.type != PERF_RECORD_SAMPLE && !gather(gathering, &record))
             return false;
     }
-    timeline->samples = samples;
     return task_ok(gathering->task);
+}
+
+static bool gather_all(struct gathering *gathering)
+{
+    const struct recording *recording = gathering->recording;
+    struct outline outline CLEANUP(outline_free) = {0};
+    if (!outline_make(&outline, &recording->file->source, recording->options->threads, gathering->task))
+        return gather_stretch(gathering, (struct stretch){0, UINT64_MAX}, true);
+    vector_each (checkpoint, &outline.checkpoints)
+        (void)vector_push(&gathering->timeline->checkpoints, *checkpoint);
+    vector_each (stretch, &outline.stretches)
+        if (!gather_stretch(gathering, *stretch, false))
+            return false;
+    return true;
 }
 
 // Changes and mappings are two lists; where their moments tie, the file's order decides.

@@ -41,7 +41,7 @@ struct timeline {
     VECTOR(uint64_t) checkpoints; // positions of records, evenly spread
     MAP(struct deferred_callchain) deferred_callchains;
     struct bytes embedded_kallsyms;
-    uint64_t samples, lost_records, lost_samples, throttles, unknown_records, unfinished_maps;
+    uint64_t lost_records, lost_samples, throttles, unknown_records, unfinished_maps;
 };
 
 void timeline_free(struct timeline *timeline);

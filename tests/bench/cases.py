@@ -67,7 +67,7 @@ def same_children(rows: Rows, output: str) -> float:
 
 
 def same_row_count(rows: Rows, output: str) -> float:
-    totals = int(rows[0][0]), int(re.findall(r"^\d+$", output, re.M)[-1])
+    totals = int(rows[-1][0]), int(re.findall(r"^\d+$", output, re.M)[-1])
     return min(totals) / max(totals)
 
 
@@ -113,7 +113,8 @@ CASES = [
     Case("unwinding", inputs.python_with_copied_stacks, "SELECT * FROM report_children",
          "report --stdio --children -g none -s dso,sym --no-inline", 10, same_children),
     Case("export", inputs.short_python,
-         f"ATTACH 'ours.db' AS out; CREATE TABLE out.t AS SELECT {EXPORTED} FROM samples; SELECT count(*) FROM t",
+         "ATTACH 'ours.db' AS out; PRAGMA out.journal_mode = OFF;"  # as perf's script does
+         f"CREATE TABLE out.t AS SELECT {EXPORTED} FROM samples; SELECT count(*) FROM t",
          "script -s /usr/lib/perf-core/scripts/python/export-to-sqlite.py theirs.db "
          "&& sqlite3 theirs.db 'SELECT count(*) FROM samples WHERE id'", 15, same_row_count),
     Case("branch-stacks", inputs.branch_stacks, "SELECT * FROM report_branches",
