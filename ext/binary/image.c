@@ -102,7 +102,7 @@ static struct image *read_image(struct image *image)
     image->build_id = build_id_of(image->elf);
     // A file that dwz made may hold nothing but strings.
     image->has_dwarf |= !image->sections.count && image_section_named(image, ".debug_str", NULL);
-    if (!image->has_dwarf && image->descriptor >= 0) {
+    if (!image_section_named(image, ".debug_addr", NULL) && image->descriptor >= 0) { // no unit is split
         elf_cntl(image->elf, ELF_C_FDREAD);
         file_close(&image->descriptor);
     }

@@ -262,7 +262,7 @@ static void look_everywhere(struct search *search)
         try_build_id_folder(search, root, "/.debug", GUESSED);
         try_build_id_folder(search, root, "/usr/lib/debug", GUESSED);
     }
-    if (path && starts_with(path, "[vdso") && wanted->build_id.size)
+    if (path && starts_with(path, "[vdso") && (wanted->build_id.size || wanted->is_from_this_kernel))
         try_own_vdso(search);
     try_build_id_folder(search, "", "/usr/lib/debug", GUESSED);
     try_debug_link(search, root);

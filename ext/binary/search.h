@@ -30,6 +30,7 @@ struct wanted_binary {
     // Gives the reason to refuse a file. Without a build id, nothing else guards against the wrong one.
     const char *(*check)(void *context, const struct image *image, bool is_at_recorded_path);
     void *context;
+    bool is_from_this_kernel; // so this process's vDSO is the same
 };
 
 // NULL if there is none. `tried` gets the places looked in, each with why it did not do.

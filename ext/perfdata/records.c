@@ -78,7 +78,7 @@ uint64_t record_size(const uint8_t *header, bool big_endian)
     return size;
 }
 
-uint64_t record_payload_size(const uint8_t *header, bool big_endian)
+static uint64_t record_payload_size(const uint8_t *header, bool big_endian)
 {
     uint32_t type = load_u32(header, big_endian);
     uint64_t size = record_size(header, big_endian);

@@ -82,6 +82,5 @@ static inline uint64_t record_payload_position(const struct record *record)
     return record->position + RECORD_HEADER_SIZE + record->body.size;
 }
 
-// The size of the record at `header`, without and with what follows it; the second needs its first 16 bytes.
+// The size of the record at `header`, without the data that may follow it.
 uint64_t record_size(const uint8_t *header, bool big_endian);
-uint64_t record_payload_size(const uint8_t *header, bool big_endian);

@@ -125,9 +125,15 @@ void dso_find_program(struct dso *dso, struct task *task)
     text_add(&path, dso->path);
     if (dso->build_id.size && ends_with(dso->path, " (deleted)"))
         text_truncate(&path, path.count - strlen(" (deleted)"));
-    struct wanted_binary wanted = {text_string(&path), dso->given_file,
-                                   dso->build_id,      dso->kind != DSO_KERNEL ? NULL : release ? release : "",
-                                   check_candidate,    dso};
+    struct wanted_binary wanted = {text_string(&path),
+                                   dso->given_file,
+                                   dso->build_id,
+                                   dso->kind != DSO_KERNEL ? NULL
+                                   : release               ? release
+                                                           : "",
+                                   check_candidate,
+                                   dso,
+                                   dso->first_mapping.start >> 32 && recording_is_from_this_kernel(recording)};
     struct binary *binary =
         binary_search(&recording->options->search, &recording->options->folder_index, &wanted, &tried, task);
     dso->program = binary ? library_share(recording->library, binary) : NULL;

@@ -3,7 +3,6 @@
 #include "profile/timeline.h"
 
 #include <errno.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 enum { LARGEST_KALLSYMS = 1 << 28, PAGE = 4096 };
@@ -41,9 +40,7 @@ static bool is_running_kernel(const struct dso *kernel)
     struct build_id running = running_kernel_build_id();
     if (kernel->build_id.size)
         return build_id_equals(&running, &kernel->build_id);
-    struct utsname host;
-    return recording_is_from_this_host(kernel->recording) && !uname(&host) &&
-           same_text(kernel->recording->file->os_release, host.release) && kernel->anchor_address;
+    return recording_is_from_this_kernel(kernel->recording) && kernel->anchor_address;
 }
 
 // A list from the user or from the recording is taken for the same boot's, unless its addresses say otherwise.

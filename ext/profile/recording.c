@@ -148,6 +148,13 @@ bool recording_may_have_trace(const struct recording *recording)
     return false;
 }
 
+bool recording_is_from_this_kernel(const struct recording *recording)
+{
+    struct utsname host;
+    return recording_is_from_this_host(recording) && !uname(&host) &&
+           same_text(recording->file->os_release, host.release);
+}
+
 uint64_t recording_most_rows(const struct recording *recording)
 {
     enum { SMALLEST_ROW = 24, COMPRESSION = 16, INSTRUCTIONS_PER_BYTE = 8 };

@@ -49,7 +49,9 @@ void recording_release(struct recording *recording);
 // False if it or one of its binaries has changed on disk.
 bool recording_is_current(const struct recording *recording);
 bool recording_file_is_current(const struct recording *recording);
+// Both go by the names in the header, for want of a build id.
 bool recording_is_from_this_host(const struct recording *recording);
+bool recording_is_from_this_kernel(const struct recording *recording);
 // By the header alone: trace comes from a PMU that has no fixed number.
 bool recording_may_have_trace(const struct recording *recording);
 // A generous guess, from the header alone, at how many samples or branches it has.

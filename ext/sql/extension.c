@@ -13,6 +13,7 @@ static bool is_loaded(sqlite3 *database)
     sqlite3_stmt *statement = NULL;
     bool has_function = sqlite3_prepare_v2(database, "SELECT dtprof_version()", -1, &statement, NULL) == SQLITE_OK;
     sqlite3_finalize(statement);
+    sqlite3_exec(database, "", NULL, NULL, NULL); // clears the error
     return has_function;
 }
 

@@ -2,12 +2,13 @@
 
 #include "sql/pictures/svg.h"
 
-static bool read_texts(sqlite3_value **values, int count, const char **texts, struct task *task)
+// NULL is spelled out, so that it fails like any other wrong path or option.
+static const char **read_texts(sqlite3_value **values, int count)
 {
-    for (int i = 0; i < count; i++)
-        if (!(texts[i] = (const char *)sqlite3_value_text(values[i])))
-            return task_fail(task, "argument %d is NULL; give a path, then options such as 'symfs=DIR'", i + 1);
-    return true;
+    const char **texts = memory_zeroed(count, sizeof *texts);
+    for (int i = 0; texts && i < count; i++)
+        texts[i] = sqlite3_value_text(values[i]) ? (const char *)sqlite3_value_text(values[i]) : "NULL";
+    return texts;
 }
 
 static void open_recording(sqlite3_context *context, int count, sqlite3_value **values)
@@ -15,12 +16,12 @@ static void open_recording(sqlite3_context *context, int count, sqlite3_value **
     struct connection *connection = sqlite3_user_data(context);
     struct call call;
     call_start(&call, connection);
-    const char **texts AUTO_FREE = memory_zeroed(count + 1, sizeof *texts);
+    const char **texts AUTO_FREE = read_texts(values, count);
     struct recording *recording = NULL;
     LOCAL_TEXT(summary);
     if (!count)
         task_fail(&call.task, "dtprof_open needs the path of a recording");
-    else if (texts && read_texts(values, count, texts, &call.task))
+    else if (texts)
         recording = session_open(&connection->session, texts[0], texts + 1, count - 1, &call.task);
     if (recording)
         recording_summarize(recording, &summary);
@@ -36,8 +37,8 @@ static void set_defaults(sqlite3_context *context, int count, sqlite3_value **va
     struct connection *connection = sqlite3_user_data(context);
     struct call call;
     call_start(&call, connection);
-    const char **texts AUTO_FREE = memory_zeroed(count + 1, sizeof *texts);
-    if (texts && read_texts(values, count, texts, &call.task))
+    const char **texts AUTO_FREE = read_texts(values, count);
+    if (texts)
         session_set_defaults(&connection->session, texts, count, &call.task);
     int code = call_finish(&call, NULL);
     if (code != SQLITE_OK)

@@ -156,7 +156,8 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 
 static int finish(struct table_cursor *cursor)
 {
-    int code = call_finish(&cursor->call, cursor->recording);
+    // A report builds nothing itself, so its failure spoils nothing.
+    int code = call_finish(&cursor->call, cursor->table->layout.table->sql ? NULL : cursor->recording);
     if (code == SQLITE_OK)
         return code;
     cursor->is_at_end = true;

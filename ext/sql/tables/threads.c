@@ -1,11 +1,14 @@
 // Threads, and when they ran.
-#include "profile/resolver.h"
+#include "profile/sample_stream.h"
 #include "sql/table.h"
 
 static bool build_threads(struct recording *recording, struct rows *rows, struct task *task)
 {
     const struct timeline *timeline = recording_timeline(recording, task);
-    return timeline && rows_append(rows, timeline->threads.items, timeline->threads.count);
+    // The first is the idle thread, which only a recording of whole CPUs can meet.
+    size_t skipped = timeline && timeline->threads.count && !recording_has_field(recording, PERF_SAMPLE_CPU);
+    return timeline && (timeline->threads.count == skipped ||
+                        rows_append(rows, timeline->threads.items + skipped, timeline->threads.count - skipped));
 }
 
 static const struct column thread_columns[] = {
