@@ -57,7 +57,8 @@ static void add_location(struct function *function, const struct variable *varia
     struct location piece = whole;
     int64_t offset = 0;
     piece.count = 0;
-    for (const Dwarf_Op *operation = whole.operations; operation < whole.operations + whole.count; operation++) {
+    for (size_t i = 0; i < whole.count; i++) {
+        const Dwarf_Op *operation = &whole.operations[i];
         if (operation->atom != DW_OP_piece) {
             piece.count++;
             continue;
