@@ -9,7 +9,9 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from support.database import BUILD, DEMO, EXTENSION, ROOT
+from support.elf import Elf
 from support.mixed import write_mixed
+from support.tools import build
 
 ROUNDS = int(os.environ.get("DTPROF_DAMAGE_ROUNDS", 60))
 # A sanitizer reserves terabytes of addresses, so it has a limit of its own.
@@ -93,3 +95,14 @@ def test_corpus_recordings(tmp_path, corpus, folder):
 @pytest.mark.parametrize("folder", ["ppc64le", "s390x"])
 def test_corpus_binaries(tmp_path, corpus, folder):
     damage_binaries(tmp_path, corpus / folder / "cpu-clock-g.data", corpus / folder / "symfs")
+
+
+def test_a_function_past_the_size_limit_is_refused(tmp_path):
+    program = build(tmp_path / "huge", """struct pair { long a, b; };
+        long huge(struct pair *p) { asm volatile(".fill 1100000, 1, 0x90" ::: "memory"); return p->b; }
+        int main(void) {}""", compiler="x86_64-linux-gnu-gcc")
+    end = Elf(program).address("huge") + Elf(program).size("huge")
+    query = f"SELECT dtprof_error(type_reason) FROM instructions('{program}') WHERE address = {end - 5}"
+    result = subprocess.run([*LIMIT, BUILD / "tests/hosts/host", "time", EXTENSION, "", query], capture_output=True,
+                            text=True, timeout=30)
+    assert result.stderr == "the first query: function not analysed\n"

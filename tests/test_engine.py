@@ -103,11 +103,12 @@ def test_a_file_recorded_anew_is_read_anew(db, runs):
     assert one(db, "SELECT samples FROM report_symbols") == 5
 
 
-def test_a_file_cut_during_a_query_is_an_error(db):
+@pytest.mark.parametrize("change", [lambda path: path.write_bytes(b""), lambda path: write("new", [1]).replace(path)])
+def test_a_file_cut_or_replaced_during_a_query_is_an_error(db, change):
     path = write("perf.data", range(30000))
     cursor = db.execute("SELECT ip FROM samples")
     cursor.fetchone()
-    path.write_bytes(b"")
+    change(path)
     with pytest.raises(sqlite3.OperationalError, match="changed while it was being read"):
         cursor.fetchall()
 

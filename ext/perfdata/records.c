@@ -48,6 +48,8 @@ static bool is_unchanged(const struct part *part)
     if (fstat(part->descriptor, &status))
         return false;
     struct file_stamp now = file_stamp_from(&status);
+    if (!stat(part->path, &status) && S_ISREG(status.st_mode) && status.st_ino != now.inode)
+        return false;
     return part->may_grow ? now.size >= part->stamp.size : !memcmp(&now, &part->stamp, sizeof now);
 }
 
