@@ -7,6 +7,10 @@ import pytest
 
 from support.database import ROOT, connect
 
+# For the programs that tests start. LeakSanitizer misreads the thread-local data of a loaded library, and now and then
+# crashes on it. A sanitizer reserves terabytes of addresses, so it needs a memory limit of its own.
+os.environ["ASAN_OPTIONS"] = "intercept_tls_get_addr=0:hard_rss_limit_mb=2048:allocator_may_return_null=1"
+
 
 @pytest.fixture
 def db(tmp_path, monkeypatch) -> sqlite3.Connection:

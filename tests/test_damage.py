@@ -14,10 +14,8 @@ from support.mixed import write_mixed
 from support.tools import build
 
 ROUNDS = int(os.environ.get("DTPROF_DAMAGE_ROUNDS", 60))
-# A sanitizer reserves terabytes of addresses, so it has a limit of its own.
 IS_SANITIZED = b"__asan_init" in EXTENSION.read_bytes()
-LIMIT = ["env", "ASAN_OPTIONS=hard_rss_limit_mb=2048:allocator_may_return_null=1"
-         ] if IS_SANITIZED else ["prlimit", f"--as={2 << 30}"]
+LIMIT = [] if IS_SANITIZED else ["prlimit", f"--as={2 << 30}"]
 
 
 def damaged(contents, generator, regions):
