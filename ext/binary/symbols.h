@@ -16,7 +16,7 @@ struct symbol {
 
 struct symbol_table {
     VECTOR(struct symbol) symbols;
-    VECTOR(struct symbol) aliases; // the names that were not chosen
+    VECTOR(struct symbol) aliases; // the names that were not chosen, by address too
     bool prefers_last_alias;       // as perf does with kallsyms
     pointer_map by_name;
     struct pool pool;

@@ -2,6 +2,8 @@
 
 #include "binary/unwind.h"
 
+enum { FIRST_PAGE_END = 4096 }; // nothing is mapped below it
+
 struct walk {
     struct recording *recording;
     struct resolver *resolver;
@@ -29,6 +31,14 @@ uint64_t chain_hash(const struct resolver *resolver, const struct chain_in_conte
 static void add_frame(struct walk *walk, uint64_t ip, enum place_kind kind)
 {
     const struct chain_in_context *chain = walk->chain;
+    const struct frame *last = walk->frames.count > walk->leaf + 1 ? vector_last(&walk->frames) : NULL;
+    struct place *known = walk->mode == MODE_USER && ip < FIRST_PAGE_END ? walk->junk : NULL;
+    if (last && last->ip == (int64_t)ip && (last->place == walk->junk || last->place->kind == kind))
+        known = last->place;
+    if (known) {
+        (void)vector_push(&walk->frames, (struct frame){(int64_t)ip, known});
+        return;
+    }
     struct location location = resolve_code(walk->resolver, chain->space, chain->moment, walk->mode, ip);
     // While the kernel runs an exec, the user half of the stack is still the old program's.
     if (location.dso->kind == DSO_NOWHERE && chain->mode == MODE_KERNEL && chain->space && chain->space->before_exec)
@@ -122,11 +132,15 @@ static void walk_chain(struct walk *walk)
 
 static const struct stack *keep_stack(struct walk *walk)
 {
-    uint64_t hash = 0;
-    vector_each (frame, &walk->frames)
-        hash = hash_mix(hash + frame->ip,
-                        (frame->place->offset * 4 + frame->place->kind) ^ ((uint64_t)frame->place->dso->index << 44));
-    uint64_t id = hash_to_id(hash);
+    // Frames are mixed apart from each other, so that the processor overlaps them.
+    uint64_t hash = 0, depth = 0;
+    vector_each (frame, &walk->frames) {
+        const struct place *place = frame->place;
+        uint64_t where = place == walk->junk ? 0 : hash_mix(place->offset, (place->dso->index * 4 + place->kind) << 44);
+        depth++;
+        hash += hash_mix(where + depth * 0xbf58476d1ce4e5b9ULL, frame->ip);
+    }
+    uint64_t id = hash_to_id(hash_mix(hash, depth));
     struct pointer_entry *entry = walk->frames.count ? map_put(&walk->recording->stacks, &id) : NULL;
     if (!entry || entry->value)
         return entry ? entry->value : NULL;

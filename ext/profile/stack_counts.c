@@ -11,29 +11,41 @@ struct chain_tally {
     struct chain_in_context chain;
 };
 
+static const struct tally_kind by_chain;
+
 static void count_chains(struct sample_stream *stream, struct map *entries, struct arena *arena)
 {
-    callchain chain AUTO_FREE = {0};
-    for (const struct sample *sample = &stream->sample; sample_stream_next(stream);) {
-        if (!callchain_read(stream, &chain))
-            continue;
-        struct chain_in_context context = chain_of_sample(stream, &chain);
-        struct chain_key key = {chain_hash(&stream->resolver, &context), sample->event->index, sample_comm(stream)};
-        struct chain_tally *entry = tally_put(struct chain_tally, entries, &key);
-        if (!entry)
-            return;
-        if (!entry->samples++) {
-            entry->chain = context;
-            entry->chain.entries = arena_copy(arena, chain.items, chain.count * sizeof *chain.items);
+    const struct sample *sample = &stream->sample;
+    callchain chains[TALLY_BATCH] = {{0}};
+    struct chain_tally batch[TALLY_BATCH];
+    for (size_t count = TALLY_BATCH; count == TALLY_BATCH && task_ok(stream->task);) {
+        for (count = 0; count < TALLY_BATCH && sample_stream_next(stream);) {
+            if (!callchain_read(stream, &chains[count]))
+                continue;
+            struct chain_in_context chain = chain_of_sample(stream, &chains[count]);
+            batch[count++] =
+                (struct chain_tally){{chain_hash(&stream->resolver, &chain), sample->event->index, sample_comm(stream)},
+                                     1,
+                                     sample->period,
+                                     chain};
         }
-        entry->period += sample->period;
+        size_t known = entries->count;
+        tally_add_batch(entries, &by_chain, batch, count);
+        for (; known < entries->count; known++) {
+            struct chain_in_context *chain = &((struct chain_tally *)entries->items)[known].chain;
+            chain->entries = arena_copy(arena, chain->entries, chain->count * sizeof *chain->entries);
+        }
     }
+    for (size_t i = 0; i < TALLY_BATCH; i++)
+        vector_free(&chains[i]);
 }
+
+static const struct tally_kind by_chain = {sizeof(struct chain_key), 2, sizeof(struct chain_tally), count_chains};
 
 static bool build_stack_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
-    struct tally_kind by_chain = {sizeof(struct chain_key), 2, sizeof(struct chain_tally), count_chains,
-                                  recording_needs_unwinding(recording)};
+    struct tally_kind kind = by_chain;
+    kind.is_serial = recording_needs_unwinding(recording);
     const struct tally_kind by_stack = {offsetof(struct stack_count, samples), 2, sizeof(struct stack_count), NULL,
                                         false};
     LOCAL_TALLY(chains);
@@ -41,14 +53,19 @@ static bool build_stack_counts(struct recording *recording, struct rows *rows, s
     struct resolver resolver = {0};
     if (!recording_has_stacks(recording))
         return true;
-    if (!tally_count(&chains, &by_chain, recording, task) || !resolver_open(&resolver, recording, task))
+    if (!tally_count(&chains, &kind, recording, task) || !resolver_open(&resolver, recording, task))
         return false;
-    rows_each (const struct chain_tally, entry, &chains.entries) {
-        struct stack_count count = {recording->file->events.items[entry->key.event], entry->key.comm,
-                                    stack_of_chain(recording, &resolver, &entry->chain, task), entry->samples,
-                                    entry->period};
-        if (!task_continues(task, "reading stacks", -1) ||
-            (count.stack && !tally_add(&stacks.entries, &by_stack, &count)))
+    const struct chain_tally *entry = (const struct chain_tally *)chains.entries.items;
+    for (size_t left = chains.entries.count; left;) {
+        struct stack_count batch[TALLY_BATCH];
+        size_t count = 0;
+        for (; left && count < TALLY_BATCH; left--, entry++) {
+            batch[count] = (struct stack_count){recording->file->events.items[entry->key.event], entry->key.comm,
+                                                stack_of_chain(recording, &resolver, &entry->chain, task),
+                                                entry->samples, entry->period};
+            count += batch[count].stack != NULL;
+        }
+        if (!task_continues(task, "reading stacks", -1) || !tally_add_batch(&stacks.entries, &by_stack, batch, count))
             return false;
     }
     return tally_move_to_rows(&stacks, rows);

@@ -60,8 +60,9 @@ static bool count_parts(struct counting *counting, size_t parts, struct task *ta
             *all = *part;
             *part = (struct map){0};
         }
-        for (size_t i = 0; i < part->count && task_ok(task); i++)
-            tally_add(all, kind, part->items + i * kind->entry_size);
+        for (size_t i = 0; i < part->count && task_ok(task); i += TALLY_BATCH)
+            tally_add_batch(all, kind, part->items + i * kind->entry_size,
+                            part->count - i < TALLY_BATCH ? part->count - i : TALLY_BATCH);
         map_free(part);
     }
     return task_ok(task);

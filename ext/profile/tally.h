@@ -32,7 +32,7 @@ void tally_free(struct tally *tally);
 
 enum { TALLY_BATCH = 32 };
 
-// As tally_add, for up to TALLY_BATCH entries of a constant kind. Their cache misses overlap, which halves the time.
+// As tally_add, for up to TALLY_BATCH entries. Their cache misses overlap, which halves the time.
 ALWAYS_INLINE bool tally_add_batch(struct map *entries, const struct tally_kind *kind, const void *batch, size_t count)
 {
     uint32_t hashes[TALLY_BATCH];

@@ -95,9 +95,11 @@ static bool find_import(struct type_store *store, Dwarf_Die *unit, uint64_t addr
 static bool find_by_alias(struct type_store *store, Dwarf_Die *unit, struct sought sought,
                           struct static_variable *variable)
 {
-    vector_each (alias, &binary_symbols(store->catalog.binary)->aliases) {
-        sought.name = alias->linkage_name;
-        if (!sought.is_thread_local && alias->address == sought.start && find_in(store, unit, false, &sought, variable))
+    const struct symbol_table *table = binary_symbols(store->catalog.binary);
+    for (size_t at = vector_count_up_to(&table->aliases, sought.start);
+         at-- && table->aliases.items[at].address == sought.start;) {
+        sought.name = table->aliases.items[at].linkage_name;
+        if (!sought.is_thread_local && find_in(store, unit, false, &sought, variable))
             return true;
     }
     return false;
