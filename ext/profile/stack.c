@@ -28,29 +28,34 @@ uint64_t chain_hash(const struct resolver *resolver, const struct chain_in_conte
                       resolve_code_version(resolver, chain->space, chain->moment) * 8 + chain->mode);
 }
 
-static void add_frame(struct walk *walk, uint64_t ip, enum place_kind kind)
+// Code without frame pointers fills chains with junk, which needs no place of its own.
+static struct place *junk_place(struct walk *walk)
 {
-    const struct chain_in_context *chain = walk->chain;
-    const struct frame *last = walk->frames.count > walk->leaf + 1 ? vector_last(&walk->frames) : NULL;
-    struct place *known = walk->mode == MODE_USER && ip < FIRST_PAGE_END ? walk->junk : NULL;
-    if (last && last->ip == (int64_t)ip && (last->place == walk->junk || last->place->kind == kind))
-        known = last->place;
-    if (known) {
-        (void)vector_push(&walk->frames, (struct frame){(int64_t)ip, known});
-        return;
+    if (!walk->junk)
+        walk->junk = place_at((struct location){walk->recording->nowhere, UNKNOWN}, PLACE_OF_CODE);
+    return walk->junk;
+}
+
+static struct place *place_of_frame(struct walk *walk, uint64_t ip, enum place_kind kind)
+{
+    if (walk->mode == MODE_USER && ip < FIRST_PAGE_END)
+        return junk_place(walk);
+    if (walk->frames.count > walk->leaf + 1) {
+        const struct frame *last = vector_last(&walk->frames);
+        if (last->ip == (int64_t)ip && (last->place == walk->junk || last->place->kind == kind))
+            return last->place;
     }
+    const struct chain_in_context *chain = walk->chain;
     struct location location = resolve_code(walk->resolver, chain->space, chain->moment, walk->mode, ip);
     // While the kernel runs an exec, the user half of the stack is still the old program's.
     if (location.dso->kind == DSO_NOWHERE && chain->mode == MODE_KERNEL && chain->space && chain->space->before_exec)
         location = resolve_code(walk->resolver, chain->space->before_exec, chain->moment, walk->mode, ip);
-    // Code without frame pointers fills chains with junk, which needs no place of its own.
-    bool is_junk = location.dso == walk->recording->nowhere;
-    struct place *place =
-        is_junk && walk->junk
-            ? walk->junk
-            : place_at(is_junk ? (struct location){location.dso, UNKNOWN} : location, is_junk ? PLACE_OF_CODE : kind);
-    if (is_junk)
-        walk->junk = place;
+    return location.dso->kind == DSO_NOWHERE ? junk_place(walk) : place_at(location, kind);
+}
+
+static void add_frame(struct walk *walk, uint64_t ip, enum place_kind kind)
+{
+    struct place *place = place_of_frame(walk, ip, kind);
     if (place)
         (void)vector_push(&walk->frames, (struct frame){(int64_t)ip, place});
 }

@@ -26,7 +26,11 @@ def compare(case: Case) -> bool:
     our_runs: list[Run] = []
     their_runs: list[Run] = []
     while len(their_runs) < 5 and sum(run.seconds for run in their_runs) < 15:
-        their_runs.append(run_once(theirs))
+        try:
+            their_runs.append(run_once(theirs))
+        except subprocess.CalledProcessError:
+            print(f"| {case.name} | this perf cannot run `{case.perf}`; name a newer one with PERF=PATH |")
+            return True
         our_runs += [run_once(ours) for _ in range(3)]
     dtprof, perf = median_run(our_runs), median_run(their_runs)
     agreement = case.agreement([line.split("\t") for line in dtprof.output.splitlines()], perf.output)
