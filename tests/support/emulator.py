@@ -24,7 +24,9 @@ class Emulation:
     def __init__(self, machine: str, program: Path, arguments: Sequence[str] = ()):
         self.machine, self.program, self.arguments = machine, program, arguments
         root = SYSTEM_ROOTS[machine]
-        self._qemu = [shutil.which(f"qemu-{machine}") or f"qemu-{machine}", "-L", root]
+        # A multiarch libc would come first, and with the cross loader it hangs in pthread_create.
+        self._qemu = [shutil.which(f"qemu-{machine}") or f"qemu-{machine}", "-L", root,
+                      "-E", f"LD_LIBRARY_PATH={root}/lib"]
         listing = subprocess.run([*self._qemu, "-E", "LD_TRACE_LOADED_OBJECTS=1", "-E", "LD_SHOW_AUXV=1", program],
                                  env=ENVIRONMENT, capture_output=True, text=True, check=True).stdout
         with open(program, "rb") as stream:
@@ -45,7 +47,8 @@ class Emulation:
         """A file for each thread, the main one first, with qemu's `items` for every instruction."""
         with tempfile.TemporaryDirectory() as folder:
             subprocess.run([*self._qemu, "-singlestep", "-d", f"{items},nochain,tid", "-D", f"{folder}/%d", *options,
-                            self.program, *self.arguments], env=ENVIRONMENT, stdout=subprocess.DEVNULL, check=True)
+                            self.program, *self.arguments], env=ENVIRONMENT, stdout=subprocess.DEVNULL, check=True,
+                           timeout=60)
             yield sorted(Path(folder).iterdir(), key=lambda path: int(path.name))
 
     def paths(self) -> list[list[int]]:
