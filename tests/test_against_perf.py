@@ -37,7 +37,7 @@ def test_stacks_agree_with_perf_script(db, workload, method):
     run("perf", "record", "-q", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "300", "--call-graph", method, workload,
         "spin", "1")
     script = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "ip,sym,dso")
-    expected = [";".join(re.findall(r"(\w+) \(.*/workload\)", stack)) for stack in script.strip().split("\n\n")]
+    expected = [";".join(re.findall(r" ([\w.@]+) \(.*/workload\)", stack)) for stack in script.strip().split("\n\n")]
     found = rows(db, """SELECT (SELECT coalesce(group_concat(symbol, ';'), '') FROM frames f
                                 WHERE f.stack_id = s.stack_id AND dso = 'workload') FROM samples s ORDER BY time""")
     # perf's unwinder gives up in an epilogue, so some of its stacks are shorter.
