@@ -44,7 +44,7 @@ static void study_free(struct line_study *study)
 // Processors sample an instruction that reads and writes as a load.
 static int64_t writes_of(const struct line_access *access)
 {
-    return same_text(access->key.place->access, "load-store") ? access->sums.samples : access->sums.stores;
+    return access->key.place->access == ACCESS_LOAD_STORE ? access->sums.samples : access->sums.stores;
 }
 
 static bool gather_sites(struct line_study *study, struct task *task)

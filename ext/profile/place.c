@@ -4,12 +4,6 @@
 
 enum { HAS_ADDRESS = 1, HAS_SYMBOL = 2, HAS_SYMBOL_FILE = 4, HAS_LINE = 8, HAS_INSTRUCTION = 16, HAS_CALL = 32 };
 
-#define UNTYPED(reason)                                                                                                \
-    {                                                                                                                  \
-        .type_reason = (reason), .type_offset = UNKNOWN, .type_id = UNKNOWN, .member_id = UNKNOWN,                     \
-        .type_size = UNKNOWN, .field_size = UNKNOWN                                                                    \
-    }
-
 static const struct typing no_binary = UNTYPED("no binary"), instruction_fetch = UNTYPED("instruction fetch");
 
 struct place place_make(struct location location, enum place_kind kind)
@@ -134,7 +128,7 @@ struct place *place_with_instruction(struct place *place, struct task *task)
     struct binary *binary = learns(place, HAS_INSTRUCTION) ? binary_of(place, task) : NULL;
     struct instruction instruction;
     if (binary && binary_decode(binary, place->address, &instruction)) {
-        place->access = access_name(instruction.access);
+        place->access = instruction.access;
         place->access_size = instruction.access_size;
         place->branch_kind = instruction.branch_kind;
     }

@@ -23,7 +23,7 @@ struct place {
     const char *symbol_file, *source_file;
     int64_t source_line;
     const char *label;
-    const char *access;
+    enum access access;
     int64_t access_size, call_address;
     enum branch_kind branch_kind;
     const struct typing *typing;

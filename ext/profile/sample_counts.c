@@ -264,9 +264,8 @@ static bool build_data_type_counts(struct recording *recording, struct rows *row
         if (!row)
             return false;
         measures_add(&row->sums, &count->sums);
-        const char *access = count->place->access;
-        row->loads += access && starts_with(access, "load") ? (int64_t)count->sums.samples : 0;
-        row->stores += access && ends_with(access, "store") ? (int64_t)count->sums.samples : 0;
+        row->loads += count->place->access & ACCESS_LOAD ? (int64_t)count->sums.samples : 0;
+        row->stores += count->place->access & ACCESS_STORE ? (int64_t)count->sums.samples : 0;
     }
     return true;
 }

@@ -46,6 +46,15 @@ struct column {
         name, description, COLUMN_##type, 0, get                                                                       \
     }
 
+// Defines get_NAME from an expression, in which the object, a `struct TAG`, is called TAG.
+#define GETTER(tag, name, kind, value)                                                                                 \
+    static union cell get_##name(void *object, struct scan *scan)                                                      \
+    {                                                                                                                  \
+        struct tag *tag = object;                                                                                      \
+        (void)scan;                                                                                                    \
+        return kind##_cell(value);                                                                                     \
+    }
+
 struct column_group {
     const struct column *columns;       // ends with an empty one
     void *(*locate)(struct scan *scan); // gives the columns' object, or NULL if they are all NULL; default: the row

@@ -26,12 +26,7 @@ struct analysis *analysis_create(struct binary *binary)
         return NULL;
     analysis->store.catalog.binary = binary;
     for (unsigned reason = 0; reason < REASON_COUNT; reason++)
-        analysis->untyped[reason] = (struct typing){.type_reason = reason_names[reason],
-                                                    .type_offset = UNKNOWN,
-                                                    .type_id = UNKNOWN,
-                                                    .member_id = UNKNOWN,
-                                                    .type_size = UNKNOWN,
-                                                    .field_size = UNKNOWN};
+        analysis->untyped[reason] = (struct typing)UNTYPED(reason_names[reason]);
     return analysis;
 }
 

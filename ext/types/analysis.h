@@ -11,6 +11,12 @@ struct typing {
     int64_t type_offset, type_id, member_id, type_size, field_size;
 };
 
+#define UNTYPED(reason)                                                                                                \
+    {                                                                                                                  \
+        .type_reason = (reason), .type_offset = UNKNOWN, .type_id = UNKNOWN, .member_id = UNKNOWN,                     \
+        .type_size = UNKNOWN, .field_size = UNKNOWN                                                                    \
+    }
+
 struct analysis *analysis_create(struct binary *binary);
 void analysis_free(struct analysis *analysis);
 

@@ -25,7 +25,7 @@ static void *locate_dso(struct scan *scan)
     return *(struct dso **)scan->row;
 }
 
-#define GETTER(name, kind)                                                                                             \
+#define OPEN_DSO_GETTER(name, kind)                                                                                    \
     static union cell get_##name(void *object, struct scan *scan)                                                      \
     {                                                                                                                  \
         struct dso *dso = object;                                                                                      \
@@ -33,10 +33,10 @@ static void *locate_dso(struct scan *scan)
         return kind##_cell(dso->name);                                                                                 \
     }
 
-GETTER(binary_id, integer)
-GETTER(file, text)
-GETTER(debug_file, text)
-GETTER(status, text)
+OPEN_DSO_GETTER(binary_id, integer)
+OPEN_DSO_GETTER(file, text)
+OPEN_DSO_GETTER(debug_file, text)
+OPEN_DSO_GETTER(status, text)
 
 static union cell get_path(void *dso, struct scan *scan)
 {

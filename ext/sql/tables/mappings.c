@@ -23,20 +23,12 @@ static struct dso *dso_of(const struct mapping *mapping)
     return mapping->is_anonymous && !mapping->is_code ? NULL : mapping->dso;
 }
 
-#define GETTER(name, kind, value)                                                                                      \
-    static union cell get_##name(void *object, struct scan *scan)                                                      \
-    {                                                                                                                  \
-        const struct mapping *mapping = object;                                                                        \
-        (void)scan;                                                                                                    \
-        return kind##_cell(value);                                                                                     \
-    }
-
-GETTER(pid, integer, mapping->pid < 0 ? UNKNOWN : mapping->pid)
-GETTER(executable, integer, mapping->is_code)
-GETTER(shared, integer, mapping->is_shared)
-GETTER(path, text, pool_printable(&scan->recording->pool, mapping->path))
-GETTER(dso, text, dso_of(mapping) ? mapping->dso->name : NULL)
-GETTER(binary_id, integer,
+GETTER(mapping, pid, integer, mapping->pid < 0 ? UNKNOWN : mapping->pid)
+GETTER(mapping, executable, integer, mapping->is_code)
+GETTER(mapping, shared, integer, mapping->is_shared)
+GETTER(mapping, path, text, pool_printable(&scan->recording->pool, mapping->path))
+GETTER(mapping, dso, text, dso_of(mapping) ? mapping->dso->name : NULL)
+GETTER(mapping, binary_id, integer,
        dso_of(mapping) && mapping->dso->has_code && dso_open(mapping->dso, scan->task) ? mapping->dso->binary_id
                                                                                        : UNKNOWN)
 

@@ -96,24 +96,16 @@ static void *locate_source(struct scan *scan)
     return &own(scan)->source;
 }
 
-#define GETTER(name, kind, value)                                                                                      \
-    static union cell get_##name(void *object, struct scan *scan)                                                      \
-    {                                                                                                                  \
-        const struct sample *sample = object;                                                                          \
-        const struct recording *recording = scan->recording;                                                           \
-        (void)recording;                                                                                               \
-        return kind##_cell(value);                                                                                     \
-    }
-
-GETTER(wall_time, integer,
-       sample->time == UNKNOWN || recording->file->wall_clock_offset == UNKNOWN
+GETTER(sample, wall_time, integer,
+       sample->time == UNKNOWN || scan->recording->file->wall_clock_offset == UNKNOWN
            ? UNKNOWN
-           : (int64_t)((uint64_t)sample->time + recording->file->wall_clock_offset))
-GETTER(mode, text, mode_name(sample->mode))
-GETTER(exact, integer, sample_is_exact(recording, sample))
-GETTER(line_address, integer,
-       sample->data_address == UNKNOWN ? UNKNOWN : sample->data_address & -recording->cacheline_size)
-GETTER(pipeline_latency, integer, recording->arch->third_weight_is_pipeline_latency ? sample->third_weight : UNKNOWN)
+           : (int64_t)((uint64_t)sample->time + scan->recording->file->wall_clock_offset))
+GETTER(sample, mode, text, mode_name(sample->mode))
+GETTER(sample, exact, integer, sample_is_exact(scan->recording, sample))
+GETTER(sample, line_address, integer,
+       sample->data_address == UNKNOWN ? UNKNOWN : sample->data_address & -scan->recording->cacheline_size)
+GETTER(sample, pipeline_latency, integer,
+       scan->recording->arch->third_weight_is_pipeline_latency ? sample->third_weight : UNKNOWN)
 
 static union cell get_stack_id(void *sample, struct scan *scan)
 {

@@ -29,7 +29,7 @@ PLACE_GETTER(symbol_offset, integer, place_with_symbol)
 PLACE_GETTER(symbol_file, text, place_with_symbol_file)
 PLACE_GETTER(source_file, text, place_with_line)
 PLACE_GETTER(source_line, integer, place_with_line)
-PLACE_GETTER(access, text, place_with_instruction)
+GETTER(place, access, text, place_with_instruction(place, scan->task) ? access_name(place->access) : NULL)
 PLACE_GETTER(access_size, integer, place_with_instruction)
 
 #define BINARY_COLUMNS                                                                                                 \
