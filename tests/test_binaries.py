@@ -308,3 +308,13 @@ def test_symbols_that_simpleperf_and_hiperf_store(db, feature, contents):
         thread.sample(event, ip)
     recording.write("perf.data")
     assert rows(db, "SELECT address, symbol FROM samples") == [(0x5110, "stored"), (0x5120, None)]
+
+
+def test_lines_of_template_heavy_cxx(db, tmp_path):
+    """Every instruction is looked up, which takes minutes if each look-up walks the unit."""
+    source = '#include <regex>\nint main(int n, char **v) { return std::regex_match(v[0], std::regex(v[n - 1])); }\n'
+    program = build(tmp_path / "prog", source, "-gdwarf-4", compiler="g++", language="cc")
+    found = rows(db, "SELECT address, source_line FROM inlines(?) WHERE depth = 0 AND source_line", program)
+    expected = run("addr2line", "-e", program, stdin="\n".join(hex(address) for address, _ in found))
+    assert len(found) > 10000
+    assert [line for _, line in found] == [int(line) for line in re.findall(r":(\d+)", expected)]

@@ -7,9 +7,10 @@ import threading
 
 import pytest
 
-from support.database import one, open_recording, rows
+from support.database import EXTENSION, one, open_recording, rows
 from support.events import BRANCH_ANY, BRANCH_COUNTERS, BRANCH_HW_INDEX, CONTEXT_USER
 from support.recording import BASIC, COMPRESSED, SAMPLE, Branch, Field, Read, Recording
+from support.tools import run
 from support.tracepoints import PAYLOAD, TRACING_DATA
 
 EVERY_FIELD = Field(sum(Field)) & ~Field.READ & ~Field.WEIGHT
@@ -277,3 +278,13 @@ def test_samples_that_hold_what_looks_like_records(db):
     recording.write("perf.data")
     open_recording(db, "perf.data", threads=3)
     assert rows(db, "SELECT comm FROM symbol_counts") == [f"name{i}" for i in range(101)]
+
+
+def test_a_report_needs_far_less_memory_than_the_file(db):
+    recording = simple(count=1000)
+    recording.records += [b"".join(recording.records[1:])] * 1999
+    size = recording.write("perf.data").stat().st_size
+    samples, peak = run("sqlite3", ":memory:", f".load {EXTENSION}", "SELECT sum(samples) FROM report_fields",
+                        ".shell grep VmHWM /proc/$PPID/status >status", "SELECT readfile('status')").split("\n")[:2]
+    assert int(samples) == 2_000_000
+    assert int(peak.split()[1]) * 1024 < size / 3
