@@ -63,9 +63,9 @@ $(BUILD)/reports.inc: $(sort $(wildcard sql/*.sql))
 
 $(BUILD)/ext/sql/reports.o: $(BUILD)/reports.inc
 
-write_launcher = sed 's|@EXTENSION@|$(1)/dtprof.so|' ext/launcher/dtprof.sh >"$(2)" && chmod 755 "$(2)"
+write_launcher = sed 's|@EXTENSION@|$(1)/dtprof.so|' ext/command/dtprof.sh >"$(2)" && chmod 755 "$(2)"
 
-$(BUILD)/bin/dtprof: ext/launcher/dtprof.sh
+$(BUILD)/bin/dtprof: ext/command/dtprof.sh
 	@mkdir -p $(@D)
 	@$(call write_launcher,$(abspath $(BUILD)),$@)
 

@@ -1,6 +1,6 @@
 #include "sql/connection.h"
 
-#include "profile/problems.h"
+#include "counts/problems.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 // What the extension keeps for one connection, and how a call from SQLite begins and ends.
 #pragma once
 
-#include "profile/session.h"
+#include "session/session.h"
 #include "sql/sqlite.h"
 #include "sql/table.h"
 

@@ -1,7 +1,7 @@
 // How a table is described. The engine does the rest: the schema, planning, filtering, joins and grouping.
 #pragma once
 
-#include "profile/recording.h"
+#include "streams/recording.h"
 
 enum column_type { COLUMN_INTEGER, COLUMN_REAL, COLUMN_TEXT, COLUMN_BLOB };
 

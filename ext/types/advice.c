@@ -1,6 +1,6 @@
 #include "types/advice.h"
 
-#include "types/analysis_state.h"
+#include "dataflow/analysis_state.h"
 
 #include <inttypes.h>
 

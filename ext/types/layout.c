@@ -1,6 +1,6 @@
 #include "types/layout.h"
 
-#include "types/analysis_state.h"
+#include "dataflow/analysis_state.h"
 
 enum { MOST_ROWS = 100000 };
 

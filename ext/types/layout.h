@@ -1,7 +1,7 @@
 // The layout of a binary's types, member by member.
 #pragma once
 
-#include "types/analysis.h"
+#include "dataflow/analysis.h"
 
 struct type;
 typedef VECTOR(struct type *) type_list;

@@ -1,7 +1,7 @@
 // DWARF types without their typedefs and qualifiers, each read once and only as deep as it is used.
 #pragma once
 
-#include "types/catalog.h"
+#include "dwarf/catalog.h"
 
 // No object is larger, so sizes and offsets can be added and turned into bits without overflow.
 #define LARGEST_OBJECT (1LL << 48)

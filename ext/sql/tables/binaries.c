@@ -1,7 +1,7 @@
 // The binaries of a recording, and their symbols.
-#include "profile/dso.h"
-#include "profile/timeline.h"
 #include "sql/table.h"
+#include "symbols/dso.h"
+#include "timeline/timeline.h"
 
 static bool build_binaries(struct recording *recording, struct rows *rows, struct task *task)
 {

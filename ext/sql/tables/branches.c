@@ -1,5 +1,5 @@
 // Branches, one by one and counted.
-#include "profile/branch_counts.h"
+#include "counts/branch_counts.h"
 #include "sql/tables/shared_columns.h"
 
 struct branch_scan {

@@ -1,7 +1,7 @@
 // Cache lines, the accesses to them, and the conflicts between those.
-#include "profile/conflicts.h"
-#include "profile/mappings.h"
+#include "counts/conflicts.h"
 #include "sql/tables/shared_columns.h"
+#include "timeline/mappings.h"
 
 struct line_scan {
     struct scan scan;

@@ -1,6 +1,6 @@
-#include "profile/branch_stream.h"
-#include "profile/trace_stream.h"
 #include "sql/tables/shared_columns.h"
+#include "streams/branch_stream.h"
+#include "streams/trace_stream.h"
 #include "trace/call_stacks.h"
 
 struct call_scan {

@@ -1,7 +1,7 @@
 // Steps through the instructions of the code that a recording touches, skipping what the filters rule out.
 #pragma once
 
-#include "profile/touched.h"
+#include "counts/touched.h"
 #include "sql/table.h"
 
 struct code_walk {

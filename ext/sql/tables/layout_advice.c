@@ -1,6 +1,6 @@
 // For each sampled struct, what its layout costs and a better order for its members.
-#include "profile/known_types.h"
-#include "profile/sample_counts.h"
+#include "counts/known_types.h"
+#include "counts/sample_counts.h"
 #include "sql/table.h"
 #include "types/advice.h"
 

@@ -1,6 +1,6 @@
-#include "profile/dso.h"
-#include "profile/timeline.h"
 #include "sql/table.h"
+#include "symbols/dso.h"
+#include "timeline/timeline.h"
 
 static bool build_mappings(struct recording *recording, struct rows *rows, struct task *task)
 {

@@ -1,5 +1,5 @@
 // Memory samples counted by the source of their data.
-#include "profile/memory_counts.h"
+#include "counts/memory_counts.h"
 
 #include "sql/tables/shared_columns.h"
 

@@ -1,4 +1,4 @@
-#include "profile/problems.h"
+#include "counts/problems.h"
 
 #include "sql/table.h"
 

@@ -1,4 +1,4 @@
-#include "profile/range_counts.h"
+#include "counts/range_counts.h"
 
 #include "sql/tables/shared_columns.h"
 

@@ -1,5 +1,5 @@
 // Samples counted by place, by function and by type.
-#include "profile/sample_counts.h"
+#include "counts/sample_counts.h"
 
 #include "sql/tables/shared_columns.h"
 

@@ -1,8 +1,8 @@
 #include "perfdata/data_source.h"
 #include "perfdata/tracepoints.h"
-#include "profile/mappings.h"
-#include "profile/stack.h"
 #include "sql/tables/shared_columns.h"
+#include "streams/stack.h"
+#include "timeline/mappings.h"
 #include "trace/spe.h"
 
 #include <inttypes.h>

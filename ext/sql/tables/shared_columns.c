@@ -1,7 +1,7 @@
 #include "sql/tables/shared_columns.h"
 
+#include "counts/tally.h"
 #include "perfdata/data_source.h"
-#include "profile/tally.h"
 
 static union cell get_event(void *object, struct scan *scan)
 {

@@ -1,8 +1,8 @@
 // Groups of columns that several tables have. The comment on each names its object.
 #pragma once
 
-#include "profile/sample_stream.h"
 #include "sql/table.h"
+#include "streams/sample_stream.h"
 
 extern const struct column event_column[];        // a pointer to a const struct event *
 extern const struct column place_columns[];       // struct place

@@ -1,5 +1,5 @@
 // Call stacks: their frames, and samples counted by stack, function and call.
-#include "profile/stack_counts.h"
+#include "counts/stack_counts.h"
 #include "sql/tables/shared_columns.h"
 
 struct frame_scan {

@@ -1,6 +1,6 @@
 // Threads, and when they ran.
-#include "profile/sample_stream.h"
 #include "sql/table.h"
+#include "streams/sample_stream.h"
 
 static bool build_threads(struct recording *recording, struct rows *rows, struct task *task)
 {

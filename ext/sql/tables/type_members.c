@@ -1,5 +1,5 @@
 // The members of each type, as pahole shows them.
-#include "profile/known_types.h"
+#include "counts/known_types.h"
 #include "sql/tables/shared_columns.h"
 
 struct member_scan {

@@ -1,0 +1,162 @@
+#include "counts/problems.h"
+
+#include "counts/sample_counts.h"
+#include "counts/step_counts.h"
+#include "counts/touched.h"
+#include "counts/trace_problems.h"
+
+void problems_add(struct rows *problems, const char *kind, const char *subject, uint64_t count, const char *advice)
+{
+    if (count)
+        rows_add(problems, (struct problem){kind, subject, (int64_t)count, advice});
+}
+
+static void add_file_problems(struct recording *recording, struct rows *problems)
+{
+    const struct perf_file *file = recording->file;
+    const char *path = pool_printable(&recording->pool, file->path);
+    uint64_t cut_bytes = 0;
+    vector_each (part, &file->source.parts)
+        cut_bytes += part->leftover;
+    problems_add(problems, "unreadable recording", path, recording->open_error != NULL, recording->open_error);
+    problems_add(
+        problems, "unfinished recording", path, file->is_unfinished,
+        "perf did not finish it, so event names and build ids are missing; stop perf with Ctrl-C, not SIGKILL");
+    problems_add(problems, "cut off", path,
+                 file->missing_bytes   ? file->missing_bytes
+                 : file->is_unfinished ? 0
+                                       : cut_bytes,
+                 "the count is of bytes that are missing or were left out; copy the file again");
+    problems_add(problems, "unknown features", path, file->unknown_features,
+                 "header sections from a newer perf were skipped");
+    const struct timeline *timeline = recording->timeline;
+    if (!timeline)
+        return;
+    add_trace_problems(recording, problems);
+    // perf ends a recording with each event's total of what the kernel's records already reported.
+    uint64_t lost = timeline->lost_samples > timeline->lost_records ? timeline->lost_samples : timeline->lost_records;
+    problems_add(problems, "lost samples", path, lost, "record with a larger buffer (-m) or a lower rate");
+    problems_add(problems, "throttled", path, timeline->throttles,
+                 "the kernel paused sampling; record at a lower rate");
+    problems_add(problems, "unknown records", path, timeline->unknown_records,
+                 "records from a newer perf were skipped");
+    problems_add(problems, "incomplete mappings", path, timeline->unfinished_maps,
+                 "record with a longer --proc-map-timeout");
+}
+
+static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, struct rows *problems)
+{
+    struct pool *pool = &dso->recording->pool;
+    if (dso->kind == DSO_NOWHERE && is_complete)
+        problems_add(problems, "unmapped addresses", NULL, count,
+                     "no mapping holds them: they are in a hypervisor or a guest, or the mapping's record was lost");
+    if (!dso->status)
+        return;
+    const char *path = pool_printable(pool, dso->path);
+    bool is_kernel = dso->kind == DSO_KERNEL, is_compiled = dso->kind == DSO_JIT_MAP || dso->kind == DSO_LISTED;
+    const char *remedy = is_kernel                       ? "give vmlinux=FILE or kallsyms=FILE"
+                         : dso->kind == DSO_GUEST_KERNEL ? "give guest_kallsyms=FILE"
+                         : is_compiled ? "have the runtime write a JIT map, and keep it in place or in binaries=DIR"
+                                       : "give symfs=DIR, binaries=DIR or debuginfod=1";
+    if (!dso->program && !dso->list.table.symbols.count)
+        problems_add(problems, "missing binary", path, count, pool_format(pool, "%s (%s)", remedy, dso->status));
+    else if (dso->list.bad_lines)
+        problems_add(problems, "unreadable lines", dso->file, dso->list.bad_lines, dso->status);
+    else if (dso->program && dso->has_dwarf && !dso_binary(dso)->image->has_code)
+        problems_add(problems, "missing code", path, count,
+                     pool_format(pool, "only its debug file was found; %s", remedy));
+    else if (is_complete && !is_compiled && !dso->has_dwarf)
+        problems_add(problems, "no debug information", path, count,
+                     is_kernel ? "types and lines need vmlinux=FILE"
+                               : "types and lines need it: build with -g, or install its debug package");
+}
+
+static bool add_binary_problems(struct recording *recording, struct rows *problems, struct task *task)
+{
+    const struct rows *touches = recording_rows(recording, &touched_places, task);
+    struct touch *totals AUTO_FREE = memory_zeroed(recording->dsos.count, sizeof *totals);
+    if (!touches || !totals)
+        return false;
+    rows_each (const struct touch, touch, touches) {
+        struct touch *total = &totals[touch->place->dso->index];
+        *total = (struct touch){touch->place, total->samples + touch->samples, total->branches + touch->branches};
+    }
+    const struct rows *gaps = recording_rows(recording, &gap_counts, task);
+    if (!gaps)
+        return false;
+    rows_each (const struct gap_count, gap, gaps) {
+        struct dso *dso = gap->key.owner;
+        if (dso && dso != recording->nowhere)
+            totals[dso->index] = (struct touch){place_at((struct location){dso, UNKNOWN}, PLACE_OF_CODE),
+                                                totals[dso->index].samples, totals[dso->index].branches + gap->count};
+    }
+    vector_each (item, &recording->dsos) {
+        const struct touch *total = &totals[(*item)->index];
+        uint64_t count = total->samples ? total->samples : total->branches;
+        if ((total->place || *item == recording->only_dso) && dso_open(*item, task))
+            add_dso_problem(*item, count || *item == recording->nowhere ? count : 1, true, problems);
+    }
+    return true;
+}
+
+static bool add_skid(struct recording *recording, struct rows *problems, struct task *task)
+{
+    const struct rows *counts = recording_rows(recording, &place_counts, task);
+    uint64_t *inexact AUTO_FREE = memory_zeroed(recording->file->events.count + 1, sizeof *inexact);
+    if (!counts || !inexact)
+        return false;
+    rows_each (const struct sample_count, count, counts)
+        inexact[count->event->index] += count->sums.samples - count->sums.exact_samples;
+    const char *command = recording->arch->precise_command;
+    const char *advice = pool_format(
+        &recording->pool,
+        "the ip may be past the instruction that caused the event, and so may its type; for exact ones use %s",
+        command ? command : "perf record -e page-faults -d");
+    vector_each (event, &recording->file->events)
+        problems_add(problems, "skid", (*event)->name, inexact[(*event)->index], advice);
+    return true;
+}
+
+static bool add_orphans(struct recording *recording, struct rows *problems, struct task *task)
+{
+    struct record_reader reader CLEANUP(record_reader_close);
+    record_reader_open(&reader, &recording->file->source, 0, recording->file->events.count == 1 ? 0 : UINT64_MAX, task);
+    uint64_t orphans = 0;
+    for (struct record record; record_read(&reader, &record);)
+        orphans += record.type == PERF_RECORD_SAMPLE && !event_of_record(recording->file, &record);
+    problems_add(problems, "samples of no event", pool_printable(&recording->pool, recording->file->path), orphans,
+                 "the header does not list their event, so they were skipped");
+    return task_ok(task);
+}
+
+static bool build_problems(struct recording *recording, struct rows *problems, struct task *task)
+{
+    if (!recording_timeline(recording, task))
+        return false;
+    add_file_problems(recording, problems);
+    return add_orphans(recording, problems, task) && add_binary_problems(recording, problems, task) &&
+           add_gap_problems(recording, problems, task) && add_skid(recording, problems, task);
+}
+
+const struct row_source all_problems = {sizeof(struct problem), build_problems};
+
+void problems_take_new(struct recording *recording, struct rows *problems)
+{
+    struct rows met AUTO_FREE = {.row_size = sizeof(struct problem)};
+    recording->has_new_problems = false;
+    add_file_problems(recording, &met);
+    vector_each (dso, &recording->dsos)
+        if ((*dso)->was_needed)
+            add_dso_problem(*dso, (uint64_t)UNKNOWN, false, &met);
+    rows_each (const struct problem, problem, &met) {
+        uint64_t key = hash_text(problem->subject, hash_text(problem->kind, 0));
+        if (!pointer_map_get(&recording->announced, key) && pointer_map_set(&recording->announced, key, recording))
+            rows_add(problems, *problem);
+    }
+}
+
+size_t problem_remedy_size(const struct problem *problem)
+{
+    const char *search = strstr(problem->advice, " (not found: ");
+    return search ? (size_t)(search - problem->advice) : strlen(problem->advice);
+}

@@ -1,0 +1,56 @@
+#include "counts/trace_problems.h"
+
+#include "counts/step_counts.h"
+
+void add_trace_problems(struct recording *recording, struct rows *problems)
+{
+    const struct trace *trace = recording->trace;
+    const char *path = pool_printable(&recording->pool, recording->file->path);
+    const char *name = trace->kind == AUXTRACE_INTEL_PT    ? "Intel PT"
+                       : trace->kind == AUXTRACE_INTEL_BTS ? "Intel BTS"
+                                                           : path;
+    problems_add(problems, "undecoded trace", name, trace->undecoded_bytes,
+                 "the count is of bytes; only CoreSight ETM and Arm SPE are decoded, but `perf inject --itrace=i1000il "
+                 "--strip` turns other trace into branch stacks");
+    problems_add(
+        problems, "missing trace", path, trace->missing_bytes,
+        "the count is of bytes that the kernel announced and the file lacks; record with a larger buffer (-m ,PAGES)");
+    problems_add(problems, "trace buffer full", path, trace->truncations,
+                 "trace was lost until the buffer was read; record with a larger buffer (-m ,PAGES) or with --filter");
+}
+
+bool add_gap_problems(struct recording *recording, struct rows *problems, struct task *task)
+{
+    static const struct {
+        const char *kind, *advice;
+    } causes[] = {
+        [GAP_MISSING_CODE] = {"trace without code",
+                              "it cannot be followed without the binary; give symfs=DIR, binaries=DIR or vmlinux=FILE, "
+                              "or record a kernel and its modules with --kcore"},
+        [GAP_OVERFLOW] =
+            {"trace overflow",
+             "the hardware dropped trace; record less of it, with --filter or without timestamps and cycle counts"},
+        [GAP_DAMAGE] = {"damaged trace",
+                        "decoding went on at the next sync point; the last rows before it may be wrong"},
+        [GAP_MISMATCH] = {"trace contradicts code",
+                          "the trace is damaged, or the code was changed at run time (for a kernel, record with "
+                          "--kcore); the last rows before it may be wrong"},
+        [GAP_UNSUPPORTED] =
+            {"unsupported trace",
+             "it uses an instruction set or a setting that is not decoded; record with the defaults of cs_etm"},
+        [GAP_UNKNOWN_UNIT] = {"unknown trace source",
+                              "frames with an id that the recording does not describe were skipped"},
+        [GAP_NO_SYNC] = {"trace without sync point",
+                         "a buffer had no place to start decoding at; record with a larger buffer (-m ,PAGES)"},
+    };
+    const struct rows *gaps = recording_rows(recording, &gap_counts, task);
+    if (!gaps)
+        return false;
+    rows_each (const struct gap_count, gap, gaps) {
+        const struct dso *dso = gap->key.owner;
+        const char *subject = dso && dso != recording->nowhere ? pool_printable(&recording->pool, dso->path)
+                                                               : recording->trace->event->name;
+        problems_add(problems, causes[gap->key.cause].kind, subject, gap->count, causes[gap->key.cause].advice);
+    }
+    return true;
+}

@@ -1,0 +1,329 @@
+// Gathers the views of a value at one instruction, and chooses the one that explains an access.
+#include "dataflow/views.h"
+#include "dwarf/statics.h"
+
+void views_add(struct views *views, struct view view)
+{
+    struct view *weakest = views->items;
+    for (struct view *other = views->items; other < views->items + views->count; other++) {
+        if (other->type == view.type && other->space == view.space && other->offset == view.offset &&
+            other->stride == view.stride) {
+            if (view.rank > other->rank || (view.rank == other->rank && view.variable && !other->is_object))
+                *other = view;
+            return;
+        }
+        weakest = other->rank <= weakest->rank ? other : weakest;
+    }
+    if (views->count < MOST_VIEWS)
+        views->items[views->count++] = view;
+    else if (view.rank > weakest->rank)
+        *weakest = view;
+}
+
+static enum rank rank_at(const struct function *function, const struct fact *fact, uint32_t step)
+{
+    if (fact->first <= step && step < fact->end)
+        return RANK_ACTIVE;
+    if (step_dominates(function, fact->first, step))
+        return fact->is_hint ? RANK_LATER : RANK_EARLIER;
+    return step_dominates(function, step, fact->first) ? RANK_LATER : RANK_ELSEWHERE;
+}
+
+static struct view view_of_fact(const struct fact *fact, int64_t offset, enum rank rank)
+{
+    return (struct view){.type = fact->type,
+                         .variable = fact->variable,
+                         .offset = minus(offset, fact->offset),
+                         .rank = rank,
+                         .is_object = fact->is_object,
+                         .is_spill = fact->is_object && !fact->is_permanent && fact->type->kind < TYPE_ARRAY};
+}
+
+static enum space space_of(const struct function *function, uint32_t node)
+{
+    if (node == NODE_ADDRESS || node == NODE_THREAD_DATA)
+        return node == NODE_ADDRESS ? SPACE_STATIC : SPACE_THREAD;
+    return node == function->stack_node ? SPACE_STACK : node == NODE_ALIGNED_STACK ? SPACE_ALIGNED_STACK : SPACE_TYPE;
+}
+
+// What is said about the memory that a value was loaded from holds for the value, unless that memory has changed.
+static void add_cell_views(struct function *function, struct value value, uint32_t step, struct views *views)
+{
+    const struct node *load = node_of(function, value);
+    uint32_t load_step = load->step, cell = load->cell;
+    node_each_fact (fact, function, cell) {
+        bool is_current = rank_at(function, fact, load_step) == RANK_ACTIVE;
+        enum rank rank = rank_at(function, fact, step);
+        views_add(views, view_of_fact(fact, value.offset,
+                                      is_current          ? RANK_DERIVED
+                                      : rank < RANK_LATER ? rank
+                                                          : RANK_LATER));
+    }
+}
+
+void views_of(struct function *function, struct value value, uint32_t step, struct views *views)
+{
+    const struct knowledge *knowledge = knowledge_of(function, value.node);
+    enum space space = space_of(function, value.node);
+    views->count = 0;
+    if (space) {
+        views_add(views, (struct view){.space = space, .offset = value.offset, .rank = RANK_DERIVED});
+        return;
+    }
+    for (unsigned i = 0; knowledge && i < knowledge->views.count; i++) {
+        views->items[views->count] = knowledge->views.items[i];
+        views->items[views->count++].offset = plus(knowledge->views.items[i].offset, value.offset);
+    }
+    // Code that is not position-independent indexes a variable by adding its address as a displacement.
+    uint64_t address;
+    if (!views->count && knowledge &&
+        value_address(function, constant(plus(value.offset, knowledge->residue)), &address) &&
+        (address >= LOWEST_FIXED_ADDRESS || knowledge->modulus != 1))
+        views_add(views, (struct view){.space = SPACE_STATIC,
+                                       .offset = (int64_t)address,
+                                       .stride = knowledge->modulus,
+                                       .rank = RANK_DERIVED});
+    node_each_fact (fact, function, value.node) {
+        struct view view = view_of_fact(fact, value.offset, rank_at(function, fact, step));
+        if (knowledge && view.type->size && !view.is_object && !(knowledge->step % view.type->size))
+            view.stride = knowledge->step;
+        views_add(views, view);
+    }
+    if (node_of(function, value)->kind == KIND_LOAD)
+        add_cell_views(function, value, step, views);
+}
+
+static void add_static_variable(struct function *function, const struct view *space, int64_t bias, struct views *views)
+{
+    struct static_variable variable;
+    uint64_t address = space->offset & low_bits(function->word_size * 8);
+    if (static_variable_at(function->store, &function->unit, bias ? REACH_OWN_UNIT : REACH_ALL_UNITS,
+                           space->space == SPACE_THREAD, address + bias, &variable))
+        views_add(views, (struct view){.type = variable.type,
+                                       .variable = variable.name,
+                                       .offset = (int64_t)(address - variable.address),
+                                       .stride = space->stride,
+                                       .rank = space->rank,
+                                       .is_object = true});
+}
+
+static void add_variables(struct function *function, const struct view *space, uint32_t step, struct views *views)
+{
+    const uint32_t nodes[] = {0, NODE_ADDRESS, NODE_THREAD_DATA, function->stack_node, NODE_ALIGNED_STACK};
+    int64_t slack = space->stride < 4096 ? (int64_t)space->stride : 0;
+    if (space->space == SPACE_STATIC || space->space == SPACE_THREAD) {
+        add_static_variable(function, space, 0, views);
+        if (slack) {
+            add_static_variable(function, space, slack, views);
+            add_static_variable(function, space, -slack, views);
+        }
+    }
+    node_each_fact (fact, function, nodes[space->space]) {
+        int64_t offset = minus(space->offset, fact->offset);
+        if (offset < -slack || (fact->type->size && offset >= fact->type->size + slack))
+            continue;
+        // Instructions are scheduled out of their scopes, but a pointer into the frame means nothing once it is gone.
+        bool is_active = fact->first <= step && step < fact->end;
+        if (!is_active && !fact->is_permanent)
+            continue;
+        struct view view = view_of_fact(fact, space->offset, is_active ? RANK_ACTIVE : RANK_LATER);
+        view.stride = space->stride;
+        view.rank = is_strong(space) ? view.rank : space->rank;
+        views_add(views, view);
+    }
+}
+
+void views_name_variables(struct function *function, uint32_t step, struct views *views)
+{
+    for (unsigned i = views->count; i--;) {
+        struct view space = views->items[i];
+        if (space.space) {
+            views->items[i] = views->items[--views->count];
+            add_variables(function, &space, step, views);
+        }
+    }
+}
+
+static bool ends_in_flexible_array(struct type_store *store, struct type *type)
+{
+    type_read_members(store, type);
+    const struct type *last = type->member_count ? type->members[type->member_count - 1].type : NULL;
+    return last && last->kind == TYPE_ARRAY && !last->count;
+}
+
+bool view_paths(struct type_store *store, const struct view *view, struct probe *probe, struct paths *paths)
+{
+    struct type *type = view->type;
+    bool is_scalar = type->kind < TYPE_ARRAY;
+    probe->offset = view->offset;
+    probe->stride = view->stride;
+    // Past the end of a struct is the next element only if the code is seen to step through elements. Otherwise it is
+    // more often a cast to what follows a header.
+    if (type->size && !view->is_object &&
+        (is_scalar || (view->stride && !(view->stride % type->size) && !ends_in_flexible_array(store, type)))) {
+        probe->offset = wrapped(view->offset, type->size);
+        probe->stride = 0;
+    }
+    if (!paths_find(store, type, probe, paths))
+        return false;
+    if (!is_scalar || view->is_object || paths->fit == FIT_EXACT)
+        return true;
+    // Any other size through a pointer to a scalar is a cast, unless the loop was vectorised or a flag is tested.
+    return paths->fit == FIT_WIDE ? probe->is_float : !probe->size || (probe->bits && probe->offset == view->offset);
+}
+
+struct candidate {
+    const struct view *view;
+    struct probe probe;
+    int merit; // 0 if it does not suit the access
+};
+
+static int merit_of(const struct view *view, const struct paths *paths)
+{
+    enum fit fit = paths->fit;
+    // An array of bytes is often storage for some other type.
+    const struct path_step *last = paths->items->length ? &paths->items->steps[paths->items->length - 1] : NULL;
+    bool is_storage = last && !last->member && last->type->size == 1;
+    // Within a struct, a pointer to one of its scalars says less than the struct does.
+    bool is_weak_guess = !is_strong(view) && fit != FIT_EXACT;
+    int merit = fit != FIT_BIASED;
+    merit = merit * 2 + (has_members(view) && !is_weak_guess);
+    merit = merit * 2 + is_strong(view);
+    merit = merit * 2 + (fit == FIT_EXACT && !is_storage);
+    merit = merit * 2 + (view->offset >= 0 && view->offset < view->type->size);
+    return merit * 8 + view->rank + 1;
+}
+
+static bool encloses(struct type_store *store, const struct candidate *outer, const struct candidate *inner)
+{
+    struct paths paths;
+    struct probe probe = outer->probe;
+    bool is_indexed = outer->probe.stride || inner->probe.stride;
+    if (type_equals(store, outer->view->type, inner->view->type))
+        return outer->probe.offset == inner->probe.offset || is_indexed;
+    probe.enclosed = inner->view->type;
+    if (!paths_find(store, outer->view->type, &probe, &paths))
+        return false;
+    const struct path_step *step = path_step_into(store, paths.items, inner->view->type);
+    if (step)
+        return step->within == inner->probe.offset || is_indexed;
+    // Signedness and typedefs aside, one scalar is as good as another.
+    const struct type *leaf = path_end(paths.items, outer->view->type);
+    return inner->view->type->kind < TYPE_ARRAY && leaf->size == inner->view->type->size &&
+           outer->view->type->kind >= TYPE_ARRAY;
+}
+
+// Structs that begin with the same members are cast to each other; the smaller is then the one that is sure to be
+// there.
+static bool share_member(struct type_store *store, const struct candidate *a, const struct candidate *b)
+{
+    const struct candidate *both[] = {a, b};
+    const char *names[2];
+    struct paths paths;
+    for (unsigned i = 0; i < LENGTH(both); i++) {
+        if (!paths_find(store, both[i]->view->type, &both[i]->probe, &paths) || !paths.items->length)
+            return false;
+        const struct member *member = paths.items->steps[paths.items->length - 1].member;
+        names[i] = member ? member->name : NULL;
+    }
+    return a->probe.offset == b->probe.offset && same_text(names[0], names[1]);
+}
+
+// The outermost trusted candidate around `best`, unless two of them disagree.
+static const struct candidate *outermost(struct type_store *store, const struct candidate *candidates, unsigned count,
+                                         const struct candidate *best)
+{
+    const struct candidate *outer = best;
+    for (const struct candidate *other = candidates; other < candidates + count; other++) {
+        if (other == best || !other->merit || other->view->type->size < best->view->type->size ||
+            (!is_strong(other->view) && other->view->rank < best->view->rank) || !encloses(store, other, best))
+            continue;
+        bool is_same = type_equals(store, other->view->type, outer->view->type);
+        if (is_same ? other->view->is_object && !outer->view->is_object
+                    : outer == best || encloses(store, other, outer))
+            outer = other;
+        else if (!is_same && !encloses(store, outer, other))
+            return best;
+    }
+    return outer;
+}
+
+// In `outer->array[i - 1]`, the index is added to a pointer into whatever precedes the array. That is no array itself.
+static const struct candidate *unless_within_array(const struct candidate *candidates, unsigned count,
+                                                   const struct candidate *best)
+{
+    for (const struct candidate *other = candidates;
+         best->view->stride && !best->probe.stride && other < candidates + count; other++)
+        if (other->merit && is_strong(other->view) && other->probe.stride == best->view->stride &&
+            is_aggregate(other->view->type) && other->view->type->size > best->view->type->size)
+            return other;
+    return best;
+}
+
+// A kernel's constants are in a section that is marked writable.
+static bool is_read_only(const struct section *section)
+{
+    return section && (!(section->flags & SHF_WRITE) || (section->name && starts_with(section->name, ".rodata")));
+}
+
+static enum reason reason_for_no_view(const struct function *function, struct value place, const struct views *views)
+{
+    const struct knowledge *knowledge = knowledge_of(function, place.node);
+    for (unsigned i = 0; i < views->count; i++) {
+        const struct view *view = &views->items[i];
+        const struct section *section =
+            image_section_at(function->binary->image, view->offset & low_bits(function->word_size * 8));
+        if (view->space >= SPACE_STACK)
+            return REASON_UNNAMED_STACK;
+        if (view->space)
+            return view->space == SPACE_STATIC && is_read_only(section) ? REASON_CONSTANT : REASON_UNNAMED_STATIC;
+    }
+    if (knowledge && knowledge->is_conflicted)
+        return REASON_CONFLICT;
+    for (unsigned i = 0; i < views->count; i++)
+        if (views->items[i].type->size)
+            return REASON_NO_MEMBER;
+    return REASON_UNTYPED;
+}
+
+struct choice choose_view(struct function *function, struct value place, uint32_t step, struct probe probe)
+{
+    struct type_store *store = function->store;
+    struct views views;
+    struct paths paths;
+    struct candidate candidates[MOST_VIEWS];
+    const struct candidate *best = NULL;
+    views_of(function, place, step, &views);
+    views_name_variables(function, step, &views);
+    for (unsigned i = 0; i < views.count; i++) {
+        struct candidate *candidate = &candidates[i];
+        *candidate = (struct candidate){&views.items[i], probe, 0};
+        if (view_paths(store, candidate->view, &candidate->probe, &paths))
+            candidate->merit = merit_of(candidate->view, &paths);
+        if (candidate->merit > (best ? best->merit : 0))
+            best = candidate;
+    }
+    if (!best) {
+        views_of(function, place, step, &views);
+        return (struct choice){.reason = reason_for_no_view(function, place, &views)};
+    }
+    best = unless_within_array(candidates, views.count, best);
+    const struct candidate *outer = outermost(store, candidates, views.count, best);
+    for (const struct candidate *other = candidates; other < candidates + views.count; other++) {
+        if (other == best || other == outer || other->merit != best->merit)
+            continue;
+        if (!encloses(store, outer, other) && !encloses(store, other, outer)) {
+            if (!is_strong(other->view) || !share_member(store, outer, other))
+                return (struct choice){.reason = REASON_CONFLICT};
+            if (other->view->type->size < outer->view->type->size)
+                best = outer = other;
+            continue;
+        }
+        // The innermost one tells which member of a union is meant.
+        if (other->view->type->size < best->view->type->size)
+            best = other;
+    }
+    struct choice choice = {REASON_NONE, *outer->view, outer->probe};
+    choice.probe.enclosed = best->view->type;
+    return choice;
+}

@@ -1,0 +1,13 @@
+// The analysis of one function, from its entry in the DWARF to a verdict on each access.
+#pragma once
+
+#include "dataflow/views.h"
+
+struct verdict {
+    uint64_t address;
+    struct choice choice;
+};
+typedef VECTOR(struct verdict) verdict_list;
+
+// Appends the verdicts by address. False if the function is too large or too tangled, or if the task failed.
+bool function_verdicts(struct type_store *store, Dwarf_Die *unit, Dwarf_Die *die, verdict_list *verdicts);

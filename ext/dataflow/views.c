@@ -1,0 +1,312 @@
+// Derives the views of each node from those of its operands, in rounds until loops change nothing more.
+#include "dataflow/views.h"
+#include "dwarf/statics.h"
+
+enum { MOST_ROUNDS = 8 };
+
+typedef VECTOR(uint32_t) node_list;
+
+static void need(struct function *function, struct value value, node_list *pending)
+{
+    struct node *node = node_of(function, value);
+    if (!node->knowledge && vector_push(pending, value.node))
+        node->knowledge = ++function->knowledge.count;
+}
+
+static void need_operands(struct function *function, uint32_t index, node_list *pending)
+{
+    struct node node = function->nodes.items[index];
+    need(function, node.a, pending);
+    need(function, node.b, pending);
+    if (node.kind == KIND_LOAD && node.size == function->word_size) {
+        uint32_t cell = value_cell(function, node.a).node;
+        function->nodes.items[index].cell = cell;
+    }
+    const struct block *block = &function->blocks.items[node.block];
+    if (node.kind == KIND_MERGE)
+        block_each_edge (from, function, block, PREDECESSORS)
+            if (is_live_edge(&function->blocks.items[*from], block))
+                need(function, value_in(function, function->blocks.items[*from].exit, node.cell), pending);
+}
+
+// Only the nodes that some address depends on are worked out.
+static bool find_needed_nodes(struct function *function)
+{
+    node_list pending AUTO_FREE = {0};
+    need(function, constant(0), &pending);
+    vector_each (step, &function->steps) {
+        if (!step->access)
+            continue;
+        need(function, step->place, &pending);
+        node_of(function, step->place)->is_dereferenced = true;
+        if (function->binary->is_kernel && is_on_stack(function, step->place))
+            need(function, step->data, &pending); // it may be the canary
+    }
+    while (pending.count)
+        need_operands(function, pending.items[--pending.count], &pending);
+    function->knowledge.items = memory_zeroed(function->knowledge.count, sizeof(struct knowledge));
+    return !memory_failed();
+}
+
+static void add_target(struct function *function, struct type *pointer, enum rank rank, struct views *views)
+{
+    struct type *target = type_target(function->store, pointer);
+    if (target->kind != TYPE_VOID)
+        views_add(views, (struct view){.type = target, .rank = rank});
+}
+
+static void derive_sum(struct function *function, const struct node *node, struct knowledge *result)
+{
+    const struct knowledge *first = knowledge_of(function, node->a.node),
+                           *second = knowledge_of(function, node->b.node);
+    uint64_t modulus = magnitude(times((int64_t)second->modulus, node->scale));
+    int64_t residue = times(second->residue, node->scale);
+    result->modulus = greatest_divisor(first->modulus, modulus);
+    result->residue = plus(first->residue, residue);
+
+    // A sum is one node wherever it is computed, so its operands are seen from its first use.
+    struct views other = {0};
+    views_of(function, node->a, node->step, &result->views);
+    if (magnitude(node->scale) == 1 && !second->is_per_cpu_offset)
+        views_of(function, node->b, node->step, &other);
+    if (node->scale == 1 && other.count &&
+        (!result->views.count || first->is_per_cpu_offset || node->a.node == NODE_THREAD_DATA)) {
+        result->views = other;
+        modulus = node->a.node == NODE_THREAD_DATA ? 0 : first->modulus;
+        residue = first->residue;
+    } else if (other.count || node->a.node == NODE_CONSTANT) {
+        result->views.count = 0; // the distance between two pointers
+    }
+    for (struct view *view = result->views.items; view < result->views.items + result->views.count; view++) {
+        view->offset = plus(view->offset, residue);
+        view->stride = greatest_divisor(view->stride, modulus);
+    }
+    result->is_conflicted = first->is_conflicted || second->is_conflicted;
+}
+
+// The largest number that is known to divide a value.
+static uint64_t divisor_of(const struct function *function, struct value value)
+{
+    const struct knowledge *knowledge = knowledge_of(function, value.node);
+    return greatest_divisor(knowledge->modulus, magnitude(plus(knowledge->residue, value.offset)));
+}
+
+static void derive_bits(struct function *function, const struct node *node, struct knowledge *result)
+{
+    enum { TAG_BITS = 7 };
+    result->modulus = node->mask & -node->mask;
+    if (node->scale > 0 && node->mask >> node->scale & 1) // a narrow index, scaled
+        result->modulus = magnitude(times((int64_t)result->modulus, (int64_t)divisor_of(function, node->a)));
+    if (node->scale || (~node->mask & low_bits(function->word_size * 8)) > TAG_BITS || node->a.offset)
+        return;
+    views_of(function, node->a, node->step, &result->views);
+}
+
+static void mark_per_cpu_offset(struct knowledge *result)
+{
+    result->is_per_cpu_offset = true;
+    result->modulus = 0;
+    views_add(&result->views, (struct view){.space = SPACE_STATIC, .rank = RANK_DERIVED});
+}
+
+// Linux keeps the canary, and the distance to a CPU's copy of the per-CPU variables, under these names.
+static void recognise_kernel_value(const struct choice *choice, const struct path *path, struct knowledge *result)
+{
+    const struct member *member = path->length ? path->steps[path->length - 1].member : NULL;
+    const char *name = member ? member->name : choice->view.variable;
+    result->is_canary = same_text(name, "canary") || same_text(name, "stack_canary");
+    if (same_text(name, "__per_cpu_offset") || same_text(name, "this_cpu_off") ||
+        (same_text(name, "data_offset") && same_text(choice->view.type->bare_name, "paca_struct")))
+        mark_per_cpu_offset(result);
+}
+
+static void derive_load(struct function *function, const struct node *node, struct knowledge *result)
+{
+    struct paths paths;
+    if (node->size != function->word_size)
+        return;
+    struct probe probe = {.size = node->size, .is_load = true, .is_dereferenced = true};
+    struct choice choice = choose_view(function, node->a, node->step, probe);
+    if (choice.reason) {
+        // Where functions have descriptors, a call loads the code's address from one.
+        struct views views;
+        views_of(function, node->a, node->step, &views);
+        if (views.count && views.items->type && views.items->type->kind == TYPE_FUNCTION)
+            views_add(&result->views, views.items[0]);
+        return;
+    }
+    if (!paths_find(function->store, choice.view.type, &choice.probe, &paths) || paths.has_more)
+        return;
+    if (function->binary->is_kernel)
+        recognise_kernel_value(&choice, paths.items, result);
+    for (unsigned i = 0; i < paths.count; i++)
+        add_target(function, path_end(&paths.items[i], choice.view.type),
+                   paths.count > 1 && is_strong(&choice.view) ? RANK_LATER : choice.view.rank, &result->views);
+    if (result->views.count && choice.view.is_object && !paths.items->length)
+        result->views.items->variable = choice.view.variable;
+}
+
+struct type *callee_type(struct function *function, uint32_t step, struct value through)
+{
+    Dwarf_Die callee;
+    struct views views;
+    if (callee_at(function, &function->steps.items[step], &callee))
+        return type_from_die(function->store, &callee);
+    views_of(function, through, step, &views);
+    for (const struct view *view = views.items; view < views.items + views.count; view++) {
+        if (view->type && view->type->kind == TYPE_FUNCTION)
+            return view->type;
+        if (view->space == SPACE_STATIC && !view->stride && binary_function_at(function->binary, view->offset, &callee))
+            return type_from_die(function->store, &callee);
+    }
+    return NULL;
+}
+
+// A compiler that has seen the callee keeps values in the registers that it does not use. Built-in functions and
+// assembly are described without their results; of those, memcpy and its kin give back their first argument.
+static bool leaves_register_alone(const struct function *function, const struct node *node, Dwarf_Die *callee)
+{
+    Dwarf_Die unit;
+    const char *name = dwarf_diename(callee);
+    if (name && (ends_with(name, "memcpy") || ends_with(name, "memmove") || ends_with(name, "memset")))
+        return !node->is_second_result && function->abi->results[0] == function->abi->arguments[0];
+    return dwarf_tag(callee) == DW_TAG_subprogram && !dwarf_hasattr(callee, DW_AT_declaration) &&
+           dwarf_diecu(callee, &unit, NULL, NULL) && dwarf_srclang(&unit) != DW_LANG_Mips_Assembler;
+}
+
+static void derive_result(struct function *function, const struct node *node, struct knowledge *result)
+{
+    struct type *callee = callee_type(function, node->step, node->a);
+    if (!callee || callee->kind != TYPE_FUNCTION)
+        return;
+    struct type *type = type_of(function->store, &callee->die);
+    struct probe probe = {.offset = node->is_second_result ? function->word_size : 0, .size = function->word_size};
+    struct paths paths;
+    if (type->size <= probe.offset && leaves_register_alone(function, node, &callee->die))
+        views_of(function, node->b, node->step, &result->views);
+    else if (type->size > probe.offset && type->size <= 2LL * function->word_size &&
+             paths_find(function->store, type, &probe, &paths) && paths.count == 1)
+        add_target(function, path_end(paths.items, type), is_aggregate(type) ? RANK_LATER : RANK_DERIVED,
+                   &result->views);
+}
+
+static void derive_external(struct function *function, const struct node *node, struct knowledge *result)
+{
+    struct static_variable variable;
+    // After link-time optimisation, declarations are in the unit that the function came from.
+    Dwarf_Die origin, unit = function->unit;
+    if (die_reference(&function->die, DW_AT_abstract_origin, &origin) && starts_with(die_producer(&unit), "GNU GIMPLE"))
+        dwarf_diecu(&origin, &unit, NULL, NULL);
+    struct named_die *entry =
+        index_find(catalog_index(&function->store->catalog, &unit, false), NAMES_OF_FUNCTIONS, node->symbol);
+    if (entry)
+        views_add(&result->views,
+                  (struct view){.type = type_from_die(function->store, &entry->die), .rank = RANK_DERIVED});
+    else if (static_variable_named(function->store, &unit, node->symbol, &variable))
+        views_add(
+            &result->views,
+            (struct view){.type = variable.type, .variable = variable.name, .rank = RANK_DERIVED, .is_object = true});
+}
+
+static void derive_entry(struct function *function, uint32_t index, struct knowledge *result)
+{
+    if (index == NODE_CONSTANT)
+        result->modulus = 0;
+    if (!function->binary->is_kernel)
+        return;
+    if (index == NODE_ENTRY + REGISTER_PER_CPU)
+        mark_per_cpu_offset(result);
+    if (index != (uint32_t)NODE_ENTRY + function->abi->kernel_register)
+        return;
+    struct named_die *entry =
+        catalog_common_struct(&function->store->catalog, &function->unit, function->abi->kernel_struct);
+    if (entry)
+        views_add(&result->views, (struct view){.type = type_from_die(function->store, &entry->die),
+                                                .rank = RANK_DERIVED,
+                                                .is_object = true});
+}
+
+static void derive(struct function *function, uint32_t index, struct knowledge *result)
+{
+    const struct node *node = &function->nodes.items[index];
+    switch (node->kind) {
+    case KIND_SUM: derive_sum(function, node, result); break;
+    case KIND_PRODUCT:
+        result->modulus =
+            magnitude(times((int64_t)divisor_of(function, node->a), (int64_t)divisor_of(function, node->b)));
+        break;
+    case KIND_BITS: derive_bits(function, node, result); break;
+    case KIND_LOAD: derive_load(function, node, result); break;
+    case KIND_SELECT:
+    case KIND_MERGE: merge_inputs(function, index, result); break;
+    case KIND_RESULT: derive_result(function, node, result); break;
+    case KIND_EXTERNAL: derive_external(function, node, result); break;
+    default:
+        if (index < NODE_ENTRY + REGISTER_COUNT)
+            derive_entry(function, index, result);
+    }
+    for (struct view *view = result->views.items; view < result->views.items + result->views.count; view++)
+        view->rank = is_strong(view) ? RANK_DERIVED : view->rank;
+}
+
+static bool same_knowledge(const struct knowledge *a, const struct knowledge *b)
+{
+    if (a->is_resolved != b->is_resolved || a->views.count != b->views.count || a->modulus != b->modulus ||
+        a->is_conflicted != b->is_conflicted)
+        return false;
+    for (unsigned i = 0; i < a->views.count; i++) {
+        const struct view *first = &a->views.items[i], *second = &b->views.items[i];
+        if (first->type != second->type || first->offset != second->offset || first->stride != second->stride ||
+            first->rank != second->rank)
+            return false;
+    }
+    return true;
+}
+
+static bool is_stale(const struct function *function, const struct node *node, const struct knowledge *knowledge)
+{
+    return !knowledge->is_resolved || node->kind == KIND_MERGE ||
+           knowledge_of(function, node->a.node)->changed > knowledge->derived ||
+           knowledge_of(function, node->b.node)->changed > knowledge->derived;
+}
+
+// Returns whether another round could change anything.
+static bool run_round(struct function *function, uint32_t *clock)
+{
+    bool has_changed = false, has_loop = false;
+    for (uint32_t index = 0; index < function->nodes.count; index++) {
+        const struct node *node = &function->nodes.items[index];
+        struct knowledge *knowledge = knowledge_of(function, index);
+        if (!knowledge || !is_stale(function, node, knowledge))
+            continue;
+        const struct block *block = &function->blocks.items[node->block];
+        has_loop |= node->kind == KIND_MERGE && block->loop_cells[node->cell / 64] >> node->cell % 64 & 1;
+        // A conflict stays, or a loop would forget it in one round and find it in the next.
+        struct knowledge result = {.modulus = 1, .is_resolved = true, .is_conflicted = knowledge->is_conflicted};
+        derive(function, index, &result);
+        result.derived = ++*clock;
+        result.changed = same_knowledge(knowledge, &result) ? knowledge->changed : *clock;
+        has_changed |= result.changed == *clock;
+        *knowledge = result;
+    }
+    return has_changed && has_loop;
+}
+
+static bool run_rounds(struct function *function)
+{
+    uint32_t clock = 0;
+    for (unsigned round = 0; round < MOST_ROUNDS && run_round(function, &clock); round++)
+        if (!task_continues(function->store->catalog.task, "typing accesses", -1))
+            return false;
+    return task_ok(function->store->catalog.task);
+}
+
+bool function_derive_views(struct function *function)
+{
+    if (!find_needed_nodes(function) || !run_rounds(function))
+        return false;
+    if (!function_add_hints(function))
+        return true;
+    memset(function->knowledge.items, 0, function->knowledge.count * sizeof(struct knowledge));
+    return run_rounds(function);
+}

@@ -1,0 +1,97 @@
+// What symbolic values point to.
+#pragma once
+
+#include "dataflow/function.h"
+#include "dataflow/reason.h"
+
+// How far a view can be trusted at one instruction.
+enum rank {
+    RANK_ELSEWHERE, // a variable holds the value on some other path
+    RANK_LATER,     // a variable holds it further on, or a use suggests the type
+    RANK_DERIVED,   // it follows from how the value was computed
+    RANK_EARLIER,   // a variable held it on every path to here
+    RANK_ACTIVE,    // a variable holds it here
+};
+
+// Which variable an address in one of these spaces belongs to is only known once the last offset has been added.
+enum space { SPACE_TYPE, SPACE_STATIC, SPACE_THREAD, SPACE_STACK, SPACE_ALIGNED_STACK };
+
+// A pointer `offset` bytes into a type or a space, plus an unknown multiple of `stride`.
+struct view {
+    struct type *type;
+    const char *variable;
+    int64_t offset;
+    uint64_t stride;
+    uint8_t space, rank;
+    bool is_object; // one object, and not perhaps an element of an array
+    bool is_spill;  // a scalar variable that is in memory only for a while
+};
+
+// One value can have several: a struct and its first member, or both sides of a cast.
+enum { MOST_VIEWS = 10 };
+struct views {
+    unsigned count;
+    struct view items[MOST_VIEWS];
+};
+
+// What is worked out for each node that an address depends on.
+struct knowledge {
+    struct views views;
+    uint64_t modulus; // as a number, it is `residue` plus a multiple of this
+    int64_t residue;
+    uint64_t step;             // by which a loop advances it
+    uint32_t derived, changed; // when, by a clock that ticks for each node
+    bool is_resolved, is_conflicted, is_per_cpu_offset, is_canary;
+};
+
+// The view that explains an access, or the reason why none does.
+struct choice {
+    enum reason reason;
+    struct view view;
+    struct probe probe; // as paths_find takes it for the view's type
+};
+
+// choice.c
+void views_add(struct views *views, struct view view);
+void views_of(struct function *function, struct value value, uint32_t step, struct views *views);
+// Replaces the views of spaces with views of the variables there.
+void views_name_variables(struct function *function, uint32_t step, struct views *views);
+// Sets the probe's offset and stride from the view. False if no member suits the access.
+bool view_paths(struct type_store *store, const struct view *view, struct probe *probe, struct paths *paths);
+struct choice choose_view(struct function *function, struct value place, uint32_t step, struct probe probe);
+
+// views.c
+bool function_derive_views(struct function *function);
+// The type of the function that a step calls, or NULL.
+struct type *callee_type(struct function *function, uint32_t step, struct value through);
+
+// merges.c
+void merge_inputs(struct function *function, uint32_t index, struct knowledge *knowledge);
+
+// hints.c. True if it added any.
+bool function_add_hints(struct function *function);
+
+static inline struct knowledge *knowledge_of(const struct function *function, uint32_t node)
+{
+    uint32_t position = function->nodes.items[node].knowledge;
+    return position ? &function->knowledge.items[position - 1] : NULL;
+}
+
+static inline bool is_strong(const struct view *view)
+{
+    return view->rank >= RANK_DERIVED;
+}
+
+static inline bool has_members(const struct view *view)
+{
+    return view->type && is_aggregate(innermost_element(view->type));
+}
+
+#define node_each_fact(fact, function, node)                                                                           \
+    for (const struct fact *(fact) = fact_at(function, (function)->nodes.items[node].last_fact); (fact);               \
+         (fact) = fact_at(function, (fact)->earlier))
+
+static inline const struct fact *fact_at(const struct function *function, uint32_t position)
+{
+    return position ? &function->facts.items[position - 1] : NULL;
+}

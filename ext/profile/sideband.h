@@ -1,6 +1,0 @@
-// The one pass over a recording that gathers everything but its samples.
-#pragma once
-
-#include "profile/timeline.h"
-
-struct timeline *sideband_read(struct recording *recording, struct task *task);

@@ -1,0 +1,196 @@
+#include "symbols/kernel.h"
+
+#include "timeline/timeline.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum { LARGEST_KALLSYMS = 1 << 28, PAGE = 4096 };
+
+static bool try_kallsyms(struct dso *kernel, const char *path, struct text *tried)
+{
+    symbol_list_free(&kernel->list);
+    const char *failure = file_read_all(path, LARGEST_KALLSYMS, &kernel->list.contents) ? kallsyms_parse(&kernel->list)
+                                                                                        : file_error_text(errno);
+    if (failure)
+        text_format(tried, "; %s: %s", path, failure);
+    else
+        kernel->list_file = pool_printable(&kernel->recording->pool, path);
+    return !failure;
+}
+
+// perf keeps a copy under the kernel's build id, which is also quicker to read than /proc/kallsyms.
+static bool try_cached_kallsyms(struct dso *kernel, const char *root, struct text *tried)
+{
+    if (!root || !kernel->build_id.size)
+        return false;
+    LOCAL_TEXT(path);
+    text_add_build_id_path(&path, root, &kernel->build_id);
+    size_t folder_size = path.count;
+    text_add(&path, "/kallsyms");
+    if (access(text_string(&path), F_OK))
+        text_truncate(&path, folder_size);
+    struct stat status;
+    return !stat(text_string(&path), &status) && S_ISREG(status.st_mode) &&
+           try_kallsyms(kernel, text_string(&path), tried);
+}
+
+static bool is_running_kernel(const struct dso *kernel)
+{
+    struct build_id running = running_kernel_build_id();
+    if (kernel->build_id.size)
+        return build_id_equals(&running, &kernel->build_id);
+    return recording_is_from_this_kernel(kernel->recording) && kernel->anchor_address;
+}
+
+// A list from the user or from the recording is taken for the same boot's, unless its addresses say otherwise.
+static bool read_kallsyms(struct dso *kernel, bool *is_same_boot, struct text *tried)
+{
+    const struct options *options = kernel->recording->options;
+    const char *given = kernel->kind == DSO_KERNEL ? options->kallsyms : options->guest_kallsyms;
+    *is_same_boot = true;
+    if (given || kernel->kind != DSO_KERNEL)
+        return given && try_kallsyms(kernel, given, tried);
+    LOCAL_TEXT(copied); // by perf record --kcore
+    text_format(&copied, "%s/kcore_dir/kallsyms", kernel->recording->file->path);
+    if (!access(text_string(&copied), F_OK))
+        return try_kallsyms(kernel, text_string(&copied), tried);
+    struct bytes embedded = kernel->recording->timeline->embedded_kallsyms;
+    text_append(&kernel->list.contents, (const char *)embedded.data, embedded.size);
+    if (embedded.size && !kallsyms_parse(&kernel->list))
+        return (kernel->list_file = kernel->recording->file->path);
+    *is_same_boot = false;
+    vector_each (folder, &options->search.folders)
+        if (try_cached_kallsyms(kernel, *folder, tried))
+            return true;
+    if (try_cached_kallsyms(kernel, options->search.buildid_dir, tried))
+        return true;
+    if (is_running_kernel(kernel))
+        return try_kallsyms(kernel, "/proc/kallsyms", tried);
+    text_add(tried, "; /proc/kallsyms: this machine runs another kernel");
+    return false;
+}
+
+// Gives the reason if the symbols cannot be placed.
+static const char *find_slide(const struct dso *kernel, const struct symbol_table *table, uint64_t anchor_address,
+                              uint64_t *slide)
+{
+    *slide = 0;
+    if (!kernel->anchor_symbol)
+        return NULL;
+    if (!anchor_address)
+        return "the recording hides the kernel's address; record with kernel.kptr_restrict=0, or give that boot's "
+               "kallsyms";
+    const struct symbol *anchor = symbol_table_scan_for(table, kernel->anchor_symbol);
+    *slide = anchor ? anchor_address - anchor->address : 0;
+    return anchor && *slide % PAGE == 0 ? NULL : "it is not the recorded kernel's";
+}
+
+// Reads the kallsyms once, for the kernel or for a module. Its slide is 0 if it comes from the recorded boot.
+static void load_kallsyms(struct dso *kernel)
+{
+    if (kernel->list_status)
+        return;
+    LOCAL_TEXT(tried);
+    bool is_same_boot, is_read = read_kallsyms(kernel, &is_same_boot, &tried);
+    const char *failure = !is_read || (is_same_boot && !kernel->anchor_address)
+                              ? NULL
+                              : find_slide(kernel, &kernel->list.table, kernel->anchor_address, &kernel->list_slide);
+    // With no build id, only an unmoved kernel shows that this is the same boot.
+    if (is_read && !failure && !is_same_boot && !kernel->build_id.size && kernel->list_slide)
+        failure = "this machine has restarted, and the recording has no build id for its kernel";
+    if (failure)
+        text_format(&tried, "; %s: %s", kernel->list_file, failure);
+    if (failure || !is_read)
+        symbol_list_free(&kernel->list);
+    kernel->list_status = pool_printable(&kernel->recording->pool, text_string(&tried));
+}
+
+static bool place_vmlinux(struct dso *kernel)
+{
+    uint64_t anchor_address = kernel->anchor_address;
+    if (kernel->anchor_symbol && !anchor_address) {
+        load_kallsyms(kernel);
+        const struct symbol *listed = symbol_table_scan_for(&kernel->list.table, kernel->anchor_symbol);
+        anchor_address = listed ? listed->address : 0;
+    }
+    const char *failure = find_slide(kernel, dso_symbols(kernel), anchor_address, &kernel->slide);
+    if (!failure)
+        return true;
+    dso_set_status(kernel, "unusable: %s: %s", kernel->file, failure);
+    program_release(kernel->program);
+    kernel->program = NULL;
+    kernel->file = kernel->debug_file = NULL;
+    kernel->has_dwarf = false;
+    return false;
+}
+
+void kernel_open(struct dso *kernel, struct task *task)
+{
+    if (!recording_timeline(kernel->recording, task) || (kernel->program && place_vmlinux(kernel)))
+        return;
+    const char *search_status = kernel->status ? kernel->status : "not found: give guest_kallsyms=FILE";
+    load_kallsyms(kernel);
+    kernel->slide = kernel->list_slide;
+    if (!task_ok(task))
+        return;
+    if (!kernel->list.table.symbols.count) {
+        dso_set_status(kernel, "%s%s", search_status, kernel->list_status);
+        return;
+    }
+    kernel->file = kernel->list_file;
+    dso_set_list_status(kernel, NULL);
+    if (kernel->kind == DSO_KERNEL)
+        dso_set_status(kernel, "%s; vmlinux %s", kernel->status, search_status);
+}
+
+// Modules load at new addresses on each boot, so only the recorded boot's list applies to them.
+static const struct symbol_table *same_boot_symbols(struct dso *module, struct task *task)
+{
+    const struct timeline *timeline = recording_timeline(module->recording, task);
+    if (!timeline)
+        return NULL;
+    load_kallsyms(timeline->kernel);
+    return timeline->kernel->list_slide ? NULL : &timeline->kernel->list.table;
+}
+
+void module_take_listed_symbols(struct dso *module, struct task *task)
+{
+    const struct symbol_table *listed = same_boot_symbols(module, task);
+    const struct mapping *mapping = &module->first_mapping;
+    size_t index = listed ? vector_count_up_to(&listed->symbols, mapping->start - 1) : 0;
+    for (; listed && index < listed->symbols.count && listed->symbols.items[index].address < mapping->end; index++) {
+        struct symbol symbol = listed->symbols.items[index];
+        // The same module at another address than the recording's was loaded again since.
+        bool is_misplaced = index && !module->list.table.symbols.count &&
+                            same_text(kallsyms_module(&listed->symbols.items[index - 1]), module->name) &&
+                            listed->symbols.items[index - 1].is_code;
+        if (is_misplaced || !same_text(kallsyms_module(&symbol), module->name))
+            continue;
+        symbol.address -= mapping->start;
+        symbol.enclosing = 0;
+        (void)vector_push(&module->list.table.symbols, symbol);
+    }
+    if (module->list.table.symbols.count) {
+        module->file = module->recording->timeline->kernel->list_file;
+        dso_set_status(module, "symbols only; module %s", module->status);
+    }
+}
+
+bool module_address_of_offset(struct dso *module, uint64_t offset, uint64_t *address, struct task *task)
+{
+    *address = offset;
+    const struct symbol_table *listed = same_boot_symbols(module, task);
+    uint64_t ip = module->first_mapping.start + offset;
+    const struct symbol *symbol = listed ? symbol_table_at(listed, ip) : NULL;
+    if (symbol && same_text(kallsyms_module(symbol), module->name)) {
+        const struct symbol *there = symbol_table_at(dso_symbols(module), offset);
+        if (there && offset - there->address == ip - symbol->address)
+            return true;
+        const struct symbol *named = symbol_table_named(dso_symbols(module), symbol->linkage_name);
+        if (named)
+            *address = named->address + (ip - symbol->address);
+        return named && ip - symbol->address < named->size;
+    }
+    return offset < dso_binary(module)->image->fixed_code_size;
+}

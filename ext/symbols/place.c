@@ -1,0 +1,195 @@
+#include "symbols/place.h"
+
+#include <inttypes.h>
+
+enum { HAS_ADDRESS = 1, HAS_SYMBOL = 2, HAS_SYMBOL_FILE = 4, HAS_LINE = 8, HAS_INSTRUCTION = 16, HAS_CALL = 32 };
+
+static const struct typing no_binary = UNTYPED("no binary"), instruction_fetch = UNTYPED("instruction fetch");
+
+struct place place_make(struct location location, enum place_kind kind)
+{
+    return (struct place){location.dso,
+                          location.offset,
+                          kind,
+                          .dso_name = location.dso->name,
+                          .binary_id = UNKNOWN,
+                          .address = UNKNOWN,
+                          .symbol_address = UNKNOWN,
+                          .symbol_offset = UNKNOWN,
+                          .source_line = UNKNOWN,
+                          .access_size = UNKNOWN,
+                          .call_address = UNKNOWN};
+}
+
+struct place *place_at(struct location location, enum place_kind kind)
+{
+    struct recording *recording = location.dso->recording;
+    struct place_entry *entry = map_put(&recording->places[kind], &location);
+    if (entry && !entry->place && (entry->place = arena_new(&recording->pool.arena, struct place)))
+        *entry->place = place_make(location, kind);
+    return entry ? entry->place : NULL;
+}
+
+// True the first time that a fact is asked for.
+static bool learns(struct place *place, uint8_t fact)
+{
+    bool is_new = !(place->known & fact);
+    place->known |= fact;
+    return is_new;
+}
+
+struct place *place_with_address(struct place *place, struct task *task)
+{
+    if (!learns(place, HAS_ADDRESS))
+        return place;
+    struct dso *dso = place->dso;
+    uint64_t address = place->offset;
+    if (!dso_open(dso, task))
+        return NULL;
+    dso->recording->has_new_problems |= !dso->was_needed;
+    dso->was_needed = true;
+    place->binary_id = dso->binary_id;
+    if (place->kind == PLACE_OF_ADDRESS ||
+        (place->offset != (uint64_t)UNKNOWN && dso_address_of_offset(dso, place->offset, &address, task)))
+        place->address = (int64_t)address;
+    return place;
+}
+
+static uint64_t named_address(const struct place *place)
+{
+    return (uint64_t)place->address - (place->kind == PLACE_OF_RETURN);
+}
+
+struct place *place_with_symbol(struct place *place, struct task *task)
+{
+    if (!learns(place, HAS_SYMBOL))
+        return place;
+    if (!place_with_address(place, task))
+        return NULL;
+    struct symbol_table *table = place->address == UNKNOWN ? NULL : dso_symbols(place->dso);
+    struct symbol *symbol = table ? symbol_table_at(table, named_address(place)) : NULL;
+    // A signal's return address is the first byte of its trampoline.
+    if (table && !symbol && place->kind == PLACE_OF_RETURN)
+        symbol = symbol_table_at(table, place->address);
+    if (symbol) {
+        place->symbol = symbol_name(table, symbol);
+        place->symbol_address = (int64_t)symbol->address;
+        place->symbol_offset = (int64_t)(place->address - symbol->address);
+    }
+    return place;
+}
+
+static struct binary *binary_of(struct place *place, struct task *task)
+{
+    return place_with_address(place, task) && place->address != UNKNOWN ? dso_binary(place->dso) : NULL;
+}
+
+const char *source_path(const struct recording *recording, const char *path)
+{
+    const char *prefix = recording->options->source_prefix;
+    return path && prefix && starts_with(path, prefix) ? path + strlen(prefix) : path;
+}
+
+struct place *place_with_symbol_file(struct place *place, struct task *task)
+{
+    struct binary *binary = learns(place, HAS_SYMBOL_FILE) ? binary_of(place, task) : NULL;
+    if (binary)
+        place->symbol_file = source_path(place->dso->recording, binary_function_file(binary, named_address(place)));
+    return place;
+}
+
+struct place *place_with_line(struct place *place, struct task *task)
+{
+    struct binary *binary = learns(place, HAS_LINE) ? binary_of(place, task) : NULL;
+    struct source_frame frame;
+    if (binary && binary_line_at(binary, named_address(place), &frame)) {
+        place->source_file = source_path(place->dso->recording, frame.file);
+        place->source_line = frame.line;
+    }
+    return place;
+}
+
+struct place *place_with_label(struct place *place, struct task *task)
+{
+    if (place->label || !place_with_symbol(place, task))
+        return place;
+    struct pool *pool = &place->dso->recording->pool;
+    if (place->symbol)
+        place->label = place->symbol_offset ? pool_format(pool, "%s+0x%" PRIx64, place->symbol, place->symbol_offset)
+                                            : place->symbol;
+    else
+        place->label =
+            pool_format(pool, "0x%" PRIx64, place->address == UNKNOWN ? place->offset : (uint64_t)place->address);
+    return place;
+}
+
+struct place *place_with_instruction(struct place *place, struct task *task)
+{
+    struct binary *binary = learns(place, HAS_INSTRUCTION) ? binary_of(place, task) : NULL;
+    struct instruction instruction;
+    if (binary && binary_decode(binary, place->address, &instruction)) {
+        place->access = instruction.access;
+        place->access_size = instruction.access_size;
+        place->branch_kind = instruction.branch_kind;
+    }
+    return place;
+}
+
+int64_t place_instruction_address(struct place *place, struct task *task)
+{
+    struct binary *binary = place_with_symbol(place, task) ? binary_of(place, task) : NULL;
+    if (place->kind != PLACE_OF_RETURN)
+        return place->address;
+    if (!binary || !learns(place, HAS_CALL))
+        return place->call_address;
+    const struct instruction_set *set = binary->arch->instructions;
+    if (!set || set->width)
+        return place->call_address = (int64_t)((uint64_t)place->address - (set ? set->width : 1));
+    struct instruction instruction;
+    for (uint64_t at = place->symbol_address;
+         place->symbol && at < (uint64_t)place->address && binary_decode(binary, at, &instruction);
+         at += instruction.size)
+        place->call_address = (int64_t)at;
+    return place->call_address;
+}
+
+const struct typing *place_typing(struct place *place, struct task *task)
+{
+    if (place->typing)
+        return place->typing;
+    if (!binary_of(place, task))
+        return place->typing = &no_binary;
+    struct analysis *analysis = program_analysis(place->dso->program);
+    return place->typing = analysis ? analysis_type_at(analysis, place->address, task) : NULL;
+}
+
+const char *data_symbol_at(struct location data, struct task *task)
+{
+    if (!data.dso)
+        return NULL;
+    struct place place = place_make(data, PLACE_OF_ADDRESS);
+    place_with_symbol(&place, task);
+    return place.symbol;
+}
+
+const struct typing *place_typing_for(struct place *place, const struct data_access *access, struct task *task)
+{
+    if (access->is_fetch)
+        return &instruction_fetch;
+    if (!access->data.dso || !access->data.dso->program || !binary_of(place, task))
+        return place_typing(place, task);
+    struct analysis *analysis = program_analysis(place->dso->program),
+                    *owner = program_analysis(access->data.dso->program);
+    return analysis && owner ? analysis_type_with_data(analysis, place->address, owner, access->data.offset, task)
+                             : NULL;
+}
+
+struct place *place_as_seen(struct location location, struct task *task)
+{
+    uint64_t address;
+    if (!dso_open(location.dso, task))
+        return NULL;
+    if (!dso_address_of_offset(location.dso, location.offset, &address, task))
+        location.offset = (uint64_t)UNKNOWN;
+    return place_at(location, PLACE_OF_CODE);
+}

@@ -1,0 +1,62 @@
+// A place in a dso. Each fact about it is worked out when it is first asked for.
+#pragma once
+
+#include "dataflow/analysis.h"
+#include "symbols/dso.h"
+
+enum place_kind {
+    PLACE_OF_CODE,
+    PLACE_OF_RETURN, // a return address: its symbol and line are those of the call before it
+    PLACE_OF_ADDRESS // the offset is a link-time address
+};
+
+struct place {
+    struct dso *dso;
+    uint64_t offset;
+    uint8_t kind, known;
+    uint32_t function_number; // in the recording's function_names, from 1
+
+    const char *dso_name;
+    int64_t binary_id, address;
+    const char *symbol;
+    int64_t symbol_address, symbol_offset;
+    const char *symbol_file, *source_file;
+    int64_t source_line;
+    const char *label;
+    enum access access;
+    int64_t access_size, call_address;
+    enum branch_kind branch_kind;
+    const struct typing *typing;
+};
+
+// The recording's one place for a location. NULL when memory runs out.
+struct place *place_at(struct location location, enum place_kind kind);
+// A place that the caller keeps, for one that is needed only briefly.
+struct place place_make(struct location location, enum place_kind kind);
+
+// Each fills in some members, and returns the place, or NULL if the task failed.
+struct place *place_with_address(struct place *place, struct task *task);
+struct place *place_with_symbol(struct place *place, struct task *task);
+struct place *place_with_symbol_file(struct place *place, struct task *task);
+struct place *place_with_line(struct place *place, struct task *task);
+struct place *place_with_label(struct place *place, struct task *task);
+struct place *place_with_instruction(struct place *place, struct task *task);
+const struct typing *place_typing(struct place *place, struct task *task);
+
+// The call before a return address, or else the place's own address.
+int64_t place_instruction_address(struct place *place, struct task *task);
+
+// Without a binary, all of a dso's places look alike in SQL. This gives one place for all that do.
+struct place *place_as_seen(struct location location, struct task *task);
+
+// A path as the user wants it: without source_prefix.
+const char *source_path(const struct recording *recording, const char *path);
+
+// What an instruction accessed in one sample.
+struct data_access {
+    struct location data; // see resolve_static_data
+    bool is_fetch;        // the event was the fetch of the instruction
+};
+// The global variable that holds `data`, or NULL.
+const char *data_symbol_at(struct location data, struct task *task);
+const struct typing *place_typing_for(struct place *place, const struct data_access *access, struct task *task);

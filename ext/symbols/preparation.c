@@ -1,0 +1,55 @@
+#include "symbols/preparation.h"
+
+#include "base/parallel.h"
+
+// Opening uses the recording's memory, so only the slowest case, a kernel with no vmlinux, is left to a worker.
+bool preparation_add(struct preparation *preparation, struct dso *dso, struct place *place, struct task *task)
+{
+    dso_find_program(dso, task);
+    if (place ? !place_with_address(place, task) : (dso->kind != DSO_KERNEL || dso->program) && !dso_open(dso, task))
+        return false;
+    uint64_t key = dso->program ? (uintptr_t)dso->program : (uintptr_t)dso;
+    struct binary_work *work = map_put(&preparation->binaries, &key);
+    if (work)
+        work->dso = dso;
+    return work && (!place || vector_push(&work->places, place));
+}
+
+static bool prepare_binary(void *context, size_t index, struct task *task)
+{
+    const struct preparation *preparation = context;
+    const struct binary_work *work = &preparation->binaries.items[index];
+    if (dso_open(work->dso, task))
+        dso_symbols(work->dso);
+    vector_each (place, &work->places) {
+        if (preparation->needs & NEEDS_SYMBOLS)
+            place_with_symbol(*place, task);
+        if (preparation->needs & NEEDS_LINES)
+            place_with_line(*place, task);
+        if ((preparation->needs & NEEDS_TYPES) && place_with_instruction(*place, task))
+            place_typing(*place, task);
+        if (!task_continues(task, preparation->needs & NEEDS_TYPES ? "finding types" : "finding lines",
+                            (double)(place - work->places.items) / (double)work->places.count))
+            break;
+    }
+    return task_ok(task);
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+    const struct binary_work *first = a, *second = b;
+    int order = COMPARE(second->places.count, first->places.count);
+    return order ? order : COMPARE(first->dso->index, second->dso->index);
+}
+
+bool preparation_run(struct preparation *preparation, struct task *task)
+{
+    vector_sort(&preparation->binaries, compare_sizes);
+    if (task_ok(task))
+        parallel_run(task, preparation->recording->options->threads, preparation->binaries.count, prepare_binary,
+                     preparation);
+    vector_each (work, &preparation->binaries)
+        vector_free(&work->places);
+    map_free(&preparation->binaries);
+    return task_ok(task);
+}

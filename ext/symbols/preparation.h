@@ -1,0 +1,23 @@
+// Reads several binaries at once, each on one thread, when a query is known to need them all. It only fills caches.
+#pragma once
+
+#include "symbols/place.h"
+
+enum { NEEDS_SYMBOLS = 1, NEEDS_LINES = 2, NEEDS_TYPES = 4 };
+
+struct binary_work {
+    uint64_t key; // the program, or the dso if it has none
+    struct dso *dso;
+    VECTOR(struct place *) places;
+};
+
+struct preparation {
+    struct recording *recording;
+    unsigned needs;
+    MAP(struct binary_work) binaries;
+};
+
+// `place` may be NULL.
+bool preparation_add(struct preparation *preparation, struct dso *dso, struct place *place, struct task *task);
+// Frees it too.
+bool preparation_run(struct preparation *preparation, struct task *task);

@@ -1,0 +1,235 @@
+#include "timeline/mappings.h"
+
+#include "symbols/dso.h"
+#include "symbols/jit.h"
+
+#include <inttypes.h>
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+#define GUEST_KERNEL_NAME "[guest.kernel.kallsyms]"
+
+void mapping_records_free(struct mapping_records *mappings)
+{
+    vector_free(&mappings->records);
+    vector_free(&mappings->build_ids);
+    map_free(&mappings->paths);
+    map_free(&mappings->dsos);
+    map_free(&mappings->module_ids);
+}
+
+static struct path_facts *facts_of(struct mapping_records *mappings, const char *path)
+{
+    uint64_t key = hash_text(path, 0);
+    return map_put(&mappings->paths, &key);
+}
+
+static void note_build_id(struct mapping_records *mappings, const struct recorded_build_id *entry)
+{
+    struct path_facts *facts = entry->is_guest || !entry->id.size ? NULL : facts_of(mappings, entry->path);
+    if (!facts)
+        return;
+    facts->has_many_ids |= facts->build_id.size && !build_id_equals(&facts->build_id, &entry->id);
+    facts->build_id = entry->id;
+    // perf lists the kernel under the path of a vmlinux, if it was given one.
+    if (starts_with(path_file_name(entry->path), "vmlinux") && (facts = facts_of(mappings, KERNEL_NAME)) &&
+        !facts->build_id.size)
+        facts->build_id = entry->id;
+}
+
+bool mappings_prepare(struct mapping_records *mappings)
+{
+    struct recording *recording = mappings->recording;
+    struct timeline *timeline = mappings->timeline;
+    vector_each (entry, &recording->file->build_ids)
+        note_build_id(mappings, entry);
+    vector_each (entry, &mappings->build_ids)
+        note_build_id(mappings, entry);
+    vector_each (record, &mappings->records) {
+        struct path_facts *facts =
+            record->mapping.inode && record->mapping.is_code ? facts_of(mappings, record->mapping.path) : NULL;
+        if (facts) {
+            facts->has_many_inodes |= facts->inode && facts->inode != record->mapping.inode;
+            facts->inode = record->mapping.inode;
+        }
+    }
+    timeline->kernel_space = timeline_add_space(recording, timeline, UNKNOWN);
+    timeline->kernel = dso_create(recording, DSO_KERNEL, KERNEL_NAME, KERNEL_NAME);
+    timeline->guest_kernel = dso_create(recording, DSO_GUEST_KERNEL, GUEST_KERNEL_NAME, GUEST_KERNEL_NAME);
+    const struct path_facts *kernel = facts_of(mappings, KERNEL_NAME);
+    if (memory_failed())
+        return false;
+    timeline->kernel->build_id = kernel->build_id;
+    timeline->kernel->given_file = recording->options->vmlinux;
+    return true;
+}
+
+// "/lib/modules/6.1/kernel/nf-nat.ko.xz" is "[nf_nat]".
+static const char *module_name(struct pool *pool, const char *path)
+{
+    if (*path == '[')
+        return path;
+    LOCAL_TEXT(name);
+    const char *file = path_file_name(path);
+    text_format(&name, "[%.*s]", (int)strcspn(file, "."), file);
+    for (char *dash = name.items; dash && (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return pool_printable(pool, text_string(&name));
+}
+
+// Some perf releases give every module the id of the first.
+static bool is_borrowed_module_id(struct mapping_records *mappings, const struct mapping_record *record)
+{
+    uint64_t key = hash_bytes(&record->build_id, sizeof record->build_id, 0);
+    struct pointer_entry *first = map_put(&mappings->module_ids, &key);
+    if (first && !first->value)
+        first->value = (void *)record->mapping.path;
+    return first && first->value != record->mapping.path;
+}
+
+static struct dso *file_dso(struct mapping_records *mappings, const struct mapping_record *record, enum dso_kind kind)
+{
+    const struct mapping *mapping = &record->mapping;
+    const struct path_facts *facts = facts_of(mappings, mapping->path);
+    const char *name =
+        kind == DSO_MODULE ? module_name(&mappings->recording->pool, mapping->path) : path_file_name(mapping->path);
+    if (!facts || !name)
+        return NULL;
+    struct build_id id = record->build_id;
+    if (!id.size || (kind == DSO_MODULE && is_borrowed_module_id(mappings, record)))
+        id = facts->has_many_ids ? (struct build_id){0} : facts->build_id;
+    uint64_t inode = facts->has_many_inodes && !id.size ? mapping->inode : 0;
+    uint64_t key = hash_mix(
+        id.size ? hash_text(name, hash_bytes(id.bytes, sizeof id.bytes, 0)) : hash_text(mapping->path, inode), kind);
+    struct dso *dso = pointer_map_get(&mappings->dsos, key);
+    if (!dso && (dso = dso_create(mappings->recording, kind, mapping->path, name))) {
+        dso->build_id = id;
+        dso->required_inode = inode;
+        dso->is_ambiguous = facts->has_many_ids && !id.size && !inode;
+        pointer_map_set(&mappings->dsos, key, dso);
+    }
+    return dso;
+}
+
+static bool is_anonymous(const char *path)
+{
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "[heap]",     "[stack",
+                                           "[anon",  "/SYSV",     "/memfd:",        "/dev/ashmem"};
+    for (size_t i = 0; i < LENGTH(prefixes); i++)
+        if (starts_with(path, prefixes[i]))
+            return true;
+    return !*path;
+}
+
+// Code in anonymous memory can be named only by the process's JIT map.
+static struct dso *jit_map_dso(struct mapping_records *mappings, int64_t pid)
+{
+    struct dso *dso = pointer_map_get(&mappings->dsos, pid);
+    if (dso)
+        return dso;
+    LOCAL_TEXT(path);
+    LOCAL_TEXT(name);
+    text_format(&path, "/tmp/perf-%" PRId64 ".map", pid);
+    text_format(&name, "[JIT] tid %" PRId64, pid);
+    dso = dso_create(mappings->recording, DSO_JIT_MAP, text_string(&path), text_string(&name));
+    return pointer_map_set(&mappings->dsos, pid, dso) ? dso : NULL;
+}
+
+// The kernel's record holds the name and the address of one symbol, which tell where it was loaded.
+static void describe_kernel(struct dso *kernel, const struct mapping_record *record)
+{
+    const char *bracket = strchr(record->mapping.path, ']');
+    if (record->build_id.size)
+        kernel->build_id = record->build_id;
+    if (!kernel->anchor_symbol && bracket && bracket[1]) {
+        kernel->anchor_symbol = bracket + 1;
+        kernel->anchor_address = record->mapping.file_offset;
+    }
+}
+
+static struct dso *kernel_dso(struct mapping_records *mappings, const struct mapping_record *record,
+                              struct mapping *mapping)
+{
+    mapping->offset = 0;
+    if (record->is_symbol) {
+        struct dso *dso = dso_create(mappings->recording, DSO_LISTED, mapping->path, mapping->path);
+        struct symbol symbol = {0, mapping->end - mapping->start, mapping->path, .is_code = true};
+        return dso && vector_push(&dso->list.table.symbols, symbol) ? dso : NULL;
+    }
+    if (!starts_with(mapping->path, "[kernel.kallsyms") && !starts_with(mapping->path, "__entry_") &&
+        !strstr(mapping->path, "vmlinux"))
+        return file_dso(mappings, record, DSO_MODULE);
+    describe_kernel(mappings->timeline->kernel, record);
+    mapping->offset = mapping->start;
+    return mappings->timeline->kernel;
+}
+
+bool mappings_add(struct mapping_records *mappings, const struct mapping_record *record, struct task *task)
+{
+    struct timeline *timeline = mappings->timeline;
+    struct mapping mapping = record->mapping;
+    if (record->mode == MODE_GUEST_KERNEL && starts_with(mapping.path, "[guest.kernel"))
+        describe_kernel(timeline->guest_kernel, record);
+    if (record->mode == MODE_GUEST_KERNEL || record->mode == MODE_GUEST_USER)
+        return true;
+    bool is_kernel = record->mode == MODE_KERNEL;
+    struct space *space =
+        is_kernel ? timeline->kernel_space : timeline_current_space(mappings->recording, timeline, mapping.pid);
+    mapping.is_anonymous = !is_kernel && is_anonymous(mapping.path);
+    mapping.offset = mapping.is_anonymous                 ? mapping.start
+                     : starts_with(mapping.path, "[vdso") ? 0
+                                                          : (uint64_t)mapping.file_offset;
+    mapping.dso = is_kernel              ? kernel_dso(mappings, record, &mapping)
+                  : mapping.is_anonymous ? jit_map_dso(mappings, mapping.pid)
+                                         : file_dso(mappings, record, DSO_FILE);
+    if (!space || !mapping.dso)
+        return false;
+    if (mapping.start >= mapping.end)
+        return true;
+    const char *name = path_file_name(mapping.path);
+    if (!is_kernel && starts_with(name, "jit-") && ends_with(name, ".dump"))
+        return jitdump_load(mapping.dso, space, &mapping) && task_ok(task);
+    if (mapping.is_code && !mapping.dso->has_code) {
+        mapping.dso->has_code = true;
+        mapping.dso->first_mapping = mapping;
+    }
+    if (mapping.is_code && !vector_push(&space->code_changes, mapping.moment))
+        return false;
+    // `perf inject --jit` makes these, and the compiler's later anonymous mappings must not hide them.
+    if (starts_with(name, "jitted-") && !vector_push(&space->layers[LAYER_JIT].mappings, mapping))
+        return false;
+    return vector_push(&space->layers[LAYER_MAPPED].mappings, mapping);
+}
+
+bool mappings_finish(struct mapping_records *mappings)
+{
+    vector_each (item, &mappings->timeline->spaces) {
+        struct space *space = *item;
+        if (!vector_sort_by_key(&space->code_changes) || !vector_sort_by_key(&space->layers[LAYER_JIT].mappings) ||
+            !layer_finish(&space->layers[LAYER_MAPPED]) || !layer_finish(&space->layers[LAYER_JIT]))
+            return false;
+    }
+    return true;
+}
+
+static bool add_static_layer(struct space *space, struct task *task)
+{
+    struct layer *layer = &space->layers[LAYER_STATIC];
+    vector_each (mapping, &space->layers[LAYER_MAPPED].mappings) {
+        struct mapping whole = *mapping;
+        if (mapping->is_code && dso_static_extent(mapping->dso, &whole, task) && !vector_push(&layer->mappings, whole))
+            return false;
+    }
+    return task_continues(task, "opening binaries", -1) && vector_sort_by_key(&layer->mappings) && layer_finish(layer);
+}
+
+bool timeline_add_static_layers(struct recording *recording, struct task *task)
+{
+    struct timeline *timeline = recording_timeline(recording, task);
+    if (!timeline || timeline->has_static_layers)
+        return timeline;
+    timeline->has_static_layers = true;
+    vector_each (space, &timeline->spaces)
+        if (!add_static_layer(*space, task))
+            return false;
+    return true;
+}

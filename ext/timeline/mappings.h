@@ -1,0 +1,35 @@
+// Turns mapping records into the layers of address spaces, and decides which of them share a dso.
+#pragma once
+
+#include "timeline/timeline.h"
+
+struct mapping_record {
+    struct mapping mapping;
+    struct build_id build_id;
+    unsigned mode;
+    bool is_symbol; // a BPF program or trampoline, named by `path`
+    size_t changes_before;
+};
+
+struct path_facts {
+    uint64_t key, inode;
+    struct build_id build_id;
+    bool has_many_ids, has_many_inodes;
+};
+
+struct mapping_records {
+    struct recording *recording;
+    struct timeline *timeline;
+    VECTOR(struct mapping_record) records;
+    VECTOR(struct recorded_build_id) build_ids;
+    MAP(struct path_facts) paths;
+    pointer_map dsos, module_ids;
+};
+
+bool mappings_prepare(struct mapping_records *mappings);
+bool mappings_add(struct mapping_records *mappings, const struct mapping_record *record, struct task *task);
+bool mappings_finish(struct mapping_records *mappings);
+void mapping_records_free(struct mapping_records *mappings);
+
+// Fills LAYER_STATIC, which data addresses need. It opens every binary.
+bool timeline_add_static_layers(struct recording *recording, struct task *task);
