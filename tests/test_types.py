@@ -188,6 +188,6 @@ def test_answers_do_not_depend_on_the_order_of_questions(db, tmp_path):
 
 
 def test_every_reason_is_documented():
-    reasons = re.findall(r'\[REASON_\w+\] = "(.*)"', (ROOT / "ext" / "types" / "analysis.c").read_text())
+    reasons = re.findall(r'\[REASON_\w+\] = "(.*)"', (ROOT / "ext" / "dataflow" / "analysis.c").read_text())
     manual = (ROOT / "docs" / "types.md").read_text()
     assert len(reasons) > 10 and [reason for reason in reasons if f"| `{reason}` |" not in manual] == []

@@ -118,13 +118,13 @@ struct function_verdicts {
     struct verdict items[];
 };
 
-static struct function_verdicts *verdicts_of(struct analysis *analysis, Dwarf_Die *unit, Dwarf_Die *function)
+static struct function_verdicts *verdicts_of(struct analysis *analysis, uint64_t address, Dwarf_Die *function)
 {
     struct function_verdicts *kept = pointer_map_get(&analysis->functions, die_key(function));
     if (kept)
         return kept;
     verdict_list verdicts AUTO_FREE = {0};
-    bool is_analysed = function_verdicts(&analysis->store, unit, function, &verdicts);
+    bool is_analysed = function_verdicts(&analysis->store, address, &verdicts);
     size_t size = verdicts.count * sizeof *verdicts.items;
     if (!task_ok(analysis->store.catalog.task) || !(kept = arena_allocate(&analysis->store.arena, sizeof *kept + size)))
         return NULL;
@@ -149,7 +149,7 @@ static struct choice choice_at(struct analysis *analysis, uint64_t address)
     struct choice choice = {.reason = REASON_NO_DEBUG_INFO};
     if (binary_unit_at(binary, address, &unit) && dwarf_srclang(&unit) != DW_LANG_Mips_Assembler &&
         binary_function_at(binary, address, &function)) {
-        const struct function_verdicts *verdicts = verdicts_of(analysis, &unit, &function);
+        const struct function_verdicts *verdicts = verdicts_of(analysis, address, &function);
         size_t count = verdicts && verdicts->is_analysed ? vector_count_up_to(verdicts, address) : 0;
         bool is_found = count && verdicts->items[count - 1].address == address;
         choice = is_found ? verdicts->items[count - 1].choice : (struct choice){.reason = REASON_TOO_COMPLEX};

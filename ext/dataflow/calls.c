@@ -32,7 +32,8 @@ static void add_target_name(struct function *function, const struct step *call, 
 
 static bool callee_named(struct function *function, const char *name, Dwarf_Die *callee)
 {
-    const struct index *index = *name ? catalog_index(&function->store->catalog, &function->unit, false) : NULL;
+    const struct index *index =
+        *name && function->is_described ? catalog_index(&function->store->catalog, &function->unit, false) : NULL;
     const struct named_die *entry = index_find(index, NAMES_OF_FUNCTIONS, name);
     if (entry)
         *callee = entry->die;

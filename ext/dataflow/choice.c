@@ -39,7 +39,7 @@ static struct view view_of_fact(const struct fact *fact, int64_t offset, enum ra
                          .is_spill = fact->is_object && !fact->is_permanent && fact->type->kind < TYPE_ARRAY};
 }
 
-static enum space space_of(const struct function *function, uint32_t node)
+static enum view_space space_of(const struct function *function, uint32_t node)
 {
     if (node == NODE_ADDRESS || node == NODE_THREAD_DATA)
         return node == NODE_ADDRESS ? SPACE_STATIC : SPACE_THREAD;
@@ -64,7 +64,7 @@ static void add_cell_views(struct function *function, struct value value, uint32
 void views_of(struct function *function, struct value value, uint32_t step, struct views *views)
 {
     const struct knowledge *knowledge = knowledge_of(function, value.node);
-    enum space space = space_of(function, value.node);
+    enum view_space space = space_of(function, value.node);
     views->count = 0;
     if (space) {
         views_add(views, (struct view){.space = space, .offset = value.offset, .rank = RANK_DERIVED});

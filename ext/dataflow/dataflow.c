@@ -21,7 +21,7 @@ struct value value_in(const struct function *function, struct state state, uint3
 struct value value_before(const struct function *function, uint32_t step, uint32_t cell)
 {
     const struct step *steps = function->steps.items;
-    const struct block *block = &function->blocks.items[steps[step].block];
+    const struct basic_block *block = &function->blocks.items[steps[step].block];
     for (uint32_t i = steps[step].first_change; i-- > steps[block->first].first_change;)
         if (function->changes.items[i].cell == cell)
             return function->changes.items[i].value;
@@ -64,7 +64,7 @@ static void set_cell(struct pass *pass, uint32_t cell, struct value value)
     while (pass->cell_count <= cell)
         pass->cells[pass->cell_count++] = (struct value){NODE_UNSET, 0};
     pass->cells[cell] = value;
-    (void)vector_push(&pass->function->changes, (struct change){cell, value});
+    (void)vector_push(&pass->function->changes, (struct cell_change){cell, value});
 }
 
 static struct value opaque(struct pass *pass)
@@ -260,7 +260,7 @@ static void start_root(struct pass *pass, bool is_entry)
     }
     // The function's first instructions say which table it uses, where a binary has several.
     const struct function *function = pass->function;
-    const struct block *first = &function->blocks.items[function->steps.items[function->entry_step].block];
+    const struct basic_block *first = &function->blocks.items[function->steps.items[function->entry_step].block];
     if (!is_entry && value_in(function, first->exit, abi->table_register).node == NODE_ADDRESS)
         pass->cells[abi->table_register] = value_in(function, first->exit, abi->table_register);
 }
@@ -276,13 +276,13 @@ static void make_merge(struct pass *pass, uint32_t block, uint32_t cell)
 static struct state merge_predecessors(struct pass *pass, uint32_t index)
 {
     struct function *function = pass->function;
-    const struct block *block = &function->blocks.items[index];
+    const struct basic_block *block = &function->blocks.items[index];
     uint64_t differing[LENGTH(block->loop_cells)];
     struct state only = {0};
     memcpy(differing, block->loop_cells, sizeof differing);
     pass->cell_count = 0;
     block_each_edge (from, function, block, PREDECESSORS) {
-        const struct block *other = &function->blocks.items[*from];
+        const struct basic_block *other = &function->blocks.items[*from];
         if (!is_live_edge(other, block) || other->order >= block->order)
             continue;
         const struct value *values = function->states.items + other->exit.first;
@@ -309,7 +309,7 @@ static struct state merge_predecessors(struct pass *pass, uint32_t index)
 }
 
 // Where the stack pointer was lost, the call frame information still places the frame.
-static bool recover_frame(struct pass *pass, struct block *block)
+static bool recover_frame(struct pass *pass, struct basic_block *block)
 {
     struct function *function = pass->function;
     if (block->first == block->end || is_on_stack(function, pass->cells[function->abi->stack_pointer]))
@@ -332,7 +332,7 @@ static bool recover_frame(struct pass *pass, struct block *block)
 static void run_block(struct pass *pass, uint32_t index)
 {
     struct function *function = pass->function;
-    struct block *block = &function->blocks.items[index];
+    struct basic_block *block = &function->blocks.items[index];
     block->entry = (struct state){0};
     if (block->root == index)
         start_root(pass, index == function->entry_block);
@@ -348,11 +348,11 @@ static void run_block(struct pass *pass, uint32_t index)
 }
 
 // True if a back edge changes a cell that its loop was assumed to keep.
-static bool find_loop_cells(struct function *function, struct block *block)
+static bool find_loop_cells(struct function *function, struct basic_block *block)
 {
     bool has_found = false;
     block_each_edge (from, function, block, PREDECESSORS) {
-        const struct block *other = &function->blocks.items[*from];
+        const struct basic_block *other = &function->blocks.items[*from];
         if (!is_live_edge(other, block) || other->order < block->order)
             continue;
         for (uint32_t cell = 0; cell < block->entry.count; cell++) {

@@ -5,7 +5,7 @@
 
 enum { DEEPEST_STACK = 8 };
 
-struct evaluation {
+struct location_evaluation {
     struct function *function;
     uint32_t step;
     uint64_t cells_read; // a bit for each register, and READS_SLOTS
@@ -15,7 +15,7 @@ struct evaluation {
 
 static const struct value unknown = {NODE_UNKNOWN, 0};
 
-static struct value read_register(struct evaluation *evaluation, uint64_t reg)
+static struct value read_register(struct location_evaluation *evaluation, uint64_t reg)
 {
     if (reg >= REGISTER_LINK)
         return unknown;
@@ -23,7 +23,7 @@ static struct value read_register(struct evaluation *evaluation, uint64_t reg)
     return value_before(evaluation->function, evaluation->step, reg);
 }
 
-static struct value read_memory(struct evaluation *evaluation, struct value place)
+static struct value read_memory(struct location_evaluation *evaluation, struct value place)
 {
     struct function *function = evaluation->function;
     uint32_t cell = slot_at(function, place);
@@ -41,7 +41,7 @@ static struct value read_entry_value(const struct function *function, const Dwar
 }
 
 // False unless the operation pushes a value without popping any.
-static bool read_operand(struct evaluation *evaluation, const Dwarf_Op *operation, struct value *value)
+static bool read_operand(struct location_evaluation *evaluation, const Dwarf_Op *operation, struct value *value)
 {
     unsigned atom = operation->atom;
     int64_t number = (int64_t)operation->number;
@@ -79,7 +79,7 @@ static struct value combine(struct function *function, unsigned atom, struct val
     }
 }
 
-static struct value evaluate(struct evaluation *evaluation, const struct location *location)
+static struct value evaluate(struct location_evaluation *evaluation, const struct variable_location *location)
 {
     evaluation->function->current_step = evaluation->step;
     evaluation->depth = 0;
@@ -118,7 +118,7 @@ void function_add_fact(struct function *function, uint32_t node, struct fact fac
         function->nodes.items[node].last_fact = function->facts.count;
 }
 
-static void add_location_fact(struct function *function, const struct location *location, struct value value,
+static void add_location_fact(struct function *function, const struct variable_location *location, struct value value,
                               uint32_t first, uint32_t end)
 {
     if (value.node <= NODE_CONSTANT)
@@ -163,9 +163,9 @@ static bool completes_call(const struct function *function, const struct step *s
            (!step->operation_count || (load && (load->flags & IS_LINKAGE)));
 }
 
-static void attach_location(struct function *function, const struct location *location)
+static void attach_location(struct function *function, const struct variable_location *location)
 {
-    struct evaluation evaluation = {.function = function, .step = step_from(function, location->low)};
+    struct location_evaluation evaluation = {.function = function, .step = step_from(function, location->low)};
     uint32_t end = step_from(function, location->high);
     if (end > evaluation.step + 1 && completes_call(function, &function->steps.items[end - 1]))
         end--;
@@ -177,7 +177,7 @@ static void attach_location(struct function *function, const struct location *lo
         (first->address != location->low || (first->is_leader && end != function->entry_step)))
         return;
     do {
-        const struct block *block = &function->blocks.items[function->steps.items[evaluation.step].block];
+        const struct basic_block *block = &function->blocks.items[function->steps.items[evaluation.step].block];
         uint32_t next = block->end < end ? block->end : end;
         if (block->order) {
             struct value value = evaluate(&evaluation, location);

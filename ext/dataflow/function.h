@@ -7,6 +7,7 @@
 //   verdicts.c   a type or a reason for each access
 #pragma once
 
+#include "dataflow/extent.h"
 #include "types/path.h"
 
 #define NO_STEP UINT32_MAX
@@ -78,7 +79,7 @@ struct state {
 };
 
 // The entry and each jump table have a block without instructions, after the others.
-struct block {
+struct basic_block {
     uint32_t first, end;    // steps
     uint32_t first_edge[2]; // into `edges`, by enum direction; the next block's is the end
     uint32_t order;         // its place in `order`, counted from 1; 0 if it is never run
@@ -94,7 +95,7 @@ struct block {
 
 enum direction { SUCCESSORS, PREDECESSORS };
 
-struct change {
+struct cell_change {
     uint32_t cell;
     struct value value;
 };
@@ -152,6 +153,7 @@ struct function {
     struct type_store *store;
     struct binary *binary;
     const struct abi *abi;
+    bool is_described; // by debug information
     Dwarf_Die die, unit;
     unsigned word_size;
     bool tracks_variables;
@@ -159,7 +161,7 @@ struct function {
 
     VECTOR(struct step) steps;
     VECTOR(struct operation) operations;
-    VECTOR(struct block) blocks;
+    VECTOR(struct basic_block) blocks;
     VECTOR(uint32_t) edges[2], order, table_steps;
     VECTOR(struct jump) jumps;
     VECTOR(struct jump_table) tables;
@@ -169,21 +171,31 @@ struct function {
     MAP(struct sum_entry) sums;
     MAP(struct slot) slots;
     VECTOR(struct value) states;
-    VECTOR(struct change) changes;
+    VECTOR(struct cell_change) changes;
     VECTOR(struct use) uses;
     uint32_t stack_node, current_step; // a new node belongs to the current step
     struct value frame_base;
     uint8_t frame_register; // NO_REGISTER if the frame base is the canonical frame address
 
-    VECTOR(struct location) locations;
+    VECTOR(struct variable_location) locations;
     VECTOR(struct home) homes;
     VECTOR(struct placed_die) call_sites; // by return address
     VECTOR(struct fact) facts;
     VECTOR(struct knowledge) knowledge;
 };
 
+// function.c
+struct analysis;
+// Fills in the function around an address, with or without debug information: its steps, its blocks and their edges,
+// and its symbolic values. Jump tables are followed, and a call that never returns does not run on into a branch's
+// target. False if no function is known there, if it is too large or too tangled, or if the task failed. Nothing is
+// kept between calls. The caller frees the function either way.
+bool analysis_function_at(struct analysis *analysis, uint64_t address, struct function *function, struct task *task);
+bool function_load(struct type_store *store, uint64_t address, struct function *function);
+void function_free(struct function *function);
+
 // graph.c
-bool function_decode(struct function *function);
+bool function_decode(struct function *function, struct extent *extent);
 bool function_build_graph(struct function *function);
 // The first step at or after an address, and the one exactly there or NO_STEP.
 uint32_t step_from(const struct function *function, uint64_t address);
@@ -274,7 +286,7 @@ static inline const struct operation *step_operation(const struct function *func
 }
 
 // Branches from code that nothing is known to reach do not count.
-static inline bool is_live_edge(const struct block *from, const struct block *to)
+static inline bool is_live_edge(const struct basic_block *from, const struct basic_block *to)
 {
     return from->order && from->root == to->root;
 }
@@ -286,7 +298,7 @@ enum location_mode {
     OBJECT_IS_IN_MEMORY,  // it gives the address of the variable, whose type is `type`
 };
 
-struct location {
+struct variable_location {
     uint64_t low, high;
     const Dwarf_Op *operations;
     uint32_t count;

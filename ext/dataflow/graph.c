@@ -2,10 +2,6 @@
 
 enum { MOST_STEPS = 1 << 20 };
 
-struct address_range {
-    uint64_t low, high;
-};
-
 static bool decode_range(struct function *function, struct address_range range)
 {
     const struct instruction_set *instructions = function->binary->arch->instructions;
@@ -39,25 +35,15 @@ static bool decode_range(struct function *function, struct address_range range)
     return true;
 }
 
-bool function_decode(struct function *function)
+bool function_decode(struct function *function, struct extent *extent)
 {
-    LOCAL_VECTOR(struct address_range, ranges);
-    struct address_range range;
-    Dwarf_Addr base, entry;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(&function->die, at, &base, &range.low, &range.high)) > 0;)
-        if (!vector_push(&ranges, range))
-            return false;
-    if (!ranges.count)
+    if (!vector_sort_by_key(&extent->ranges))
         return false;
-    if (dwarf_entrypc(&function->die, &entry))
-        entry = ranges.items[0].low;
-    if (!vector_sort_by_key(&ranges))
-        return false;
-    vector_each (part, &ranges)
+    vector_each (part, &extent->ranges)
         if ((!function->steps.count || part->low > vector_last(&function->steps)->address) &&
             !decode_range(function, *part))
             return false;
-    function->entry_step = step_at(function, entry);
+    function->entry_step = step_at(function, extent->entry);
     return function->entry_step != NO_STEP && function->steps.count < MOST_STEPS;
 }
 
@@ -124,7 +110,7 @@ static bool split_into_blocks(struct function *function)
     function->blocks.count = 0;
     for (uint32_t i = 0; i < function->steps.count; i++) {
         bool follows_branch = !i || !falls_through(function, &steps[i - 1]) || steps[i - 1].branch_kind == BRANCH_JCC;
-        if ((steps[i].is_leader || follows_branch) && !vector_push(&function->blocks, (struct block){.first = i}))
+        if ((steps[i].is_leader || follows_branch) && !vector_push(&function->blocks, (struct basic_block){.first = i}))
             return false;
         vector_last(&function->blocks)->end = i + 1;
         steps[i].block = function->blocks.count - 1;
@@ -132,7 +118,7 @@ static bool split_into_blocks(struct function *function)
     // The entry, the tables, and one more that marks where the last block's edges end.
     function->entry_block = function->blocks.count;
     for (size_t i = 0; i < function->tables.count + 2; i++)
-        if (!vector_push(&function->blocks, (struct block){0}))
+        if (!vector_push(&function->blocks, (struct basic_block){0}))
             return false;
     function->blocks.count--;
     return true;
@@ -169,7 +155,7 @@ static void list_edges(const struct function *function, edge_list *edges)
 static bool connect_blocks(struct function *function)
 {
     edge_list edges AUTO_FREE = {0};
-    struct block *blocks = function->blocks.items;
+    struct basic_block *blocks = function->blocks.items;
     list_edges(function, &edges);
     for (int direction = SUCCESSORS; direction <= PREDECESSORS; direction++) {
         if (memory_failed() || !vector_reserve(&function->edges[direction], edges.count))
@@ -194,7 +180,7 @@ static bool order_from(struct function *function, uint32_t root)
         uint32_t block, edge;
     };
     LOCAL_VECTOR(struct visit, stack);
-    struct block *blocks = function->blocks.items;
+    struct basic_block *blocks = function->blocks.items;
     size_t start = function->order.count;
     blocks[root].order = 1;
     (void)vector_push(&stack, (struct visit){root, blocks[root].first_edge[SUCCESSORS]});
@@ -224,7 +210,7 @@ static bool order_from(struct function *function, uint32_t root)
     return !memory_failed();
 }
 
-static bool is_padding(const struct function *function, const struct block *block)
+static bool is_padding(const struct function *function, const struct basic_block *block)
 {
     for (uint32_t i = block->first; i < block->end; i++)
         if (!does_nothing(&function->steps.items[i]))
@@ -232,7 +218,7 @@ static bool is_padding(const struct function *function, const struct block *bloc
     return true;
 }
 
-static bool has_real_predecessor(const struct function *function, const struct block *block)
+static bool has_real_predecessor(const struct function *function, const struct basic_block *block)
 {
     block_each_edge (from, function, block, PREDECESSORS)
         if (!is_padding(function, &function->blocks.items[*from]))
@@ -248,7 +234,7 @@ static bool order_blocks(struct function *function)
         return false;
     for (int takes_any = 0; takes_any < 2; takes_any++)
         for (uint32_t i = 0; i < function->entry_block; i++) {
-            const struct block *block = &function->blocks.items[i];
+            const struct basic_block *block = &function->blocks.items[i];
             if (!block->order && !is_padding(function, block) &&
                 (takes_any || !has_real_predecessor(function, block)) && !order_from(function, i))
                 return false;
@@ -256,7 +242,7 @@ static bool order_blocks(struct function *function)
     return true;
 }
 
-static uint32_t common_dominator(const struct block *blocks, uint32_t a, uint32_t b)
+static uint32_t common_dominator(const struct basic_block *blocks, uint32_t a, uint32_t b)
 {
     while (a != b) {
         if (blocks[a].order > blocks[b].order)
@@ -270,9 +256,9 @@ static uint32_t common_dominator(const struct block *blocks, uint32_t a, uint32_
 // Back edges are left out, which is exact unless a loop has two entries.
 static void find_dominators(struct function *function)
 {
-    struct block *blocks = function->blocks.items;
+    struct basic_block *blocks = function->blocks.items;
     vector_each (index, &function->order) {
-        struct block *block = &blocks[*index];
+        struct basic_block *block = &blocks[*index];
         block->dominator = *index;
         block_each_edge (from, function, block, PREDECESSORS)
             if (is_live_edge(&blocks[*from], block) && blocks[*from].order < block->order)
@@ -281,7 +267,7 @@ static void find_dominators(struct function *function)
     }
     // Number the tree so that each block's descendants are a range. Until then, tree_first counts from the parent's.
     for (size_t i = function->order.count; i--;) {
-        struct block *block = &blocks[function->order.items[i]], *parent = &blocks[block->dominator];
+        struct basic_block *block = &blocks[function->order.items[i]], *parent = &blocks[block->dominator];
         block->tree_size++;
         if (parent != block) {
             block->tree_first = parent->tree_size + 1;
@@ -289,7 +275,7 @@ static void find_dominators(struct function *function)
         }
     }
     vector_each (index, &function->order) {
-        struct block *block = &blocks[*index];
+        struct basic_block *block = &blocks[*index];
         block->tree_first += block->dominator == *index ? block->order : blocks[block->dominator].tree_first;
     }
 }
@@ -304,7 +290,7 @@ bool function_build_graph(struct function *function)
 
 bool step_dominates(const struct function *function, uint32_t a, uint32_t b)
 {
-    const struct block *above = &function->blocks.items[function->steps.items[a].block];
-    const struct block *below = &function->blocks.items[function->steps.items[b].block];
+    const struct basic_block *above = &function->blocks.items[function->steps.items[a].block];
+    const struct basic_block *below = &function->blocks.items[function->steps.items[b].block];
     return above == below ? a <= b : below->tree_first - above->tree_first < above->tree_size;
 }

@@ -121,7 +121,7 @@ static bool pass_back(struct function *function, uint32_t node, struct value sou
 static bool pass_back_from(struct function *function, uint32_t index)
 {
     const struct node *node = &function->nodes.items[index];
-    const struct block *block = &function->blocks.items[node->block];
+    const struct basic_block *block = &function->blocks.items[node->block];
     bool has_added = false;
     if (node->kind == KIND_SELECT) {
         has_added = pass_back(function, index, node->a, 0);

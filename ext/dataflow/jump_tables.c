@@ -24,7 +24,7 @@ static bool split_address(const struct function *function, struct value value, u
 
 static const struct operation *last_comparison(const struct function *function, uint32_t jump, const struct step **step)
 {
-    const struct block *block = &function->blocks.items[function->steps.items[jump].block];
+    const struct basic_block *block = &function->blocks.items[function->steps.items[jump].block];
     for (unsigned i = 0; i < BLOCKS_TO_COMPARISON; i++) {
         for (uint32_t at = block->end; at-- > block->first;) {
             *step = &function->steps.items[at];
@@ -32,9 +32,9 @@ static const struct operation *last_comparison(const struct function *function, 
             if (comparison && comparison->constant)
                 return comparison;
         }
-        const struct block *earliest = block;
+        const struct basic_block *earliest = block;
         block_each_edge (from, function, block, PREDECESSORS) {
-            const struct block *other = &function->blocks.items[*from];
+            const struct basic_block *other = &function->blocks.items[*from];
             earliest = is_live_edge(other, block) && other->order < earliest->order ? other : earliest;
         }
         block = earliest;

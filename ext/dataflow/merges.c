@@ -147,7 +147,7 @@ static void merge_input(struct merge *merge, struct value input, uint32_t step, 
 }
 
 // The last step before a block's end; a table's block has none of its own.
-static uint32_t last_step(const struct function *function, const struct block *block)
+static uint32_t last_step(const struct function *function, const struct basic_block *block)
 {
     while (block->first == block->end && &function->blocks.items[block->dominator] != block)
         block = &function->blocks.items[block->dominator];
@@ -155,8 +155,8 @@ static uint32_t last_step(const struct function *function, const struct block *b
 }
 
 // Where a branch has shown a pointer to be NULL, compilers use its register for the NULL of any other type.
-static bool is_null_on_edge(const struct function *function, const struct block *from, const struct block *to,
-                            struct value value)
+static bool is_null_on_edge(const struct function *function, const struct basic_block *from,
+                            const struct basic_block *to, struct value value)
 {
     if (from->end - from->first < 2)
         return false;
@@ -171,9 +171,9 @@ static bool is_null_on_edge(const struct function *function, const struct block 
 static void merge_edges(struct merge *merge, const struct node *node, bool takes_loops)
 {
     const struct function *function = merge->function;
-    const struct block *block = &function->blocks.items[node->block];
+    const struct basic_block *block = &function->blocks.items[node->block];
     block_each_edge (from, function, block, PREDECESSORS) {
-        const struct block *other = &function->blocks.items[*from];
+        const struct basic_block *other = &function->blocks.items[*from];
         if (!is_live_edge(other, block) || (other->order >= block->order) != takes_loops)
             continue;
         struct value input = value_in(function, other->exit, node->cell);

@@ -22,20 +22,20 @@ struct value value_cell(struct function *function, struct value place)
 }
 
 // A node times a factor.
-struct term {
+struct scaled_node {
     uint32_t node;
     int64_t scale;
 };
 
-static struct term term_of(const struct function *function, uint32_t index, int64_t scale)
+static struct scaled_node term_of(const struct function *function, uint32_t index, int64_t scale)
 {
     const struct node *node = &function->nodes.items[index];
     if (node->kind == KIND_SUM && node->a.node == NODE_CONSTANT)
-        return (struct term){node->b.node, times(node->scale, scale)};
-    return (struct term){index, scale};
+        return (struct scaled_node){node->b.node, times(node->scale, scale)};
+    return (struct scaled_node){index, scale};
 }
 
-static uint32_t sum_node(struct function *function, uint32_t base, struct term term)
+static uint32_t sum_node(struct function *function, uint32_t base, struct scaled_node term)
 {
     if (!term.scale)
         return base;
@@ -51,7 +51,7 @@ struct value value_sum(struct function *function, struct value a, struct value b
     int64_t offset = plus(a.offset, times(b.offset, scale));
     if (b.node == NODE_CONSTANT)
         return (struct value){a.node, offset};
-    struct term first = term_of(function, a.node, 1), second = term_of(function, b.node, scale);
+    struct scaled_node first = term_of(function, a.node, 1), second = term_of(function, b.node, scale);
     if (first.node == second.node) {
         first.scale = plus(first.scale, second.scale);
         return (struct value){sum_node(function, NODE_CONSTANT, first), offset};
@@ -93,7 +93,7 @@ struct value value_bits(struct function *function, struct value a, int shift, ui
 
     // Two shifts or masks in a row are one.
     struct node *node = node_of(function, a);
-    struct term term = term_of(function, a.node, 1);
+    struct scaled_node term = term_of(function, a.node, 1);
     if (node->kind == KIND_BITS && !a.offset) {
         node->is_narrowed = true;
         mask &= shifted(node->mask, shift);

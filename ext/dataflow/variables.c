@@ -23,7 +23,7 @@ static struct type *target_within(struct function *function, struct type *type, 
 }
 
 // `size` is 0 for the whole variable.
-static void add_piece(struct function *function, const struct variable *variable, struct location location,
+static void add_piece(struct function *function, const struct variable *variable, struct variable_location location,
                       int64_t offset, uint64_t size)
 {
     if (!location.count)
@@ -52,9 +52,9 @@ static void add_piece(struct function *function, const struct variable *variable
         (void)vector_push(&function->locations, location);
 }
 
-static void add_location(struct function *function, const struct variable *variable, struct location whole)
+static void add_location(struct function *function, const struct variable *variable, struct variable_location whole)
 {
-    struct location piece = whole;
+    struct variable_location piece = whole;
     int64_t offset = 0;
     piece.count = 0;
     for (size_t i = 0; i < whole.count; i++) {
@@ -87,10 +87,10 @@ static void read_variable(struct function *function, Dwarf_Die *die, Dwarf_Die *
     size_t count;
     if (!variable.is_permanent) {
         for (ptrdiff_t at = 0; (at = dwarf_getlocations(&attribute, at, &base, &low, &high, &operations, &count)) > 0;)
-            add_location(function, &variable, (struct location){low, high, operations, .count = count});
+            add_location(function, &variable, (struct variable_location){low, high, operations, .count = count});
     } else if (!dwarf_getlocation(&attribute, &operations, &count)) {
         for (ptrdiff_t at = 0; (at = dwarf_ranges(scope, at, &base, &low, &high)) > 0;)
-            add_location(function, &variable, (struct location){low, high, operations, .count = count});
+            add_location(function, &variable, (struct variable_location){low, high, operations, .count = count});
     }
 }
 

@@ -1,19 +1,5 @@
 #include "dataflow/verdicts.h"
 
-static void function_free(struct function *function)
-{
-    void *vectors[] = {function->steps.items,       function->operations.items, function->blocks.items,
-                       function->edges[0].items,    function->edges[1].items,   function->order.items,
-                       function->table_steps.items, function->jumps.items,      function->tables.items,
-                       function->nodes.items,       function->states.items,     function->changes.items,
-                       function->uses.items,        function->locations.items,  function->homes.items,
-                       function->call_sites.items,  function->facts.items,      function->knowledge.items};
-    for (size_t i = 0; i < LENGTH(vectors); i++)
-        free(vectors[i]);
-    map_free(&function->sums);
-    map_free(&function->slots);
-}
-
 // The load that a stored value was made from by clearing and setting bits, or NULL. Adds those bits to `changed`.
 static const struct node *modified_load(const struct function *function, struct value value, struct value place,
                                         uint64_t *changed, unsigned depth)
@@ -128,21 +114,11 @@ static struct choice choose(struct function *function, uint32_t index)
     return choice;
 }
 
-bool function_verdicts(struct type_store *store, Dwarf_Die *unit, Dwarf_Die *die, verdict_list *verdicts)
+bool function_verdicts(struct type_store *store, uint64_t address, verdict_list *verdicts)
 {
-    struct binary *binary = store->catalog.binary;
-    struct function function CLEANUP(function_free) = {
-        .store = store,
-        .binary = binary,
-        .abi = &binary->arch->instructions->abi,
-        .die = *die,
-        .unit = *unit,
-        .word_size = binary->arch->address_size,
-        .has_fixed_addresses = binary->image->header.e_type != ET_DYN,
-        .stack_node = NODE_ENTRY + binary->arch->instructions->abi.stack_pointer,
-    };
-    if (!function_decode(&function) || !function_read_variables(&function) || !function_run_dataflow(&function) ||
-        !function_attach_facts(&function) || !function_derive_views(&function))
+    struct function function CLEANUP(function_free);
+    if (!function_load(store, address, &function) || !function_attach_facts(&function) ||
+        !function_derive_views(&function))
         return false;
     find_used_bits(&function);
     for (uint32_t i = 0; i < function.steps.count; i++) {

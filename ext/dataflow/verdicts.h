@@ -10,4 +10,4 @@ struct verdict {
 typedef VECTOR(struct verdict) verdict_list;
 
 // Appends the verdicts by address. False if the function is too large or too tangled, or if the task failed.
-bool function_verdicts(struct type_store *store, Dwarf_Die *unit, Dwarf_Die *die, verdict_list *verdicts);
+bool function_verdicts(struct type_store *store, uint64_t address, verdict_list *verdicts);

@@ -22,7 +22,7 @@ static void need_operands(struct function *function, uint32_t index, node_list *
         uint32_t cell = value_cell(function, node.a).node;
         function->nodes.items[index].cell = cell;
     }
-    const struct block *block = &function->blocks.items[node.block];
+    const struct basic_block *block = &function->blocks.items[node.block];
     if (node.kind == KIND_MERGE)
         block_each_edge (from, function, block, PREDECESSORS)
             if (is_live_edge(&function->blocks.items[*from], block))
@@ -279,7 +279,7 @@ static bool run_round(struct function *function, uint32_t *clock)
         struct knowledge *knowledge = knowledge_of(function, index);
         if (!knowledge || !is_stale(function, node, knowledge))
             continue;
-        const struct block *block = &function->blocks.items[node->block];
+        const struct basic_block *block = &function->blocks.items[node->block];
         has_loop |= node->kind == KIND_MERGE && block->loop_cells[node->cell / 64] >> node->cell % 64 & 1;
         // A conflict stays, or a loop would forget it in one round and find it in the next.
         struct knowledge result = {.modulus = 1, .is_resolved = true, .is_conflicted = knowledge->is_conflicted};

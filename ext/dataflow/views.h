@@ -14,7 +14,7 @@ enum rank {
 };
 
 // Which variable an address in one of these spaces belongs to is only known once the last offset has been added.
-enum space { SPACE_TYPE, SPACE_STATIC, SPACE_THREAD, SPACE_STACK, SPACE_ALIGNED_STACK };
+enum view_space { SPACE_TYPE, SPACE_STATIC, SPACE_THREAD, SPACE_STACK, SPACE_ALIGNED_STACK };
 
 // A pointer `offset` bytes into a type or a space, plus an unknown multiple of `stride`.
 struct view {

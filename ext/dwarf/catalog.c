@@ -73,16 +73,16 @@ static void add_struct(struct index *index, Dwarf_Die *die, Dwarf_Die *named, ui
         add_name(index, NAMES_OF_STRUCTS, name, named);
 }
 
-struct walk {
+struct index_walk {
     struct index *index;
     uint64_t scope; // a hash of the enclosing names
     unsigned depth;
     bool is_in_c, is_in_function;
 };
 
-static void add_children(struct walk walk, Dwarf_Die *parent);
+static void add_children(struct index_walk walk, Dwarf_Die *parent);
 
-static void add_entry(struct walk walk, Dwarf_Die *die)
+static void add_entry(struct index_walk walk, Dwarf_Die *die)
 {
     struct index *index = walk.index;
     Dwarf_Die target;
@@ -111,7 +111,7 @@ static void add_entry(struct walk walk, Dwarf_Die *die)
     }
 }
 
-static void add_children(struct walk walk, Dwarf_Die *parent)
+static void add_children(struct index_walk walk, Dwarf_Die *parent)
 {
     if (++walk.depth < MOST_NESTING)
         die_each_child (child, parent)
@@ -121,7 +121,7 @@ static void add_children(struct walk walk, Dwarf_Die *parent)
 static void add_unit(struct index *index, Dwarf_Die *unit)
 {
     if (is_first_sight(index, die_key(unit)))
-        add_children((struct walk){.index = index, .is_in_c = die_is_in_c(unit)}, unit);
+        add_children((struct index_walk){.index = index, .is_in_c = die_is_in_c(unit)}, unit);
 }
 
 static bool add_every_unit(struct catalog *catalog, struct index *index)

@@ -21,7 +21,7 @@ struct item {
     enum group group;
 };
 
-struct plan {
+struct reordering {
     struct type *type;
     int64_t line_size, end_bit;
     const struct field_use *uses;
@@ -30,13 +30,13 @@ struct plan {
     VECTOR(struct item *) order;
 };
 
-static void plan_free(struct plan *plan)
+static void plan_free(struct reordering *plan)
 {
     vector_free(&plan->items);
     vector_free(&plan->order);
 }
 
-static bool is_flexible(const struct plan *plan, const struct item *item)
+static bool is_flexible(const struct reordering *plan, const struct item *item)
 {
     const struct type *type = item->member->type;
     while (type->kind == TYPE_STRUCT && type->member_count)
@@ -57,7 +57,7 @@ static bool names_member(const char *field, const char *name)
 }
 
 // A bit-field's offset is that of its storage unit, which a plain member may begin.
-static bool is_use_of_bit_field(const struct plan *plan, const struct field_use *use)
+static bool is_use_of_bit_field(const struct reordering *plan, const struct field_use *use)
 {
     for (size_t i = 0; i < plan->type->member_count; i++)
         if (plan->type->members[i].bit_size && names_member(use->field, plan->type->members[i].name))
@@ -65,7 +65,7 @@ static bool is_use_of_bit_field(const struct plan *plan, const struct field_use 
     return false;
 }
 
-static bool is_use_of(const struct plan *plan, const struct item *item, const struct field_use *use)
+static bool is_use_of(const struct reordering *plan, const struct item *item, const struct field_use *use)
 {
     const struct member *member = item->member;
     if (member->bit_size)
@@ -74,7 +74,7 @@ static bool is_use_of(const struct plan *plan, const struct item *item, const st
            !is_use_of_bit_field(plan, use);
 }
 
-static enum group group_of(const struct plan *plan, const struct item *item)
+static enum group group_of(const struct reordering *plan, const struct item *item)
 {
     if (item->member->is_base || starts_with(item->name, "_vptr"))
         return GROUP_FIRST;
@@ -85,7 +85,7 @@ static enum group group_of(const struct plan *plan, const struct item *item)
     return item->member->type->size > plan->line_size ? GROUP_LARGE : item->is_written ? GROUP_WRITTEN : GROUP_READ;
 }
 
-static bool list_items(struct type_store *store, struct plan *plan)
+static bool list_items(struct type_store *store, struct reordering *plan)
 {
     int64_t total = 0;
     type_read_members(store, plan->type);
@@ -138,7 +138,7 @@ static int64_t end_after(const struct item *run, int64_t end_bit)
     return end_bit;
 }
 
-static void place(struct plan *plan, struct item *run)
+static void place(struct reordering *plan, struct item *run)
 {
     for (struct item *item = run; item < run + run->run_length; item++) {
         item->first_bit = next_position(item, plan->end_bit);
@@ -148,14 +148,14 @@ static void place(struct plan *plan, struct item *run)
     }
 }
 
-static int64_t size_of_layout(struct type_store *store, const struct plan *plan, int64_t end_bit)
+static int64_t size_of_layout(struct type_store *store, const struct reordering *plan, int64_t end_bit)
 {
     return (int64_t)align_up((end_bit + 7) / 8, type_alignment(store, plan->type));
 }
 
 // Packing, unnamed bit-fields and reused padding are not in the DWARF, so only a layout that the usual rules give back
 // can be predicted in another order.
-static bool follows_usual_rules(struct type_store *store, const struct plan *plan)
+static bool follows_usual_rules(struct type_store *store, const struct reordering *plan)
 {
     int64_t end_bit = 0;
     vector_each (item, &plan->items) {
@@ -168,7 +168,7 @@ static bool follows_usual_rules(struct type_store *store, const struct plan *pla
 }
 
 // The run of a group that wastes least if it comes next; of those, the most aligned. It must end by `limit`.
-static struct item *best_run(const struct plan *plan, enum group group, int64_t limit)
+static struct item *best_run(const struct reordering *plan, enum group group, int64_t limit)
 {
     struct item *best = NULL;
     int64_t best_start = 0;
@@ -186,7 +186,7 @@ static struct item *best_run(const struct plan *plan, enum group group, int64_t 
     return best;
 }
 
-static void reorder(struct plan *plan)
+static void reorder(struct reordering *plan)
 {
     for (enum group group = GROUP_FIRST; group <= GROUP_LAST; group++)
         for (struct item *run; (run = best_run(plan, group, INT64_MAX));) {
@@ -206,7 +206,7 @@ struct line {
 typedef MAP(struct line) line_set;
 
 // Adds the lines that an item's uses touch. True if one of them is written to by an item that was added before.
-static bool add_lines(const struct plan *plan, const struct item *item, line_set *lines)
+static bool add_lines(const struct reordering *plan, const struct item *item, line_set *lines)
 {
     bool meets_writer = false;
     for (const struct field_use *use = plan->uses; item->is_hot && use < plan->uses + plan->use_count; use++) {
@@ -233,7 +233,7 @@ static void add_to_list(struct text *list, const char *name)
 }
 
 // Also lists the read-mostly members that share a line with a written one.
-static int64_t count_lines(const struct plan *plan, struct text *beside_written)
+static int64_t count_lines(const struct reordering *plan, struct text *beside_written)
 {
     line_set lines CLEANUP(map_free) = {0};
     vector_each (item, &plan->items)
@@ -252,7 +252,7 @@ static const char *keep(struct type_store *store, struct text *text)
     return kept;
 }
 
-static void describe_present(struct type_store *store, const struct plan *plan, struct advice *advice)
+static void describe_present(struct type_store *store, const struct reordering *plan, struct advice *advice)
 {
     LOCAL_TEXT(list);
     advice->lines_before = count_lines(plan, &list);
@@ -271,7 +271,7 @@ static void describe_present(struct type_store *store, const struct plan *plan, 
     advice->written_fields = keep(store, &list);
 }
 
-static void describe_order(struct type_store *store, const struct plan *plan, struct advice *advice)
+static void describe_order(struct type_store *store, const struct reordering *plan, struct advice *advice)
 {
     int64_t lines = count_lines(plan, NULL), size = size_of_layout(store, plan, plan->end_bit);
     if (lines > advice->lines_before || (lines == advice->lines_before && size >= plan->type->size))
@@ -290,7 +290,7 @@ static void describe_order(struct type_store *store, const struct plan *plan, st
     advice->member_offsets = keep(store, &offsets);
 }
 
-static const char *summarise(struct type_store *store, const struct plan *plan, bool is_predictable,
+static const char *summarise(struct type_store *store, const struct reordering *plan, bool is_predictable,
                              const struct advice *advice)
 {
     LOCAL_TEXT(summary);
@@ -312,7 +312,8 @@ bool layout_advise(struct analysis *analysis, struct type *type, const struct fi
 {
     struct type_store *store = &analysis->store;
     store->catalog.task = task;
-    struct plan plan CLEANUP(plan_free) = {.type = type, .line_size = line_size, .uses = uses, .use_count = use_count};
+    struct reordering plan CLEANUP(plan_free) = {
+        .type = type, .line_size = line_size, .uses = uses, .use_count = use_count};
     *advice = (struct advice){.lines_after = UNKNOWN, .size_after = UNKNOWN};
     type_alignment(store, type); // reads the nested members too
     if (type->kind != TYPE_STRUCT || !list_items(store, &plan))

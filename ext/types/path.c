@@ -4,7 +4,7 @@
 
 enum { MOST_VISITS = 2000 };
 
-struct search {
+struct path_search {
     struct type_store *store;
     const struct probe *probe;
     struct paths *paths;
@@ -21,7 +21,7 @@ struct position {
 };
 
 // How well a member agrees with what is done with its value.
-static int evidence_for(const struct search *search, struct type *leaf)
+static int evidence_for(const struct path_search *search, struct type *leaf)
 {
     const struct probe *probe = search->probe;
     int score = 0;
@@ -38,7 +38,7 @@ static int evidence_for(const struct search *search, struct type *leaf)
     return score;
 }
 
-static void add_path(struct search *search, struct type *leaf, enum fit fit)
+static void add_path(struct path_search *search, struct type *leaf, enum fit fit)
 {
     struct paths *paths = search->paths;
     // An array whose elements have the size of the access explains it better than one that merely lies there.
@@ -62,9 +62,9 @@ static void add_path(struct search *search, struct type *leaf, enum fit fit)
     memcpy(path->steps, search->path.steps, path->length * sizeof *path->steps);
 }
 
-static void search_type(struct search *search, struct type *type, struct position at);
+static void search_type(struct path_search *search, struct type *type, struct position at);
 
-static void search_step(struct search *search, struct member *member, struct type *type, int64_t index,
+static void search_step(struct path_search *search, struct member *member, struct type *type, int64_t index,
                         struct position at)
 {
     if (search->path.length == LONGEST_PATH || ++search->visits > MOST_VISITS)
@@ -77,7 +77,7 @@ static void search_step(struct search *search, struct member *member, struct typ
     search->path.length--;
 }
 
-static void search_scalar(struct search *search, struct type *type, struct position at)
+static void search_scalar(struct path_search *search, struct type *type, struct position at)
 {
     int64_t size = search->probe->size;
     if (at.stride || at.offset < 0 || at.offset >= type->size || (at.offset && at.offset + size > type->size))
@@ -86,7 +86,7 @@ static void search_scalar(struct search *search, struct type *type, struct posit
     add_path(search, type, at.is_biased ? FIT_BIASED : fit);
 }
 
-static void search_array(struct search *search, struct type *array, struct position at)
+static void search_array(struct path_search *search, struct type *array, struct position at)
 {
     struct type *element = array->element;
     int64_t size = element->size;
@@ -116,7 +116,7 @@ static void search_array(struct search *search, struct type *array, struct posit
 }
 
 // The bits of the accessed value that belong to a bit-field.
-static uint64_t bits_of(const struct search *search, const struct member *member, int64_t offset)
+static uint64_t bits_of(const struct path_search *search, const struct member *member, int64_t offset)
 {
     int64_t width = search->probe->size && search->probe->size <= 8 ? search->probe->size * 8 : 8;
     int64_t first = member->first_bit - offset * 8, end = first + member->bit_size;
@@ -127,7 +127,7 @@ static uint64_t bits_of(const struct search *search, const struct member *member
     return low_bits(end - first) << (search->store->catalog.binary->big_endian ? width - end : first);
 }
 
-static bool search_bit_fields(struct search *search, struct type *type, struct position at, uint64_t wanted)
+static bool search_bit_fields(struct path_search *search, struct type *type, struct position at, uint64_t wanted)
 {
     bool has_found = false;
     for (size_t i = 0; !at.stride && wanted && i < type->member_count; i++) {
@@ -140,7 +140,7 @@ static bool search_bit_fields(struct search *search, struct type *type, struct p
     return has_found;
 }
 
-static void search_members(struct search *search, struct type *type, struct position at)
+static void search_members(struct path_search *search, struct type *type, struct position at)
 {
     type_read_members(search->store, type);
     bool is_union = type->kind == TYPE_UNION, has_plain_member = false;
@@ -165,7 +165,7 @@ static void search_members(struct search *search, struct type *type, struct posi
         search_bit_fields(search, type, at, UINT64_MAX);
 }
 
-static void search_type(struct search *search, struct type *type, struct position at)
+static void search_type(struct path_search *search, struct type *type, struct position at)
 {
     if (is_aggregate(type))
         search_members(search, type, at);
@@ -214,7 +214,7 @@ static void drop_longer_names(struct paths *paths)
 
 bool paths_find(struct type_store *store, struct type *type, const struct probe *probe, struct paths *paths)
 {
-    struct search search; // the path is left unset, for speed
+    struct path_search search; // the path is left unset, for speed
     search.store = store;
     search.probe = probe;
     search.paths = paths;

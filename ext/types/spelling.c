@@ -6,14 +6,14 @@
 enum { LONGEST_NAME = 4096 };
 
 // The children of a unit or scope, in file order.
-struct scope_list {
+struct unit_scopes {
     size_t count;
     struct placed_die items[];
 };
 
-static const struct scope_list *scopes_within(struct type_store *store, Dwarf_Die *parent)
+static const struct unit_scopes *scopes_within(struct type_store *store, Dwarf_Die *parent)
 {
-    struct scope_list *list = pointer_map_get(&store->scopes, die_key(parent));
+    struct unit_scopes *list = pointer_map_get(&store->scopes, die_key(parent));
     if (list)
         return list;
     LOCAL_VECTOR(struct placed_die, children);
@@ -37,7 +37,7 @@ static void add_scopes(struct type_store *store, Dwarf_Die die, struct text *nam
     if (die_is_in_c(&die) || !dwarf_diecu(&die, &scope, NULL, NULL))
         return;
     for (size_t start = name->count; depth < MOST_NESTING && name->count < LONGEST_NAME; depth++) {
-        const struct scope_list *list = scopes_within(store, &scope);
+        const struct unit_scopes *list = scopes_within(store, &scope);
         size_t count = list ? vector_count_up_to(list, die_key(&die)) : 0;
         if (!count || list->items[count - 1].address == die_key(&die))
             return;
