@@ -8,12 +8,8 @@ extern const struct arch arch_powerpc64, arch_powerpc32, arch_arm64, arch_x86_64
 static const struct arch *const all[] = {&arch_powerpc64, &arch_powerpc32, &arch_arm64, &arch_x86_64,
                                          &arch_arm,       &arch_i386,      &arch_s390x};
 
-static const struct arch unknown = {.name = "unknown",
-                                    .address_size = 8,
-                                    .cacheline_size = 64,
-                                    .dwarf_stack_pointer = -1,
-                                    .dwarf_frame_pointer = -1,
-                                    .dwarf_link_register = -1};
+static const struct arch unknown = {
+    .name = "unknown", .address_size = 8, .cacheline_size = 64, .dwarf_stack_pointer = -1, .dwarf_link_register = -1};
 
 const struct arch *arch_of_machine(const char *uname_machine)
 {

@@ -34,9 +34,9 @@ struct arch {
     const char *register_names;
     const int8_t *perf_registers;
     uint8_t dwarf_register_count, perf_ip;
-    int8_t dwarf_stack_pointer, dwarf_frame_pointer, dwarf_link_register; // -1 for none
-    uint64_t return_address_mask;                                         // clears authentication bits; 0 if none
-    bool callchain_holds_link_register;                                   // as its second entry, even when stale
+    int8_t dwarf_stack_pointer, dwarf_link_register; // -1 for none
+    uint64_t return_address_mask;                    // clears authentication bits; 0 if none
+    bool callchain_holds_link_register;              // as its second entry, even when stale
 
     // Finds the table slot that a PLT entry jumps through, and returns the bytes read; 0 if no entry starts there.
     // It is tried every `plt_step` bytes. Without it, entries are that long and in the order of their relocations.

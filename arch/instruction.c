@@ -12,7 +12,7 @@ const char *access_name(enum access access)
 const char *branch_kind_name(enum branch_kind kind)
 {
     static const char *const names[] = {NULL,  "call", "return", "jcc",    "jmp",     "syscall", "sysret",
-                                        "int", "iret", "async",  "hw int", "tx abrt", "vmentry", "vmexit"};
+                                        "int", "iret", "async",  "hw int", "tx abrt", "vmentry"};
     return names[kind];
 }
 

@@ -20,14 +20,13 @@ enum branch_kind {
     BRANCH_HW_INT,
     BRANCH_TX_ABORT,
     BRANCH_VMENTRY,
-    BRANCH_VMEXIT,
 };
 
 // The bytes from an instruction's start to the end of its section.
 struct code {
     struct bytes bytes;
     uint64_t address;
-    bool big_endian, is_thumb;
+    bool big_endian;
 };
 
 // A number that does not apply is UNKNOWN, and a name is NULL.

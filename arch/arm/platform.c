@@ -17,7 +17,6 @@ const struct arch arch_arm = {
     .dwarf_register_count = LENGTH(perf_registers),
     .perf_ip = 15,
     .dwarf_stack_pointer = 13,
-    .dwarf_frame_pointer = -1,
     .dwarf_link_register = 14,
     .return_address_mask = 0xfffffffe,
     .plt_header_size = 20,

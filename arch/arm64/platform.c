@@ -68,7 +68,6 @@ const struct arch arch_arm64 = {
     .dwarf_register_count = LENGTH(perf_registers),
     .perf_ip = 32,
     .dwarf_stack_pointer = 31,
-    .dwarf_frame_pointer = 29,
     .dwarf_link_register = 30,
     .return_address_mask = (1ULL << 48) - 1,
     .plt_slot = plt_slot,

@@ -5,12 +5,12 @@
 #include <inttypes.h>
 
 // Letters that stand for a part of the word are spelled out in print_letter and print_operand.
-struct pattern {
+struct arm64_pattern {
     uint32_t mask, value;
     const char *mnemonic, *operands;
 };
 
-static const struct pattern patterns[] = {
+static const struct arm64_pattern patterns[] = {
     {0x3f20fc00, 0x38208000, "swpALS", "m, d, [N]"},
     {0x3ffffc00, 0x38bfc000, "ldaprS", "d, [N]"},
     {0x3fa08c1f, 0x3820001f, "stOLS", "m, [N]"},
@@ -116,7 +116,7 @@ bool arm64_print(struct printer *printer, const struct instruction *instruction,
                  struct text *operands)
 {
     uint32_t word = instruction->opcode;
-    for (const struct pattern *pattern = patterns; pattern < patterns + LENGTH(patterns); pattern++) {
+    for (const struct arm64_pattern *pattern = patterns; pattern < patterns + LENGTH(patterns); pattern++) {
         if ((word & pattern->mask) != pattern->value)
             continue;
         for (const char *letter = pattern->mnemonic; *letter; letter++)

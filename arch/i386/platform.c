@@ -16,7 +16,6 @@ const struct arch arch_i386 = {
     .dwarf_register_count = LENGTH(perf_registers),
     .perf_ip = 8,
     .dwarf_stack_pointer = 4,
-    .dwarf_frame_pointer = 5,
     .dwarf_link_register = -1,
     .plt_header_size = 16,
     .plt_step = 16,

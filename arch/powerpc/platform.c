@@ -48,8 +48,8 @@ static void relocate(const struct relocation *relocation)
                       "r26 r27 r28 r29 r30 r31 nip msr orig_r3 ctr link xer ccr softe trap dar dsisr sier mmcra "      \
                       "mmcr0 mmcr1 mmcr2 mmcr3 sier2 sier3 pmc1 pmc2 pmc3 pmc4 pmc5 pmc6 sdar siar",                   \
     .perf_registers = perf_registers, .dwarf_register_count = LENGTH(perf_registers), .perf_ip = PERF_NIP,             \
-    .dwarf_stack_pointer = 1, .dwarf_frame_pointer = -1, .dwarf_link_register = DWARF_LINK,                            \
-    .callchain_holds_link_register = true, .relative_relocation = R_PPC_RELATIVE, .relocate = relocate
+    .dwarf_stack_pointer = 1, .dwarf_link_register = DWARF_LINK, .callchain_holds_link_register = true,                \
+    .relative_relocation = R_PPC_RELATIVE, .relocate = relocate
 
 const struct arch arch_powerpc64 = {
     .name = "powerpc64",

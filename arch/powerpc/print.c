@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 // Operands, a letter each, are spelled out in print_operand. A leading dot means that the low bit records.
-struct pattern {
+struct powerpc_pattern {
     uint32_t mask, value;
     const char *mnemonic, *operands;
 };
@@ -18,7 +18,7 @@ struct pattern {
 #define VA(extended) 0xfc00003f, 4U << 26 | (extended)
 #define VX(extended) 0xfc0007ff, 4U << 26 | (extended)
 
-static const struct pattern patterns[] = {
+static const struct powerpc_pattern patterns[] = {
     // capstone prints these immediates without their sign.
     {0xfc1f0000, 14U << 26, "li", "tI"},
     {0xfc1f0000, 15U << 26, "lis", "tI"},
@@ -217,7 +217,7 @@ static void print_operand(char letter, uint32_t word, struct text *operands)
 
 static bool print_pattern(uint32_t word, struct text *mnemonic, struct text *operands)
 {
-    for (const struct pattern *pattern = patterns; pattern < patterns + LENGTH(patterns); pattern++) {
+    for (const struct powerpc_pattern *pattern = patterns; pattern < patterns + LENGTH(patterns); pattern++) {
         if ((word & pattern->mask) != pattern->value)
             continue;
         bool can_record = *pattern->operands == '.';

@@ -45,7 +45,6 @@ const struct arch arch_x86_64 = {
     .dwarf_register_count = LENGTH(perf_registers),
     .perf_ip = 8,
     .dwarf_stack_pointer = 7,
-    .dwarf_frame_pointer = 6,
     .dwarf_link_register = -1,
     .plt_slot = plt_slot,
     .plt_step = 8,

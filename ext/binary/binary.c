@@ -49,9 +49,7 @@ struct bytes binary_bytes(const struct binary *binary, uint64_t address)
 
 struct code binary_code(struct binary *binary, uint64_t address)
 {
-    const struct symbol *function =
-        binary->arch->has_thumb_bit ? symbol_table_at(binary_symbols(binary), address) : NULL;
-    return (struct code){binary_bytes(binary, address), address, binary->big_endian, function && function->is_thumb};
+    return (struct code){binary_bytes(binary, address), address, binary->big_endian};
 }
 
 bool binary_decode(struct binary *binary, uint64_t address, struct instruction *instruction)

@@ -41,7 +41,6 @@ static void add_symbol(struct binary *binary, const struct image *image, const G
             return;
         symbol.address = entry_point.value;
     } else if (is_function && binary->arch->has_thumb_bit) {
-        symbol.is_thumb = address & 1;
         symbol.address &= ~1ULL;
     }
     symbol.is_code = type != STT_OBJECT && (section->flags & SHF_EXECINSTR);

@@ -83,7 +83,7 @@ struct scope {
     struct source_frame call; // the callee's name, and the caller's file and line
 };
 
-struct scope_list {
+struct inline_scopes {
     size_t count;
     struct scope scopes[];
 };
@@ -119,13 +119,13 @@ static void add_inlined_calls(struct scope_walk *walk, Dwarf_Die *parent, size_t
     }
 }
 
-static const struct scope_list *scopes_around(struct binary *binary, uint64_t address)
+static const struct inline_scopes *scopes_around(struct binary *binary, uint64_t address)
 {
     Dwarf_Die function;
     if (!binary_function_at(binary, address, &function))
         return NULL;
     struct debug_info *info = binary->debug_info;
-    struct scope_list *list = pointer_map_get(&info->scopes, (uintptr_t)function.addr);
+    struct inline_scopes *list = pointer_map_get(&info->scopes, (uintptr_t)function.addr);
     if (list)
         return list;
     struct scope_walk walk = {binary, debug_info_unit_at(binary, address), {0}};
@@ -146,7 +146,7 @@ bool binary_inlines_at(struct binary *binary, uint64_t address, source_frames *f
     frames->count = 0;
     struct source_frame position;
     bool has_line = binary_line_at(binary, address, &position);
-    const struct scope_list *list = scopes_around(binary, address);
+    const struct inline_scopes *list = scopes_around(binary, address);
     size_t depth = SIZE_MAX;
     for (size_t index = list ? list->count : 0; index-- && depth;) {
         const struct scope *scope = &list->scopes[index];

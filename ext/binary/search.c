@@ -16,7 +16,7 @@ enum { MOST_INDEXED_FILES = 1 << 20 };
 // Whether a place is worth naming when nothing is there, and whether the recording chose it.
 enum place_kind { GUESSED, NAMED, RECORDED };
 
-struct search {
+struct file_search {
     const struct search_paths *paths;
     struct folder_index *index;
     struct wanted_binary wanted;
@@ -49,24 +49,24 @@ struct build_id running_kernel_build_id(void)
     return (struct build_id){0};
 }
 
-static bool has_dwarf(const struct search *search)
+static bool has_dwarf(const struct file_search *search)
 {
     return (search->code && search->code->has_dwarf) || (search->debug && search->debug->has_dwarf);
 }
 
-static bool is_done(const struct search *search)
+static bool is_done(const struct file_search *search)
 {
     return ((search->code || !search->wants_code) && has_dwarf(search)) || !task_ok(search->task);
 }
 
-static void note(struct search *search, const char *path, const char *reason)
+static void note(struct file_search *search, const char *path, const char *reason)
 {
     text_add(search->tried, search->tried->count ? "; " : "");
     text_add_printable(search->tried, path, strlen(path));
     text_format(search->tried, ": %s", reason);
 }
 
-static bool has_other_build_id(struct search *search, const struct image *image)
+static bool has_other_build_id(struct file_search *search, const struct image *image)
 {
     const struct build_id *wanted = &search->wanted.build_id;
     if (!wanted->size || build_id_equals(wanted, &image->build_id))
@@ -77,7 +77,7 @@ static bool has_other_build_id(struct search *search, const struct image *image)
     return true;
 }
 
-static void consider(struct search *search, struct image *image, enum place_kind kind)
+static void consider(struct file_search *search, struct image *image, enum place_kind kind)
 {
     if (!image || has_other_build_id(search, image)) {
         image_free(image);
@@ -104,7 +104,7 @@ static void consider(struct search *search, struct image *image, enum place_kind
     image_free(image);
 }
 
-static void PRINTF_LIKE(3) try_path(struct search *search, enum place_kind kind, const char *format, ...)
+static void PRINTF_LIKE(3) try_path(struct file_search *search, enum place_kind kind, const char *format, ...)
 {
     char path[PATH_MAX];
     va_list arguments;
@@ -122,7 +122,7 @@ static void PRINTF_LIKE(3) try_path(struct search *search, enum place_kind kind,
 }
 
 // perf's cache and archives hold a folder for each id, or in old releases the file itself.
-static void try_build_id_folder(struct search *search, const char *root, const char *below, enum place_kind kind)
+static void try_build_id_folder(struct file_search *search, const char *root, const char *below, enum place_kind kind)
 {
     if (!search->wanted.build_id.size)
         return;
@@ -137,7 +137,7 @@ static void try_build_id_folder(struct search *search, const char *root, const c
         try_path(search, GUESSED, "%s%s", text_string(&path), endings[i]);
 }
 
-static void try_kernel_paths(struct search *search, const char *root)
+static void try_kernel_paths(struct file_search *search, const char *root)
 {
     const char *release = search->wanted.kernel_release;
     try_path(search, NAMED, "%s/usr/lib/debug/boot/vmlinux-%s", root, release);
@@ -148,7 +148,7 @@ static void try_kernel_paths(struct search *search, const char *root)
     try_path(search, GUESSED, "%s/vmlinux", *root ? root : ".");
 }
 
-static void try_own_vdso(struct search *search)
+static void try_own_vdso(struct file_search *search)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     if (search->code || !header || header->e_ident[EI_CLASS] != ELFCLASS64)
@@ -159,7 +159,7 @@ static void try_own_vdso(struct search *search)
         consider(search, image_from_memory("[vdso]", memcpy(copy, header, size), size), GUESSED);
 }
 
-static void try_debug_link(struct search *search, const char *root)
+static void try_debug_link(struct file_search *search, const char *root)
 {
     const char *link = search->code ? dwelf_elf_gnu_debuglink(search->code->elf, &search->debug_link_checksum) : NULL;
     if (!link)
@@ -197,7 +197,7 @@ static void list_folder(struct folder_index *index, const char *folder, struct t
     fts_close(tree);
 }
 
-static void try_index(struct search *search, const char *name)
+static void try_index(struct file_search *search, const char *name)
 {
     if (is_done(search))
         return;
@@ -219,7 +219,7 @@ void folder_index_free(struct folder_index *index)
     arena_free(&index->arena);
 }
 
-static void try_servers(struct search *search)
+static void try_servers(struct file_search *search)
 {
     for (int wants_debug = 0; wants_debug < 2 && search->wanted.build_id.size; wants_debug++) {
         if (wants_debug ? has_dwarf(search) : search->code || !search->wants_code)
@@ -233,7 +233,7 @@ static void try_servers(struct search *search)
     }
 }
 
-static void look_everywhere(struct search *search)
+static void look_everywhere(struct file_search *search)
 {
     const struct search_paths *paths = search->paths;
     const struct wanted_binary *wanted = &search->wanted;
@@ -278,15 +278,15 @@ static void look_everywhere(struct search *search)
         try_servers(search);
 }
 
-static struct image *find_shared_debug_file(const struct search *outer, const struct image *debug)
+static struct image *find_shared_debug_file(const struct file_search *outer, const struct image *debug)
 {
     struct cursor link = cursor_over(image_section_bytes(debug, ".gnu_debugaltlink"), false);
     const char *path = (const char *)cursor_text(&link).data;
-    struct search search = {outer->paths,
-                            outer->index,
-                            {path, .build_id = build_id_from(cursor_take(&link, cursor_left(&link), 1))},
-                            .tried = outer->tried,
-                            .task = outer->task};
+    struct file_search search = {outer->paths,
+                                 outer->index,
+                                 {path, .build_id = build_id_from(cursor_take(&link, cursor_left(&link), 1))},
+                                 .tried = outer->tried,
+                                 .task = outer->task};
     if (!search.wanted.build_id.size)
         return NULL;
     char *real_path AUTO_FREE = realpath(debug->path, NULL);
@@ -300,10 +300,10 @@ static struct image *find_shared_debug_file(const struct search *outer, const st
     return search.debug;
 }
 
-struct binary *binary_search(const struct search_paths *paths, struct folder_index *index,
-                             const struct wanted_binary *wanted, struct text *tried, struct task *task)
+struct binary *binary_find(const struct search_paths *paths, struct folder_index *index,
+                           const struct wanted_binary *wanted, struct text *tried, struct task *task)
 {
-    struct search search = {paths, index, *wanted, .wants_code = true, .tried = tried, .task = task};
+    struct file_search search = {paths, index, *wanted, .wants_code = true, .tried = tried, .task = task};
     look_everywhere(&search);
     if (search.code && search.code->has_dwarf) {
         image_free(search.debug);

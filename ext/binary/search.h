@@ -34,8 +34,8 @@ struct wanted_binary {
 };
 
 // NULL if there is none. `tried` gets the places looked in, each with why it did not do.
-struct binary *binary_search(const struct search_paths *paths, struct folder_index *index,
-                             const struct wanted_binary *wanted, struct text *tried, struct task *task);
+struct binary *binary_find(const struct search_paths *paths, struct folder_index *index,
+                           const struct wanted_binary *wanted, struct text *tried, struct task *task);
 void folder_index_free(struct folder_index *index);
 
 // Appends ROOT/.build-id/xx/rest.

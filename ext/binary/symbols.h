@@ -10,7 +10,7 @@ struct symbol {
     const char *linkage_name;
     const char *name; // see symbol_name
     uint8_t binding;
-    bool is_code, is_thumb, has_guessed_size, has_type;
+    bool is_code, has_guessed_size, has_type;
     uint32_t enclosing; // the nearest earlier symbol that reaches past this one, counted from 1
 };
 

@@ -84,13 +84,13 @@ static const struct frame_rules *rules_at(struct binary *binary, uint64_t addres
     return rules;
 }
 
-struct evaluation {
+struct frame_expression {
     const struct binary *binary;
     const struct machine_state *state;
     uint64_t frame_address;
 };
 
-static bool read_stack(const struct evaluation *evaluation, uint64_t *address_then_value)
+static bool read_stack(const struct frame_expression *evaluation, uint64_t *address_then_value)
 {
     const struct machine_state *state = evaluation->state;
     uint64_t offset = *address_then_value - state->stack_address;
@@ -111,7 +111,7 @@ static bool read_register(const struct machine_state *state, uint64_t number, ui
     return true;
 }
 
-static bool read_operand(const struct evaluation *evaluation, const Dwarf_Op *operation, uint64_t *value)
+static bool read_operand(const struct frame_expression *evaluation, const Dwarf_Op *operation, uint64_t *value)
 {
     switch (operation->atom) {
     case DW_OP_call_frame_cfa: *value = evaluation->frame_address; return true;
@@ -138,7 +138,7 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
 }
 
 // With `is_location`, the result is the value stored where the expression says.
-static bool evaluate(const struct evaluation *evaluation, struct expression expression, bool is_location,
+static bool evaluate(const struct frame_expression *evaluation, struct expression expression, bool is_location,
                      uint64_t *result)
 {
     uint64_t stack[DEEPEST_EXPRESSION];
@@ -178,7 +178,7 @@ bool binary_unwind(struct binary *binary, uint64_t address, struct machine_state
 {
     const struct arch *arch = binary->arch;
     const struct frame_rules *rules = arch->dwarf_stack_pointer < 0 ? NULL : rules_at(binary, address);
-    struct evaluation evaluation = {binary, state, 0};
+    struct frame_expression evaluation = {binary, state, 0};
     // A function that made a call no longer has its own return address in the link register.
     if (!rules || rules->is_outermost || (!state->was_interrupted && !return_rule(rules)) ||
         !evaluate(&evaluation, rules->frame_address, false, &evaluation.frame_address))

@@ -59,7 +59,7 @@ static bool add_traced_branches(struct recording *recording, struct map *entries
         return false;
     rows_each (const struct step_count, counted, steps) {
         const struct trace_step *step = &counted->step;
-        struct branch_tally entry = {{.comm = counted->comm, .event = recording->trace->event->index},
+        struct branch_tally entry = {{.comm = counted->comm, .event = recording->timeline->trace->event->index},
                                      counted->executions};
         if (step->begins) {
             entry.key.to = step_location(&resolver, step, (int64_t)step->start);

@@ -186,7 +186,7 @@ bool cacheline_list_accesses(const struct cacheline *line, line_accesses *access
     map_free(accesses);
     for (const struct line_tally *tally = line->tallies; tally < line->tallies + line->tally_count; tally++) {
         const struct line_tally_key *counted = &tally->key;
-        struct line_access_key key = {counted->code.dso->recording->file->events.items[line_tally_event(tally)],
+        struct line_access_key key = {counted->code.dso->set->file->events.items[line_tally_event(tally)],
                                       place_as_seen(counted->code, task), line_tally_offset(tally),
                                       counted->cpu < 0 ? UNKNOWN : counted->cpu,
                                       counted->tid < 0 ? UNKNOWN : counted->tid};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "perfdata/data_source.h"
+#include "streams/recording.h"
 #include "symbols/place.h"
 #include "timeline/resolver.h"
 
@@ -75,6 +76,6 @@ extern const struct row_source all_cachelines, contended_cachelines, worst_cache
 void line_sums_add(struct line_sums *sums, const struct line_tally *tally);
 // Replaces the contents of `accesses`.
 bool cacheline_list_accesses(const struct cacheline *line, line_accesses *accesses, struct task *task);
-// The resolver needs timeline_add_static_layers.
+// The resolver needs recording_add_static_layers.
 bool cacheline_describe(const struct cacheline *line, struct place *place, int64_t offset, struct resolver *resolver,
                         struct line_visit *side, struct task *task);

@@ -10,6 +10,6 @@ struct conflict {
 };
 typedef VECTOR(struct conflict) conflicts;
 
-// Replaces the contents of `found`. The resolver needs timeline_add_static_layers.
+// Replaces the contents of `found`. The resolver needs recording_add_static_layers.
 bool cacheline_list_conflicts(const struct cacheline *line, struct resolver *resolver, conflicts *found,
                               struct task *task);

@@ -5,8 +5,8 @@
 
 bool recording_met_type(struct recording *recording, int64_t id, struct known_type *found)
 {
-    vector_each (dso, &recording->dsos) {
-        found->analysis = (*dso)->program ? (*dso)->program->analysis : NULL;
+    vector_each (dso, &recording->dsos.all) {
+        found->analysis = (*dso)->cached ? (*dso)->cached->analysis : NULL;
         if (found->analysis && (found->type = layout_met_type(found->analysis, id)))
             return true;
     }
@@ -36,9 +36,9 @@ static bool add_named_types(struct dso *dso, const char *name, pointer_map *seen
 {
     if (!dso->has_code && !dso->anchor_symbol && dso->kind != DSO_KERNEL)
         return true;
-    if (!dso_open(dso, task) || !dso->program || !dso->has_dwarf)
+    if (!dso_open(dso, task) || !dso->cached || !dso->has_dwarf)
         return task_ok(task);
-    struct analysis *analysis = program_analysis(dso->program);
+    struct analysis *analysis = cached_binary_analysis(dso->cached);
     type_list found AUTO_FREE = {0};
     if (!analysis || !layout_named_types(analysis, name, &found, task))
         return false;
@@ -61,8 +61,8 @@ bool recording_find_types(struct recording *recording, const char *name, int64_t
         types->count = 0;
         return !is_listed || vector_push(types, known);
     }
-    for (size_t i = 0; i < recording->dsos.count; i++)
-        if (!add_named_types(recording->dsos.items[i], name, &seen, types, task))
+    for (size_t i = 0; i < recording->dsos.all.count; i++)
+        if (!add_named_types(recording->dsos.all.items[i], name, &seen, types, task))
             return false;
     return task_ok(task);
 }

@@ -1,7 +1,6 @@
 #include "counts/memory_counts.h"
 
 #include "streams/trace_stream.h"
-#include "timeline/mappings.h"
 
 struct source_tally {
     struct source_key {
@@ -108,7 +107,7 @@ static bool build_memory_counts(struct recording *recording, struct rows *rows, 
     LOCAL_TALLY(tally);
     memory_rows merged CLEANUP(map_free) = {0};
     if (recording_may_have_memory_samples(recording, task) &&
-        !(timeline_add_static_layers(recording, task) && tally_count(&tally, &kind, recording, task)))
+        !(recording_add_static_layers(recording, task) && tally_count(&tally, &kind, recording, task)))
         return false;
     rows_each (const struct data_source_tally, entry, &tally.entries) {
         struct sample_count count = {recording->file->events.items[entry->key.source.event],

@@ -32,6 +32,6 @@ ALWAYS_INLINE struct data_name sample_data_name(struct sample_stream *stream, in
 {
     const struct sample *sample = &stream->sample;
     const struct space *space =
-        sample->data_address < 0 ? stream->resolver.timeline->kernel_space : sample_space(stream);
+        is_kernel_address(sample->data_address) ? stream->resolver.timeline->kernel_space : sample_space(stream);
     return (struct data_name){space, space ? UNKNOWN : sample->pid, sample->data_address & -size};
 }

@@ -46,7 +46,7 @@ static void add_file_problems(struct recording *recording, struct rows *problems
 
 static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, struct rows *problems)
 {
-    struct pool *pool = &dso->recording->pool;
+    struct pool *pool = &dso->set->pool;
     if (dso->kind == DSO_NOWHERE && is_complete)
         problems_add(problems, "unmapped addresses", NULL, count,
                      "no mapping holds them: they are in a hypervisor or a guest, or the mapping's record was lost");
@@ -58,11 +58,11 @@ static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, s
                          : dso->kind == DSO_GUEST_KERNEL ? "give guest_kallsyms=FILE"
                          : is_compiled ? "have the runtime write a JIT map, and keep it in place or in binaries=DIR"
                                        : "give symfs=DIR, binaries=DIR or debuginfod=1";
-    if (!dso->program && !dso->list.table.symbols.count)
+    if (!dso->cached && !dso->list.table.symbols.count)
         problems_add(problems, "missing binary", path, count, pool_format(pool, "%s (%s)", remedy, dso->status));
     else if (dso->list.bad_lines)
         problems_add(problems, "unreadable lines", dso->file, dso->list.bad_lines, dso->status);
-    else if (dso->program && dso->has_dwarf && !dso_binary(dso)->image->has_code)
+    else if (dso->cached && dso->has_dwarf && !dso_binary(dso)->image->has_code)
         problems_add(problems, "missing code", path, count,
                      pool_format(pool, "only its debug file was found; %s", remedy));
     else if (is_complete && !is_compiled && !dso->has_dwarf)
@@ -74,7 +74,7 @@ static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, s
 static bool add_binary_problems(struct recording *recording, struct rows *problems, struct task *task)
 {
     const struct rows *touches = recording_rows(recording, &touched_places, task);
-    struct touch *totals AUTO_FREE = memory_zeroed(recording->dsos.count, sizeof *totals);
+    struct touch *totals AUTO_FREE = memory_zeroed(recording->dsos.all.count, sizeof *totals);
     if (!touches || !totals)
         return false;
     rows_each (const struct touch, touch, touches) {
@@ -86,15 +86,15 @@ static bool add_binary_problems(struct recording *recording, struct rows *proble
         return false;
     rows_each (const struct gap_count, gap, gaps) {
         struct dso *dso = gap->key.owner;
-        if (dso && dso != recording->nowhere)
+        if (dso && dso != recording->dsos.nowhere)
             totals[dso->index] = (struct touch){place_at((struct location){dso, UNKNOWN}, PLACE_OF_CODE),
                                                 totals[dso->index].samples, totals[dso->index].branches + gap->count};
     }
-    vector_each (item, &recording->dsos) {
+    vector_each (item, &recording->dsos.all) {
         const struct touch *total = &totals[(*item)->index];
         uint64_t count = total->samples ? total->samples : total->branches;
-        if ((total->place || *item == recording->only_dso) && dso_open(*item, task))
-            add_dso_problem(*item, count || *item == recording->nowhere ? count : 1, true, problems);
+        if ((total->place || *item == recording->dsos.elf_file) && dso_open(*item, task))
+            add_dso_problem(*item, count || *item == recording->dsos.nowhere ? count : 1, true, problems);
     }
     return true;
 }
@@ -143,9 +143,9 @@ const struct row_source all_problems = {sizeof(struct problem), build_problems};
 void problems_take_new(struct recording *recording, struct rows *problems)
 {
     struct rows met AUTO_FREE = {.row_size = sizeof(struct problem)};
-    recording->has_new_problems = false;
+    recording->dsos.has_new_problems = false;
     add_file_problems(recording, &met);
-    vector_each (dso, &recording->dsos)
+    vector_each (dso, &recording->dsos.all)
         if ((*dso)->was_needed)
             add_dso_problem(*dso, (uint64_t)UNKNOWN, false, &met);
     rows_each (const struct problem, problem, &met) {

@@ -104,7 +104,7 @@ static bool add_stack_ranges(struct recording *recording, struct map *ranges, st
                                     counted->cycles,
                                     UNKNOWN,
                                     UNKNOWN};
-        if (counted->key.start.dso == recording->nowhere)
+        if (counted->key.start.dso == recording->dsos.nowhere)
             continue;
         if (!task_continues(task, "checking ranges", -1) ||
             !find_ends(&range, counted->key.start, counted->key.length, task))
@@ -123,7 +123,7 @@ static bool build_range_counts(struct recording *recording, struct rows *rows, s
         return false;
     rows_each (const struct step_count, counted, steps) {
         const struct trace_step *step = &counted->step;
-        struct range_count range = {{.event = recording->trace->event},
+        struct range_count range = {{.event = recording->timeline->trace->event},
                                     counted->executions,
                                     step_ends_in_branch(step) ? 0 : counted->executions,
                                     counted->cycles,

@@ -1,6 +1,7 @@
 // Code that ran straight through: between two entries of a branch stack, or up to a waypoint of a trace.
 #pragma once
 
+#include "streams/recording.h"
 #include "symbols/place.h"
 
 struct range_count {

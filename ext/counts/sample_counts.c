@@ -1,7 +1,6 @@
 #include "counts/sample_counts.h"
 
 #include "counts/step_counts.h"
-#include "timeline/mappings.h"
 
 struct code_key {
     struct location code;
@@ -91,7 +90,7 @@ static bool count_all(struct tally *tally, const struct tally_kind *kind, struct
         for (uint64_t ip = step->start; ip != step->next; ip = step_instruction_after(step, ip)) {
             struct code_key key = {{counted->start.dso, counted->start.offset + (ip - step->start)},
                                    counted->comm,
-                                   recording->trace->event->index,
+                                   recording->timeline->trace->event->index,
                                    step->context.mode};
             if (!tally_add(&tally->entries, kind,
                            kind == &by_code ? (void *)&(struct code_entry){key, sums}
@@ -106,7 +105,7 @@ static bool count_all(struct tally *tally, const struct tally_kind *kind, struct
 
 static bool read_symbols(struct recording *recording, const struct rows *entries, struct task *task)
 {
-    struct preparation preparation = {.recording = recording};
+    struct preparation preparation = {.threads = recording->threads};
     const struct dso *last = NULL;
     rows_each (const struct code_entry, entry, entries) {
         if (entry->key.code.dso != last && !preparation_add(&preparation, entry->key.code.dso, NULL, task))
@@ -118,7 +117,7 @@ static bool read_symbols(struct recording *recording, const struct rows *entries
 
 bool sample_counts_prepare(struct recording *recording, const struct rows *counts, unsigned needs, struct task *task)
 {
-    struct preparation preparation = {.recording = recording, .needs = needs};
+    struct preparation preparation = {.threads = recording->threads, .needs = needs};
     rows_each (const struct sample_count, count, counts)
         if (!preparation_add(&preparation, count->place->dso, count->place, task))
             break;
@@ -218,7 +217,7 @@ static bool build_typed_place_counts(struct recording *recording, struct rows *r
     }
     LOCAL_TALLY(tally);
     row_indexes indexes CLEANUP(map_free) = {0};
-    if (!timeline_add_static_layers(recording, task) || !count_all(&tally, &by_data, recording, task))
+    if (!recording_add_static_layers(recording, task) || !count_all(&tally, &by_data, recording, task))
         return false;
     rows_each (const struct data_entry, entry, &tally.entries) {
         struct place *place = place_as_seen(entry->key.code.code, task);

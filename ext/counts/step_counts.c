@@ -107,9 +107,10 @@ static bool build_gap_counts(struct recording *recording, struct rows *rows, str
         return false;
     rows_each (const struct step_tally, tally, tallies)
         if (!tally->key.context)
-            rows_add(rows, (struct gap_count){{tally->key.start,
-                                               tally->key.target ? recording->dsos.items[tally->key.target - 1] : NULL},
-                                              tally->executions});
+            rows_add(rows,
+                     (struct gap_count){{tally->key.start,
+                                         tally->key.target ? recording->dsos.all.items[tally->key.target - 1] : NULL},
+                                        tally->executions});
     return true;
 }
 

@@ -70,7 +70,7 @@ static bool count_parts(struct counting *counting, size_t parts, struct task *ta
 
 static size_t part_count(const struct counting *counting, size_t most)
 {
-    size_t threads = counting->kind->is_serial ? 1 : counting->recording->options->threads;
+    size_t threads = counting->kind->is_serial ? 1 : counting->recording->threads;
     return !most ? 1 : most < threads ? most : threads;
 }
 
@@ -89,7 +89,7 @@ static bool count_records(struct counting *counting, struct task *task)
 // Chunks have ids in proportion to their size, so parts with as many ids have as much to decode.
 static bool count_trace(struct counting *counting, struct task *task)
 {
-    const __auto_type chunks = &counting->recording->trace->chunks;
+    const __auto_type chunks = &counting->recording->timeline->trace->chunks;
     size_t parts = part_count(counting, chunks->count);
     const struct trace_chunk *chunk = chunks->items;
     for (size_t part = 0; part < parts; part++) {
@@ -107,7 +107,7 @@ bool tally_count(struct tally *tally, const struct tally_kind *kind, struct reco
     struct counting counting = {recording, kind, tally};
     if (!recording_timeline(recording, task) || (!kind->is_of_trace_only && !count_records(&counting, task)))
         return false;
-    const struct trace *trace = recording->trace;
+    const struct trace *trace = recording->timeline->trace;
     return !trace->chunks.count || (trace->kind != AUXTRACE_ARM_SPE && !kind->is_of_trace_only) ||
            count_trace(&counting, task);
 }

@@ -56,7 +56,7 @@ static void add_range(range_map *ranges, struct dso *dso, uint64_t start, uint64
 
 static void add_place(range_map *ranges, const struct place *place)
 {
-    if (!place->dso->program || place->address == UNKNOWN)
+    if (!place->dso->cached || place->address == UNKNOWN)
         return;
     uint64_t address = place->address, named = address - (place->kind == PLACE_OF_RETURN);
     const struct symbol_table *table = dso_symbols(place->dso);
@@ -71,8 +71,8 @@ static void add_place(range_map *ranges, const struct place *place)
 
 static bool add_touched(struct recording *recording, range_map *ranges, struct task *task)
 {
-    struct dso *dso = recording->only_dso;
-    if (dso && dso_open(dso, task) && dso->program)
+    struct dso *dso = recording->dsos.elf_file;
+    if (dso && dso_open(dso, task) && dso->cached)
         vector_each (symbol, &dso_symbols(dso)->symbols)
             if (symbol->is_code && dso_binary(dso)->arch->instructions)
                 add_range(ranges, dso, symbol->address, own_end(dso_symbols(dso), symbol));
@@ -111,7 +111,7 @@ bool code_range_starts_instruction(struct code_range *range, uint64_t address)
     if (!offset || offset >= size)
         return !offset;
     if (!range->instruction_starts) {
-        uint8_t *starts = arena_allocate(&range->dso->recording->pool.arena, size / 8 + 1);
+        uint8_t *starts = arena_allocate(&range->dso->set->pool.arena, size / 8 + 1);
         struct instruction instruction;
         for (uint64_t at = 0; starts && at < size && binary_decode(binary, range->start + at, &instruction);
              at += instruction.size)

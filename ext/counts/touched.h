@@ -1,6 +1,7 @@
 // The code that a recording touches: with a sample, either end of a branch, or a frame of a stack.
 #pragma once
 
+#include "streams/recording.h"
 #include "symbols/place.h"
 
 // Rows of `struct touch`, one for each place.

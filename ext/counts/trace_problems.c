@@ -4,7 +4,7 @@
 
 void add_trace_problems(struct recording *recording, struct rows *problems)
 {
-    const struct trace *trace = recording->trace;
+    const struct trace *trace = recording->timeline->trace;
     const char *path = pool_printable(&recording->pool, recording->file->path);
     const char *name = trace->kind == AUXTRACE_INTEL_PT    ? "Intel PT"
                        : trace->kind == AUXTRACE_INTEL_BTS ? "Intel BTS"
@@ -48,8 +48,8 @@ bool add_gap_problems(struct recording *recording, struct rows *problems, struct
         return false;
     rows_each (const struct gap_count, gap, gaps) {
         const struct dso *dso = gap->key.owner;
-        const char *subject = dso && dso != recording->nowhere ? pool_printable(&recording->pool, dso->path)
-                                                               : recording->trace->event->name;
+        const char *subject = dso && dso != recording->dsos.nowhere ? pool_printable(&recording->pool, dso->path)
+                                                                    : recording->timeline->trace->event->name;
         problems_add(problems, causes[gap->key.cause].kind, subject, gap->count, causes[gap->key.cause].advice);
     }
     return true;

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { FLAG_INHERIT = 1, FLAG_FREQUENCY = 10, FLAG_PRECISION = 15, FLAG_SAMPLE_ID = 18, FLAG_NO_USER_CALLCHAIN = 22 };
+enum { FLAG_INHERIT = 1, FLAG_FREQUENCY = 10, FLAG_PRECISION = 15, FLAG_SAMPLE_ID = 18 };
 
 // A big-endian compiler allots bit-fields from the top of the word.
 static uint64_t flag(uint64_t flags, bool big_endian, unsigned first, unsigned width)
@@ -41,7 +41,6 @@ bool event_add(struct perf_file *file, struct bytes attribute, struct bytes ids,
     event->precision = (int64_t)flag(flags, big_endian, FLAG_PRECISION, 2);
     event->has_sample_id = flag(flags, big_endian, FLAG_SAMPLE_ID, 1);
     event->is_inherited = flag(flags, big_endian, FLAG_INHERIT, 1);
-    event->excludes_user_callchain = flag(flags, big_endian, FLAG_NO_USER_CALLCHAIN, 1);
 
     for (cursor = perf_file_cursor(file, ids); cursor_left(&cursor) >= 8;)
         if (!pointer_map_set(&file->events_by_id, cursor_u64(&cursor), event))
@@ -131,6 +130,7 @@ bool events_finish(struct perf_file *file, struct task *task)
     LOCAL_MAP(struct name_uses, names);
     vector_each (item, &file->events) {
         struct event *event = *item;
+        file->is_timed &= event->has_sample_id && (event->sample_type & PERF_SAMPLE_TIME);
         event->pmu = pmu_name(file, event);
         if (!event->name && !(event->name = name_from_numbers(file, event, task)))
             return false;

@@ -16,7 +16,7 @@ struct event {
 
     int64_t type, config, period, frequency, precision;
     uint64_t sample_type, read_format, branch_sample_type, user_registers, interrupt_registers;
-    bool has_sample_id, is_inherited, excludes_user_callchain;
+    bool has_sample_id, is_inherited;
 };
 
 bool event_add(struct perf_file *file, struct bytes attribute, struct bytes ids, struct task *task);

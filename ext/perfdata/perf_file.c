@@ -280,6 +280,7 @@ struct perf_file *perf_file_empty(const char *path, const struct file_stamp *sta
     file->references = 1;
     file->stamp = *stamp;
     file->wall_clock_offset = UNKNOWN;
+    file->is_timed = true;
     if ((file->path = pool_intern(&file->pool, path, strlen(path))))
         return file;
     perf_file_release(file);

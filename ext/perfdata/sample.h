@@ -19,7 +19,6 @@ struct sample {
     bool has_exact_ip, is_traced;
     int64_t data_address, physical_address, data_page_size, data_src;
     int64_t weight, instruction_latency, third_weight;
-    uint64_t counter_id;
     struct bytes counters, callchain, raw, branches, user_stack;
     struct register_block user_registers, interrupt_registers;
 };
@@ -61,7 +60,7 @@ ALWAYS_INLINE bool sample_parse(struct sample *sample, const struct record *reco
     sample->mode = mode <= MODE_GUEST_USER ? mode : MODE_UNKNOWN;
     sample->has_exact_ip = record->misc & PERF_RECORD_MISC_EXACT_IP;
     if (fields & PERF_SAMPLE_IDENTIFIER)
-        sample->counter_id = cursor_u64(&cursor);
+        cursor_skip(&cursor, 8);
     if (fields & PERF_SAMPLE_IP)
         sample->ip = (int64_t)cursor_u64(&cursor);
     if (fields & PERF_SAMPLE_TID) {
@@ -75,7 +74,7 @@ ALWAYS_INLINE bool sample_parse(struct sample *sample, const struct record *reco
         sample->data_address = address ? (int64_t)address : UNKNOWN;
     }
     if (fields & PERF_SAMPLE_ID)
-        sample->counter_id = cursor_u64(&cursor);
+        cursor_skip(&cursor, 8);
     if (fields & PERF_SAMPLE_STREAM_ID)
         cursor_skip(&cursor, 8);
     if (fields & PERF_SAMPLE_CPU) {

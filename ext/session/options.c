@@ -12,14 +12,14 @@ static const struct option {
     size_t offset;
     long least, most;
 } known[] = {
-    {"symfs", FOLDER, offsetof(struct options, search.symfs), 0, 0},
-    {"vmlinux", FILE_PATH, offsetof(struct options, vmlinux), 0, 0},
-    {"kallsyms", FILE_PATH, offsetof(struct options, kallsyms), 0, 0},
-    {"guest_kallsyms", FILE_PATH, offsetof(struct options, guest_kallsyms), 0, 0},
-    {"buildid_dir", FOLDER, offsetof(struct options, search.buildid_dir), 0, 0},
+    {"symfs", FOLDER, offsetof(struct options, naming.search.symfs), 0, 0},
+    {"vmlinux", FILE_PATH, offsetof(struct options, naming.vmlinux), 0, 0},
+    {"kallsyms", FILE_PATH, offsetof(struct options, naming.kallsyms), 0, 0},
+    {"guest_kallsyms", FILE_PATH, offsetof(struct options, naming.guest_kallsyms), 0, 0},
+    {"buildid_dir", FOLDER, offsetof(struct options, naming.search.buildid_dir), 0, 0},
     {"binaries", FOLDER_LIST, 0, 0, 0},
     {"name", TEXT, offsetof(struct options, name), 0, 0},
-    {"source_prefix", TEXT, offsetof(struct options, source_prefix), 0, 0},
+    {"source_prefix", TEXT, offsetof(struct options, naming.source_prefix), 0, 0},
     {"cacheline_size", POWER_OF_TWO, offsetof(struct options, cacheline_size), 8, 4096},
     {"partial", NUMBER, offsetof(struct options, partial), 0, 1},
     {"debuginfod", NUMBER, offsetof(struct options, debuginfod), 0, 1},
@@ -33,7 +33,8 @@ static void set_defaults(struct options *options)
     LOCAL_TEXT(cache);
     if (home)
         text_format(&cache, "%s/.debug", home);
-    options->search.buildid_dir = cache.count ? arena_copy_text(&options->arena, cache.items, cache.count) : NULL;
+    options->naming.search.buildid_dir =
+        cache.count ? arena_copy_text(&options->arena, cache.items, cache.count) : NULL;
     options->threads = parallel_processors();
 }
 
@@ -43,10 +44,12 @@ struct options *options_create(struct options *base)
     if (!options)
         return NULL;
     if (base) {
-        memcpy(options, base, offsetof(struct options, folder_index));
-        memset(&options->search.folders, 0, sizeof options->search.folders);
-        vector_each (folder, &base->search.folders)
-            (void)vector_push(&options->search.folders, *folder);
+        *options = *base;
+        options->arena = (struct arena){0};
+        options->naming.folder_index = (struct folder_index){0};
+        memset(&options->naming.search.folders, 0, sizeof options->naming.search.folders);
+        vector_each (folder, &base->naming.search.folders)
+            (void)vector_push(&options->naming.search.folders, *folder);
         options->base = base;
         base->references++;
     } else {
@@ -61,8 +64,8 @@ void options_release(struct options *options)
     if (!options || --options->references)
         return;
     options_release(options->base);
-    vector_free(&options->search.folders);
-    folder_index_free(&options->folder_index);
+    vector_free(&options->naming.search.folders);
+    folder_index_free(&options->naming.folder_index);
     arena_free(&options->arena);
     free(options);
 }
@@ -76,7 +79,7 @@ static bool set_number(struct options *options, const struct option *option, con
         return task_fail(task, "bad option %s=%s: give a %s from %ld to %ld", option->key, value,
                          option->type == NUMBER ? "whole number" : "power of two", option->least, option->most);
     *(int64_t *)((char *)options + option->offset) = number;
-    options->search.asks_debuginfod = options->debuginfod;
+    options->naming.search.asks_debuginfod = options->debuginfod;
     return true;
 }
 
@@ -97,7 +100,7 @@ static bool set_text(struct options *options, const struct option *option, const
     }
     const char *copy = arena_copy_text(&options->arena, value, strlen(value));
     if (option->type == FOLDER_LIST)
-        return copy && vector_push(&options->search.folders, copy);
+        return copy && vector_push(&options->naming.search.folders, copy);
     return (*(const char **)((char *)options + option->offset) = copy);
 }
 

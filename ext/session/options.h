@@ -1,16 +1,15 @@
 // The options of dtprof_open and dtprof_defaults.
 #pragma once
 
-#include "binary/search.h"
+#include "symbols/dso_set.h"
 
 // Shared by the recordings that use them, and never changed once shared.
 struct options {
     unsigned references;
-    struct search_paths search;
-    const char *vmlinux, *kallsyms, *guest_kallsyms, *name, *source_prefix;
+    struct naming_options naming;
+    const char *name;
     int64_t cacheline_size, partial, debuginfod, keep_going, threads;
 
-    struct folder_index folder_index;
     struct arena arena;
     struct options *base; // owns the inherited text
 };

@@ -19,7 +19,7 @@ void session_free(struct session *session)
     while (session->opened.count)
         forget(session, vector_last(&session->opened));
     vector_free(&session->opened);
-    library_clear(&session->library);
+    binary_cache_clear(&session->cache);
     options_release(session->defaults);
 }
 
@@ -27,7 +27,7 @@ void session_spoil(struct session *session)
 {
     vector_each (opened, &session->opened)
         opened->recording->is_spoiled = true;
-    library_clear(&session->library);
+    binary_cache_clear(&session->cache);
 }
 
 // A NULL key matches any.
@@ -66,7 +66,7 @@ static bool refresh(struct session *session, struct opened *opened, struct task 
     }
     bool has_same_file = !old->open_error && recording_file_is_current(old);
     struct recording *recording =
-        recording_open(old->file->path, has_same_file ? old->file : NULL, old->options, &session->library, task);
+        recording_open(old->file->path, has_same_file ? old->file : NULL, old->options, &session->cache, task);
     if (!recording)
         return false;
     recording_release(old);
@@ -89,7 +89,7 @@ static struct opened *open_by_path(struct session *session, const char *path, st
     if (kept >= MOST_KEPT_BY_PATH)
         forget(session, find(session, OPENED_BY_PATH, NULL));
     struct options *options = defaults_of(session);
-    return options ? keep(session, OPENED_BY_PATH, path, recording_open(path, NULL, options, &session->library, task))
+    return options ? keep(session, OPENED_BY_PATH, path, recording_open(path, NULL, options, &session->cache, task))
                    : NULL;
 }
 
@@ -192,7 +192,7 @@ struct recording *session_open(struct session *session, const char *path, const 
     LOCAL_TEXT(full_path);
     text_format(&full_path, "%s%s%s", folder ? folder : "", folder ? "/" : "", path);
     struct opened *opened = keep(session, role, name ? name : path,
-                                 recording_open(text_string(&full_path), NULL, options, &session->library, task));
+                                 recording_open(text_string(&full_path), NULL, options, &session->cache, task));
     options_release(options);
     return opened ? opened->recording : NULL;
 }

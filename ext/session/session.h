@@ -1,7 +1,7 @@
 // The recordings of one connection: the current one, the named ones, and those recently used by path.
 #pragma once
 
-#include "streams/recording.h"
+#include "session/opening.h"
 
 enum opening_role { OPENED_BY_PATH, OPENED_AS_CURRENT, OPENED_BY_NAME };
 
@@ -14,7 +14,7 @@ struct opened {
 
 struct session {
     struct options *defaults;
-    struct library library;
+    struct binary_cache cache;
     VECTOR(struct opened) opened; // the most recently used last
     struct recording *scoped;     // stands in for the current one while a report runs
     bool open_has_failed, is_locked;

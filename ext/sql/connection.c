@@ -75,7 +75,7 @@ void call_set_error(const struct call *call, int code, sqlite3_context *context)
 
 void announce_problems(struct recording *recording)
 {
-    if (!recording->has_new_problems || recording->is_spoiled)
+    if (!recording->dsos.has_new_problems || recording->is_spoiled)
         return;
     struct rows problems AUTO_FREE = {.row_size = sizeof(struct problem)};
     problems_take_new(recording, &problems);

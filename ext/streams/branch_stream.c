@@ -33,7 +33,7 @@ struct place *branch_end_place(struct sample_stream *stream, int64_t ip)
 static bool is_in_kernel(const struct place *place)
 {
     const struct dso *dso = place->dso;
-    return dso->kind == DSO_NOWHERE ? place->offset >> 63
+    return dso->kind == DSO_NOWHERE ? is_kernel_address(place->offset)
                                     : dso->kind == DSO_KERNEL || dso->kind == DSO_GUEST_KERNEL ||
                                           dso->kind == DSO_MODULE || dso->first_mapping.pid < 0;
 }

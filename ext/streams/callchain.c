@@ -89,8 +89,7 @@ static void append_unwound(struct sample_stream *stream, callchain *chain, bool 
         if (!vector_push(chain, state.ip) || !dso_open(location.dso, stream->task))
             return;
         struct binary *binary = dso_binary(location.dso);
-        if (!binary || binary->arch != arch ||
-            !dso_address_of_offset(location.dso, location.offset, &address, stream->task) ||
+        if (!binary || binary->arch != arch || !dso_address_of_offset(location.dso, location.offset, &address) ||
             !binary_unwind(binary, address - !state.was_interrupted, &state))
             return;
     }

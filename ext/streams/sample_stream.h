@@ -1,8 +1,8 @@
 // The samples of a recording, in the order of the file, and then those of its trace.
 #pragma once
 
+#include "streams/recording.h"
 #include "symbols/place.h"
-#include "timeline/resolver.h"
 #include "trace/trace.h"
 
 // A range of sample ids; `first` is 0, a checkpoint, or any id in the trace.
@@ -96,7 +96,7 @@ ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
         if (!sample_parse(sample, &record, file->source.big_endian))
             return source_fail_at(&file->source, record.position, "the sample is too short for its fields",
                                   stream->task);
-        sample->moment = stream->recording->is_timed ? (uint64_t)sample->time : record.position;
+        sample->moment = stream->recording->file->is_timed ? (uint64_t)sample->time : record.position;
         if (!sample->counters.size || !(stream->member_count = sample_counter_count(sample)))
             return true;
         stream->leader = *sample;
@@ -125,7 +125,7 @@ ALWAYS_INLINE struct location sample_location(struct sample_stream *stream)
                         stream->sample.ip);
 }
 
-// Needs timeline_add_static_layers too, if the sample has a data address.
+// Needs recording_add_static_layers too, if the sample has a data address.
 struct data_access sample_data_access(struct sample_stream *stream);
 bool recording_has_data_addresses(struct recording *recording, struct task *task);
 // Whether any event has a PERF_SAMPLE_ field.

@@ -4,7 +4,7 @@
 
 enum { FIRST_PAGE_END = 4096 }; // nothing is mapped below it
 
-struct walk {
+struct chain_walk {
     struct recording *recording;
     struct resolver *resolver;
     const struct chain_in_context *chain;
@@ -29,14 +29,14 @@ uint64_t chain_hash(const struct resolver *resolver, const struct chain_in_conte
 }
 
 // Code without frame pointers fills chains with junk, which needs no place of its own.
-static struct place *junk_place(struct walk *walk)
+static struct place *junk_place(struct chain_walk *walk)
 {
     if (!walk->junk)
-        walk->junk = place_at((struct location){walk->recording->nowhere, UNKNOWN}, PLACE_OF_CODE);
+        walk->junk = place_at((struct location){walk->recording->dsos.nowhere, UNKNOWN}, PLACE_OF_CODE);
     return walk->junk;
 }
 
-static struct place *place_of_frame(struct walk *walk, uint64_t ip, enum place_kind kind)
+static struct place *place_of_frame(struct chain_walk *walk, uint64_t ip, enum place_kind kind)
 {
     if (walk->mode == MODE_USER && ip < FIRST_PAGE_END)
         return junk_place(walk);
@@ -53,28 +53,28 @@ static struct place *place_of_frame(struct walk *walk, uint64_t ip, enum place_k
     return location.dso->kind == DSO_NOWHERE ? junk_place(walk) : place_at(location, kind);
 }
 
-static void add_frame(struct walk *walk, uint64_t ip, enum place_kind kind)
+static void add_frame(struct chain_walk *walk, uint64_t ip, enum place_kind kind)
 {
     struct place *place = place_of_frame(walk, ip, kind);
     if (place)
         (void)vector_push(&walk->frames, (struct frame){(int64_t)ip, place});
 }
 
-static struct frame_shape leaf_shape(struct walk *walk)
+static struct frame_shape leaf_shape(struct chain_walk *walk)
 {
     struct place *leaf = place_with_address(walk->frames.items[walk->leaf].place, walk->task);
     struct binary *binary = leaf && leaf->address != UNKNOWN ? dso_binary(leaf->dso) : NULL;
     return binary ? binary_frame_shape(binary, leaf->address) : (struct frame_shape){RETURN_ADDRESS_UNKNOWN, false};
 }
 
-static bool share_function(struct walk *walk, const struct frame *a, const struct frame *b)
+static bool share_function(struct chain_walk *walk, const struct frame *a, const struct frame *b)
 {
     return place_with_symbol(a->place, walk->task) && place_with_symbol(b->place, walk->task) && a->place->symbol &&
            a->place->dso == b->place->dso && a->place->symbol_address == b->place->symbol_address;
 }
 
 // On powerpc the kernel gives both the link register and the slot where the leaf would save it. One may be stale.
-static void drop_stale_return_address(struct walk *walk)
+static void drop_stale_return_address(struct chain_walk *walk)
 {
     struct frame *frames = walk->frames.items + walk->leaf;
     size_t count = walk->frames.count - walk->leaf, stale = 0;
@@ -91,7 +91,7 @@ static void drop_stale_return_address(struct walk *walk)
     walk->frames.count--;
 }
 
-static void enter_context(struct walk *walk, uint64_t marker)
+static void enter_context(struct chain_walk *walk, uint64_t marker)
 {
     drop_stale_return_address(walk);
     walk->mode = marker == PERF_CONTEXT_KERNEL         ? MODE_KERNEL
@@ -104,13 +104,13 @@ static void enter_context(struct walk *walk, uint64_t marker)
 }
 
 // A leaf that has not saved the link register is missing its caller from a chain of frame pointers.
-static bool link_register_is_caller(struct walk *walk, const uint64_t *link, const uint64_t *end)
+static bool link_register_is_caller(struct chain_walk *walk, const uint64_t *link, const uint64_t *end)
 {
     return walk->frames.count > walk->leaf && (link + 1 == end || link[1] != *link) &&
            leaf_shape(walk).return_address == RETURN_ADDRESS_IN_LINK_REGISTER;
 }
 
-static void walk_chain(struct walk *walk)
+static void walk_chain(struct chain_walk *walk)
 {
     enum place_kind callers = PLACE_OF_RETURN;
     const uint64_t *end = walk->chain->entries + walk->chain->count;
@@ -135,7 +135,7 @@ static void walk_chain(struct walk *walk)
     drop_stale_return_address(walk);
 }
 
-static const struct stack *keep_stack(struct walk *walk)
+static const struct stack *keep_stack(struct chain_walk *walk)
 {
     // Frames are mixed apart from each other, so that the processor overlaps them.
     uint64_t hash = 0, depth = 0;
@@ -161,7 +161,7 @@ static const struct stack *keep_stack(struct walk *walk)
 const struct stack *stack_of_chain(struct recording *recording, struct resolver *resolver,
                                    const struct chain_in_context *chain, struct task *task)
 {
-    struct walk walk = {recording, resolver, chain, task, .mode = chain->mode};
+    struct chain_walk walk = {recording, resolver, chain, task, .mode = chain->mode};
     if (vector_reserve(&walk.frames, chain->count))
         walk_chain(&walk);
     const struct stack *stack = task_ok(task) ? keep_stack(&walk) : NULL;

@@ -2,9 +2,9 @@
 
 const struct trace *recording_trace(struct recording *recording, uint32_t kind, struct task *task)
 {
-    bool is_there =
-        recording_may_have_trace(recording) && recording_timeline(recording, task) && recording->trace->chunks.count;
-    return is_there && recording->trace->kind == kind ? recording->trace : NULL;
+    bool is_there = recording_may_have_trace(recording) && recording_timeline(recording, task) &&
+                    recording->timeline->trace->chunks.count;
+    return is_there && recording->timeline->trace->kind == kind ? recording->timeline->trace : NULL;
 }
 
 void trace_stream_free(struct trace_stream *traced)
@@ -19,7 +19,7 @@ void trace_stream_free(struct trace_stream *traced)
 
 static uint64_t moment_of(const struct recording *recording, int64_t time, uint64_t position)
 {
-    return !recording->is_timed ? position : time == UNKNOWN ? UINT64_MAX : (uint64_t)time;
+    return !recording->file->is_timed ? position : time == UNKNOWN ? UINT64_MAX : (uint64_t)time;
 }
 
 static void identify(void *context, struct trace_context *who, int64_t time, uint64_t position)
@@ -37,17 +37,17 @@ static void identify(void *context, struct trace_context *who, int64_t time, uin
 // A kernel patches its code as it runs, so a copy of that is better than its file.
 static struct bytes live_kernel_code(struct recording *recording, uint64_t ip)
 {
-    if (!recording->has_looked_for_kcore) {
+    if (!recording->dsos.has_looked_for_kcore) {
         LOCAL_TEXT(path);
         const char *reason;
         text_format(&path, "%s/kcore_dir/kcore", recording->file->path);
-        recording->kcore = image_open(text_string(&path), &reason);
-        recording->has_looked_for_kcore = true;
+        recording->dsos.kcore = image_open(text_string(&path), &reason);
+        recording->dsos.has_looked_for_kcore = true;
     }
-    if (!recording->kcore)
+    if (!recording->dsos.kcore)
         return (struct bytes){0};
-    vector_each (segment, &recording->kcore->segments) {
-        struct cursor file = cursor_over(recording->kcore->bytes, false);
+    vector_each (segment, &recording->dsos.kcore->segments) {
+        struct cursor file = cursor_over(recording->dsos.kcore->bytes, false);
         uint64_t offset = ip - segment->address;
         cursor_skip(&file, segment->offset);
         cursor_skip(&file, offset);
@@ -64,7 +64,7 @@ static struct trace_code find_code(void *context, const struct trace_context *wh
     struct location location =
         resolve_code(resolver, resolve_space(resolver, who->pid, who->moment), who->moment, who->mode, ip);
     struct trace_code code = {.owner = location.dso};
-    pthread_mutex_lock(&stream->recording->binaries_lock);
+    pthread_mutex_lock(&stream->recording->dsos.lock);
     struct place place = place_make(location, PLACE_OF_CODE);
     if (who->mode == MODE_KERNEL || who->mode == MODE_UNKNOWN)
         code.bytes = live_kernel_code(stream->recording, ip);
@@ -73,7 +73,7 @@ static struct trace_code find_code(void *context, const struct trace_context *wh
         code.bytes = binary_bytes(dso_binary(place.dso), place.address);
         code.is_unlinked = place.dso->kind == DSO_MODULE;
     }
-    pthread_mutex_unlock(&stream->recording->binaries_lock);
+    pthread_mutex_unlock(&stream->recording->dsos.lock);
     return code;
 }
 
@@ -125,7 +125,7 @@ void sample_stream_show(struct sample_stream *stream, const struct trace_context
 {
     struct sample *sample = &stream->sample;
     if (!sample->is_traced) {
-        sample_reset(sample, stream->recording->trace->event);
+        sample_reset(sample, stream->recording->timeline->trace->event);
         sample->period = sample->has_exact_ip = sample->is_traced = true;
     }
     sample->id = id;

@@ -7,44 +7,25 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-struct dso *dso_create(struct recording *recording, enum dso_kind kind, const char *path, const char *name)
-{
-    struct dso *dso = arena_new(&recording->pool.arena, struct dso);
-    if (!dso)
-        return NULL;
-    *dso = (struct dso){recording, recording->dsos.count, kind, .binary_id = UNKNOWN};
-    if (path) {
-        dso->path = pool_intern(&recording->pool, path, strlen(path));
-        dso->name = pool_printable(&recording->pool, name);
-    }
-    return !memory_failed() && vector_push(&recording->dsos, dso) ? dso : NULL;
-}
-
-void dso_close(struct dso *dso)
-{
-    program_release(dso->program);
-    symbol_list_free(&dso->list);
-}
-
-void dso_set_status(struct dso *dso, const char *format, ...)
+void dso_note_status(struct dso *dso, const char *format, ...)
 {
     char status[4096];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(status, sizeof status, format, arguments);
     va_end(arguments);
-    dso->status = pool_printable(&dso->recording->pool, status);
+    dso->status = pool_printable(&dso->set->pool, status);
 }
 
-void dso_set_list_status(struct dso *dso, const char *failure)
+void dso_note_list_status(struct dso *dso, const char *failure)
 {
     if (failure)
-        dso_set_status(dso, "unusable: %s: %s", dso->file, failure);
+        dso_note_status(dso, "unusable: %s: %s", dso->file, failure);
     else if (dso->list.bad_lines)
-        dso_set_status(dso, "symbols only; %zu unreadable lines, the first at line %zu", dso->list.bad_lines,
-                       dso->list.first_bad_line);
+        dso_note_status(dso, "symbols only; %zu unreadable lines, the first at line %zu", dso->list.bad_lines,
+                        dso->list.first_bad_line);
     else
-        dso_set_status(dso, "symbols only");
+        dso_note_status(dso, "symbols only");
 }
 
 // A code mapping lies within a code segment, give or take a page; most cover one whole.
@@ -74,18 +55,17 @@ static bool is_system_path(const char *path)
 static const char *check_candidate(void *context, const struct image *image, bool is_at_recorded_path)
 {
     const struct dso *dso = context;
-    const struct recording *recording = dso->recording;
-    if (dso->build_id.size || recording->only_dso)
+    const struct dso_set *set = dso->set;
+    if (dso->build_id.size || set->elf_file)
         return NULL;
-    if (!arch_can_run(recording->arch, arch_of_elf(image->header.e_machine, image->address_size)))
+    if (!arch_can_run(set->arch, arch_of_elf(image->header.e_machine, image->address_size)))
         return "built for another architecture";
     if (dso->is_ambiguous || (dso->required_inode && dso->required_inode != image->stamp.inode))
         return "several files had this path during the recording; record with --buildid-mmap";
-    bool is_local = recording_is_from_this_host(recording);
-    if (is_at_recorded_path && !is_local && recording->file->hostname && is_system_path(dso->path))
+    bool is_local = dso_set_is_from_this_host(set);
+    if (is_at_recorded_path && !is_local && set->file->hostname && is_system_path(dso->path))
         return "this machine's file, and the recording is from another and has no build id for it";
-    if (is_at_recorded_path && is_local && !recording->file->is_stream &&
-        image->stamp.modified > recording->file->stamp.modified)
+    if (is_at_recorded_path && is_local && !set->file->is_stream && image->stamp.modified > set->file->stamp.modified)
         return "changed after the recording, which has no build id for it";
     bool needs_whole = is_at_recorded_path && !is_local && is_system_path(dso->path);
     if (dso->kind == DSO_FILE && dso->has_code && image->has_code &&
@@ -94,12 +74,12 @@ static const char *check_candidate(void *context, const struct image *image, boo
     return NULL;
 }
 
-static void describe_program(struct dso *dso, const struct text *tried)
+static void describe_files(struct dso *dso, const struct text *tried)
 {
-    struct pool *pool = &dso->recording->pool;
+    struct pool *pool = &dso->set->pool;
     const struct binary *binary = dso_binary(dso);
     if (!binary) {
-        dso_set_status(dso, "not found: %s", tried->count ? tried->items : "the recording has no build id for it");
+        dso_note_status(dso, "not found: %s", tried->count ? tried->items : "the recording has no build id for it");
         return;
     }
     const struct image *debug = binary->debug_image;
@@ -108,18 +88,18 @@ static void describe_program(struct dso *dso, const struct text *tried)
     dso->has_dwarf = debug && debug->has_dwarf &&
                      (binary->shared_debug_image || !image_section_named(debug, ".gnu_debugaltlink", NULL));
     if (dso->has_dwarf && binary->image->has_code)
-        dso_set_status(dso, "ok");
+        dso_note_status(dso, "ok");
     else
-        dso_set_status(dso, "%s%s%s", dso->has_dwarf ? "no code" : "no debug information", tried->count ? ": " : "",
-                       text_string(tried));
+        dso_note_status(dso, "%s%s%s", dso->has_dwarf ? "no code" : "no debug information", tried->count ? ": " : "",
+                        text_string(tried));
 }
 
-void dso_find_program(struct dso *dso, struct task *task)
+void dso_find_files(struct dso *dso, struct task *task)
 {
     if (dso->status || (dso->kind != DSO_FILE && dso->kind != DSO_KERNEL && dso->kind != DSO_MODULE))
         return;
-    struct recording *recording = dso->recording;
-    const char *release = recording->file->os_release;
+    struct dso_set *set = dso->set;
+    const char *release = set->file->os_release;
     LOCAL_TEXT(path);
     LOCAL_TEXT(tried);
     text_add(&path, dso->path);
@@ -133,16 +113,15 @@ void dso_find_program(struct dso *dso, struct task *task)
                                                            : "",
                                    check_candidate,
                                    dso,
-                                   dso->first_mapping.start >> 32 && recording_is_from_this_kernel(recording)};
-    struct binary *binary =
-        binary_search(&recording->options->search, &recording->options->folder_index, &wanted, &tried, task);
-    dso->program = binary ? library_share(recording->library, binary) : NULL;
-    describe_program(dso, &tried);
+                                   dso->first_mapping.start >> 32 && dso_set_is_from_this_kernel(set)};
+    struct binary *binary = binary_find(&set->options->search, &set->options->folder_index, &wanted, &tried, task);
+    dso->cached = binary ? binary_cache_share(set->cache, binary) : NULL;
+    describe_files(dso, &tried);
 }
 
 const struct build_id *dso_build_id(const struct dso *dso)
 {
-    return dso->build_id.size || !dso->program ? &dso->build_id : &dso_binary(dso)->image->build_id;
+    return dso->build_id.size || !dso->cached ? &dso->build_id : &dso_binary(dso)->image->build_id;
 }
 
 static int64_t identify(const struct dso *dso)
@@ -156,16 +135,16 @@ bool dso_open(struct dso *dso, struct task *task)
 {
     if (dso->binary_id != UNKNOWN || dso->kind == DSO_NOWHERE)
         return true;
-    dso_find_program(dso, task);
+    dso_find_files(dso, task);
     if (dso->kind == DSO_KERNEL || dso->kind == DSO_GUEST_KERNEL)
         kernel_open(dso, task);
-    else if (dso->kind == DSO_MODULE && !dso->program)
-        module_take_listed_symbols(dso, task);
+    else if (dso->kind == DSO_MODULE && !dso->cached)
+        module_take_listed_symbols(dso);
     else if (dso->kind == DSO_JIT_MAP)
         jit_map_load(dso);
     else if (dso->kind == DSO_LISTED && !dso->status)
-        dso_set_list_status(dso, NULL);
-    if (!dso->program && !dso->list.table.symbols.count)
+        dso_note_list_status(dso, NULL);
+    if (!dso->cached && !dso->list.table.symbols.count)
         embedded_symbols_load(dso, task);
     dso->binary_id = identify(dso);
     return task_continues(task, "opening binaries", -1);
@@ -173,17 +152,17 @@ bool dso_open(struct dso *dso, struct task *task)
 
 struct symbol_table *dso_symbols(struct dso *dso)
 {
-    return dso->program ? binary_symbols(dso->program->binary) : &dso->list.table;
+    return dso->cached ? binary_symbols(dso->cached->binary) : &dso->list.table;
 }
 
-bool dso_address_of_offset(struct dso *dso, uint64_t offset, uint64_t *address, struct task *task)
+bool dso_address_of_offset(struct dso *dso, uint64_t offset, uint64_t *address)
 {
     const struct binary *binary = dso_binary(dso);
     *address = offset - dso->slide;
     if (!binary)
         return dso->list.table.symbols.count;
     if (dso->kind == DSO_MODULE)
-        return module_address_of_offset(dso, offset, address, task);
+        return module_address_of_offset(dso, offset, address);
     if (dso->kind == DSO_KERNEL)
         return image_section_at(binary->image, *address);
     if (binary->image->has_code)
@@ -204,11 +183,11 @@ bool dso_address_of_offset(struct dso *dso, uint64_t offset, uint64_t *address, 
 static bool kernel_extent(struct dso *dso, struct mapping *mapping)
 {
     const struct symbol_table *table = dso_symbols(dso);
-    const struct symbol *end = dso->program ? NULL : symbol_table_scan_for(table, "_end");
+    const struct symbol *end = dso->cached ? NULL : symbol_table_scan_for(table, "_end");
     mapping->offset = mapping->start - dso->slide;
     if (end)
         mapping->end = end->address + dso->slide;
-    if (dso->program && dso_binary(dso)->image->sections.count) {
+    if (dso->cached && dso_binary(dso)->image->sections.count) {
         const struct section *last = vector_last(&dso_binary(dso)->image->sections);
         mapping->end = last->address + last->size + dso->slide;
     }
@@ -222,7 +201,7 @@ bool dso_static_extent(struct dso *dso, struct mapping *mapping, struct task *ta
         return false;
     if (dso->kind == DSO_KERNEL)
         return kernel_extent(dso, mapping);
-    const struct image *image = dso->program ? dso_binary(dso)->image : NULL;
+    const struct image *image = dso->cached ? dso_binary(dso)->image : NULL;
     if (!image)
         return false;
     vector_each (segment, &image->segments) {

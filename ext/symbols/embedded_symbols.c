@@ -86,7 +86,7 @@ static bool read_protobuf_entry(struct dso *dso, struct cursor entry, struct fil
 
 static void read_simpleperf_files(struct dso *dso, struct file_entry *file, struct task *task)
 {
-    struct perf_file *recorded = dso->recording->file;
+    struct perf_file *recorded = dso->set->file;
     struct bytes newer = perf_file_feature(recorded, FEATURE_SIMPLEPERF_FILES2, task);
     struct cursor entries =
         perf_file_cursor(recorded, newer.size ? newer : perf_file_feature(recorded, FEATURE_SIMPLEPERF_FILES, task));
@@ -106,7 +106,7 @@ static struct bytes take_sized_text(struct cursor *cursor)
 static void read_hiperf_files(struct dso *dso, struct file_entry *file, struct task *task)
 {
     struct cursor entries =
-        perf_file_cursor(dso->recording->file, perf_file_feature(dso->recording->file, FEATURE_HIPERF_FILES, task));
+        perf_file_cursor(dso->set->file, perf_file_feature(dso->set->file, FEATURE_HIPERF_FILES, task));
     for (uint32_t files = cursor_u32(&entries); files && !entries.overrun && !dso->list.table.symbols.count; files--) {
         bool is_wanted = is_path(take_sized_text(&entries), dso);
         cursor_skip(&entries, 4);
@@ -133,5 +133,5 @@ void embedded_symbols_load(struct dso *dso, struct task *task)
     if (!dso->list.table.symbols.count || !symbol_table_finish(&dso->list.table))
         return;
     dso->slide = file.type == FILE_ELF ? file.offset - file.address : 0;
-    dso_set_status(dso, "symbols only, from the recording; file %s", dso->status);
+    dso_note_status(dso, "symbols only, from the recording; file %s", dso->status);
 }

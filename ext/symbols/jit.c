@@ -14,7 +14,7 @@ static bool try_file(struct dso *dso, const char *folder, const char *name, stru
     dso->list.contents.count = 0;
     bool is_read = file_read_all(text_string(&path), LARGEST_FILE, &dso->list.contents);
     if (is_read)
-        dso->file = pool_printable(&dso->recording->pool, text_string(&path));
+        dso->file = pool_printable(&dso->set->pool, text_string(&path));
     else
         text_format(tried, "%s%s: %s", tried->count ? "; " : "", text_string(&path), file_error_text(errno));
     return is_read;
@@ -23,42 +23,42 @@ static bool try_file(struct dso *dso, const char *folder, const char *name, stru
 // These files have no build id, and process ids repeat: one on another machine belongs to another process.
 static bool read_file(struct dso *dso)
 {
-    const struct recording *recording = dso->recording;
-    const struct search_paths *paths = &recording->options->search;
+    const struct dso_set *set = dso->set;
+    const struct search_paths *paths = &set->options->search;
     LOCAL_TEXT(tried);
     vector_each (folder, &paths->folders)
         if (try_file(dso, *folder, path_file_name(dso->path), &tried))
             return true;
-    bool may_be_local = !recording->file->hostname || recording_is_from_this_host(recording);
+    bool may_be_local = !set->file->hostname || dso_set_is_from_this_host(set);
     if ((paths->symfs && try_file(dso, paths->symfs, dso->path, &tried)) ||
         (may_be_local && try_file(dso, "", dso->path, &tried)))
         return true;
-    dso_set_status(dso, "not found: %s%s%s", text_string(&tried), tried.count && !may_be_local ? "; " : "",
-                   may_be_local ? "" : "it was recorded on another machine");
+    dso_note_status(dso, "not found: %s%s%s", text_string(&tried), tried.count && !may_be_local ? "; " : "",
+                    may_be_local ? "" : "it was recorded on another machine");
     return false;
 }
 
 void jit_map_load(struct dso *dso)
 {
     if (read_file(dso))
-        dso_set_list_status(dso, perf_map_parse(&dso->list));
+        dso_note_list_status(dso, perf_map_parse(&dso->list));
 }
 
 // Each piece of code gets a range of offsets of its own, since addresses are reused.
-bool jitdump_load(struct dso *dso, struct space *space, const struct mapping *marker)
+bool jitdump_load(struct dso *dso, const struct mapping *marker, mapping_list *code_mappings)
 {
     if (dso->kind == DSO_LISTED)
         return true;
     dso->kind = DSO_LISTED;
     dso->has_code = true;
-    dso->name = pool_format(&dso->recording->pool, "[JIT] tid %" PRId64, marker->pid);
+    dso->name = pool_format(&dso->set->pool, "[JIT] tid %" PRId64, marker->pid);
     if (!read_file(dso))
         return true;
     struct jitdump dump = {0};
-    dso_set_list_status(
+    dso_note_list_status(
         dso, jitdump_parse((struct bytes){(const uint8_t *)dso->list.contents.items, dso->list.contents.count}, &dump));
     bool shares_clock =
-        dso->recording->is_timed && dso->recording->file->wall_clock_offset != UNKNOWN && !dump.has_cpu_timestamps;
+        dso->set->file->is_timed && dso->set->file->wall_clock_offset != UNKNOWN && !dump.has_cpu_timestamps;
     uint64_t offset = 0;
     vector_each (code, &dump.codes) {
         struct mapping mapping = {shares_clock ? code->time : 0,
@@ -68,9 +68,7 @@ bool jitdump_load(struct dso *dso, struct space *space, const struct mapping *ma
                                   dso,
                                   dso->path,
                                   .is_code = true};
-        if (mapping.start < mapping.end && code->size <= UINT32_MAX &&
-            vector_push(&space->layers[LAYER_JIT].mappings, mapping) &&
-            vector_push(&space->code_changes, mapping.moment) &&
+        if (mapping.start < mapping.end && code->size <= UINT32_MAX && vector_push(code_mappings, mapping) &&
             vector_push(&dso->list.table.symbols, (struct symbol){offset, code->size, code->name, .is_code = true}))
             offset += code->size;
     }

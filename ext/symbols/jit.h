@@ -3,6 +3,7 @@
 
 #include "symbols/dso.h"
 
-// Reads the jitdump that `marker` maps, and adds its code to the space. A missing file only sets the dso's status.
-bool jitdump_load(struct dso *dso, struct space *space, const struct mapping *marker);
+// Reads the jitdump that `marker` maps, and appends a mapping for each piece of its code. A missing file only sets the
+// dso's status.
+bool jitdump_load(struct dso *dso, const struct mapping *marker, mapping_list *code_mappings);
 void jit_map_load(struct dso *dso);

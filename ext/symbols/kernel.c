@@ -1,7 +1,5 @@
 #include "symbols/kernel.h"
 
-#include "timeline/timeline.h"
-
 #include <errno.h>
 #include <unistd.h>
 
@@ -15,7 +13,7 @@ static bool try_kallsyms(struct dso *kernel, const char *path, struct text *trie
     if (failure)
         text_format(tried, "; %s: %s", path, failure);
     else
-        kernel->list_file = pool_printable(&kernel->recording->pool, path);
+        kernel->list_file = pool_printable(&kernel->set->pool, path);
     return !failure;
 }
 
@@ -40,25 +38,25 @@ static bool is_running_kernel(const struct dso *kernel)
     struct build_id running = running_kernel_build_id();
     if (kernel->build_id.size)
         return build_id_equals(&running, &kernel->build_id);
-    return recording_is_from_this_kernel(kernel->recording) && kernel->anchor_address;
+    return dso_set_is_from_this_kernel(kernel->set) && kernel->anchor_address;
 }
 
 // A list from the user or from the recording is taken for the same boot's, unless its addresses say otherwise.
 static bool read_kallsyms(struct dso *kernel, bool *is_same_boot, struct text *tried)
 {
-    const struct options *options = kernel->recording->options;
+    const struct naming_options *options = kernel->set->options;
     const char *given = kernel->kind == DSO_KERNEL ? options->kallsyms : options->guest_kallsyms;
     *is_same_boot = true;
     if (given || kernel->kind != DSO_KERNEL)
         return given && try_kallsyms(kernel, given, tried);
     LOCAL_TEXT(copied); // by perf record --kcore
-    text_format(&copied, "%s/kcore_dir/kallsyms", kernel->recording->file->path);
+    text_format(&copied, "%s/kcore_dir/kallsyms", kernel->set->file->path);
     if (!access(text_string(&copied), F_OK))
         return try_kallsyms(kernel, text_string(&copied), tried);
-    struct bytes embedded = kernel->recording->timeline->embedded_kallsyms;
+    struct bytes embedded = kernel->set->embedded_kallsyms;
     text_append(&kernel->list.contents, (const char *)embedded.data, embedded.size);
     if (embedded.size && !kallsyms_parse(&kernel->list))
-        return (kernel->list_file = kernel->recording->file->path);
+        return (kernel->list_file = kernel->set->file->path);
     *is_same_boot = false;
     vector_each (folder, &options->search.folders)
         if (try_cached_kallsyms(kernel, *folder, tried))
@@ -103,7 +101,7 @@ static void load_kallsyms(struct dso *kernel)
         text_format(&tried, "; %s: %s", kernel->list_file, failure);
     if (failure || !is_read)
         symbol_list_free(&kernel->list);
-    kernel->list_status = pool_printable(&kernel->recording->pool, text_string(&tried));
+    kernel->list_status = pool_printable(&kernel->set->pool, text_string(&tried));
 }
 
 static bool place_vmlinux(struct dso *kernel)
@@ -117,9 +115,9 @@ static bool place_vmlinux(struct dso *kernel)
     const char *failure = find_slide(kernel, dso_symbols(kernel), anchor_address, &kernel->slide);
     if (!failure)
         return true;
-    dso_set_status(kernel, "unusable: %s: %s", kernel->file, failure);
-    program_release(kernel->program);
-    kernel->program = NULL;
+    dso_note_status(kernel, "unusable: %s: %s", kernel->file, failure);
+    cached_binary_release(kernel->cached);
+    kernel->cached = NULL;
     kernel->file = kernel->debug_file = NULL;
     kernel->has_dwarf = false;
     return false;
@@ -127,7 +125,7 @@ static bool place_vmlinux(struct dso *kernel)
 
 void kernel_open(struct dso *kernel, struct task *task)
 {
-    if (!recording_timeline(kernel->recording, task) || (kernel->program && place_vmlinux(kernel)))
+    if (kernel->cached && place_vmlinux(kernel))
         return;
     const char *search_status = kernel->status ? kernel->status : "not found: give guest_kallsyms=FILE";
     load_kallsyms(kernel);
@@ -135,28 +133,26 @@ void kernel_open(struct dso *kernel, struct task *task)
     if (!task_ok(task))
         return;
     if (!kernel->list.table.symbols.count) {
-        dso_set_status(kernel, "%s%s", search_status, kernel->list_status);
+        dso_note_status(kernel, "%s%s", search_status, kernel->list_status);
         return;
     }
     kernel->file = kernel->list_file;
-    dso_set_list_status(kernel, NULL);
+    dso_note_list_status(kernel, NULL);
     if (kernel->kind == DSO_KERNEL)
-        dso_set_status(kernel, "%s; vmlinux %s", kernel->status, search_status);
+        dso_note_status(kernel, "%s; vmlinux %s", kernel->status, search_status);
 }
 
 // Modules load at new addresses on each boot, so only the recorded boot's list applies to them.
-static const struct symbol_table *same_boot_symbols(struct dso *module, struct task *task)
+static const struct symbol_table *same_boot_symbols(struct dso *module)
 {
-    const struct timeline *timeline = recording_timeline(module->recording, task);
-    if (!timeline)
-        return NULL;
-    load_kallsyms(timeline->kernel);
-    return timeline->kernel->list_slide ? NULL : &timeline->kernel->list.table;
+    struct dso *kernel = module->set->kernel;
+    load_kallsyms(kernel);
+    return kernel->list_slide ? NULL : &kernel->list.table;
 }
 
-void module_take_listed_symbols(struct dso *module, struct task *task)
+void module_take_listed_symbols(struct dso *module)
 {
-    const struct symbol_table *listed = same_boot_symbols(module, task);
+    const struct symbol_table *listed = same_boot_symbols(module);
     const struct mapping *mapping = &module->first_mapping;
     size_t index = listed ? vector_count_up_to(&listed->symbols, mapping->start - 1) : 0;
     for (; listed && index < listed->symbols.count && listed->symbols.items[index].address < mapping->end; index++) {
@@ -172,15 +168,15 @@ void module_take_listed_symbols(struct dso *module, struct task *task)
         (void)vector_push(&module->list.table.symbols, symbol);
     }
     if (module->list.table.symbols.count) {
-        module->file = module->recording->timeline->kernel->list_file;
-        dso_set_status(module, "symbols only; module %s", module->status);
+        module->file = module->set->kernel->list_file;
+        dso_note_status(module, "symbols only; module %s", module->status);
     }
 }
 
-bool module_address_of_offset(struct dso *module, uint64_t offset, uint64_t *address, struct task *task)
+bool module_address_of_offset(struct dso *module, uint64_t offset, uint64_t *address)
 {
     *address = offset;
-    const struct symbol_table *listed = same_boot_symbols(module, task);
+    const struct symbol_table *listed = same_boot_symbols(module);
     uint64_t ip = module->first_mapping.start + offset;
     const struct symbol *symbol = listed ? symbol_table_at(listed, ip) : NULL;
     if (symbol && same_text(kallsyms_module(symbol), module->name)) {

@@ -23,9 +23,9 @@ struct place place_make(struct location location, enum place_kind kind)
 
 struct place *place_at(struct location location, enum place_kind kind)
 {
-    struct recording *recording = location.dso->recording;
-    struct place_entry *entry = map_put(&recording->places[kind], &location);
-    if (entry && !entry->place && (entry->place = arena_new(&recording->pool.arena, struct place)))
+    struct dso_set *set = location.dso->set;
+    struct place_entry *entry = map_put(&set->places[kind], &location);
+    if (entry && !entry->place && (entry->place = arena_new(&set->pool.arena, struct place)))
         *entry->place = place_make(location, kind);
     return entry ? entry->place : NULL;
 }
@@ -46,11 +46,11 @@ struct place *place_with_address(struct place *place, struct task *task)
     uint64_t address = place->offset;
     if (!dso_open(dso, task))
         return NULL;
-    dso->recording->has_new_problems |= !dso->was_needed;
+    dso->set->has_new_problems |= !dso->was_needed;
     dso->was_needed = true;
     place->binary_id = dso->binary_id;
     if (place->kind == PLACE_OF_ADDRESS ||
-        (place->offset != (uint64_t)UNKNOWN && dso_address_of_offset(dso, place->offset, &address, task)))
+        (place->offset != (uint64_t)UNKNOWN && dso_address_of_offset(dso, place->offset, &address)))
         place->address = (int64_t)address;
     return place;
 }
@@ -84,9 +84,9 @@ static struct binary *binary_of(struct place *place, struct task *task)
     return place_with_address(place, task) && place->address != UNKNOWN ? dso_binary(place->dso) : NULL;
 }
 
-const char *source_path(const struct recording *recording, const char *path)
+const char *source_path(const struct dso_set *set, const char *path)
 {
-    const char *prefix = recording->options->source_prefix;
+    const char *prefix = set->options->source_prefix;
     return path && prefix && starts_with(path, prefix) ? path + strlen(prefix) : path;
 }
 
@@ -94,7 +94,7 @@ struct place *place_with_symbol_file(struct place *place, struct task *task)
 {
     struct binary *binary = learns(place, HAS_SYMBOL_FILE) ? binary_of(place, task) : NULL;
     if (binary)
-        place->symbol_file = source_path(place->dso->recording, binary_function_file(binary, named_address(place)));
+        place->symbol_file = source_path(place->dso->set, binary_function_file(binary, named_address(place)));
     return place;
 }
 
@@ -103,7 +103,7 @@ struct place *place_with_line(struct place *place, struct task *task)
     struct binary *binary = learns(place, HAS_LINE) ? binary_of(place, task) : NULL;
     struct source_frame frame;
     if (binary && binary_line_at(binary, named_address(place), &frame)) {
-        place->source_file = source_path(place->dso->recording, frame.file);
+        place->source_file = source_path(place->dso->set, frame.file);
         place->source_line = frame.line;
     }
     return place;
@@ -113,7 +113,7 @@ struct place *place_with_label(struct place *place, struct task *task)
 {
     if (place->label || !place_with_symbol(place, task))
         return place;
-    struct pool *pool = &place->dso->recording->pool;
+    struct pool *pool = &place->dso->set->pool;
     if (place->symbol)
         place->label = place->symbol_offset ? pool_format(pool, "%s+0x%" PRIx64, place->symbol, place->symbol_offset)
                                             : place->symbol;
@@ -159,7 +159,7 @@ const struct typing *place_typing(struct place *place, struct task *task)
         return place->typing;
     if (!binary_of(place, task))
         return place->typing = &no_binary;
-    struct analysis *analysis = program_analysis(place->dso->program);
+    struct analysis *analysis = cached_binary_analysis(place->dso->cached);
     return place->typing = analysis ? analysis_type_at(analysis, place->address, task) : NULL;
 }
 
@@ -176,10 +176,10 @@ const struct typing *place_typing_for(struct place *place, const struct data_acc
 {
     if (access->is_fetch)
         return &instruction_fetch;
-    if (!access->data.dso || !access->data.dso->program || !binary_of(place, task))
+    if (!access->data.dso || !access->data.dso->cached || !binary_of(place, task))
         return place_typing(place, task);
-    struct analysis *analysis = program_analysis(place->dso->program),
-                    *owner = program_analysis(access->data.dso->program);
+    struct analysis *analysis = cached_binary_analysis(place->dso->cached),
+                    *owner = cached_binary_analysis(access->data.dso->cached);
     return analysis && owner ? analysis_type_with_data(analysis, place->address, owner, access->data.offset, task)
                              : NULL;
 }
@@ -189,7 +189,7 @@ struct place *place_as_seen(struct location location, struct task *task)
     uint64_t address;
     if (!dso_open(location.dso, task))
         return NULL;
-    if (!dso_address_of_offset(location.dso, location.offset, &address, task))
+    if (!dso_address_of_offset(location.dso, location.offset, &address))
         location.offset = (uint64_t)UNKNOWN;
     return place_at(location, PLACE_OF_CODE);
 }

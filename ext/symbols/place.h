@@ -4,12 +4,6 @@
 #include "dataflow/analysis.h"
 #include "symbols/dso.h"
 
-enum place_kind {
-    PLACE_OF_CODE,
-    PLACE_OF_RETURN, // a return address: its symbol and line are those of the call before it
-    PLACE_OF_ADDRESS // the offset is a link-time address
-};
-
 struct place {
     struct dso *dso;
     uint64_t offset;
@@ -50,7 +44,7 @@ int64_t place_instruction_address(struct place *place, struct task *task);
 struct place *place_as_seen(struct location location, struct task *task);
 
 // A path as the user wants it: without source_prefix.
-const char *source_path(const struct recording *recording, const char *path);
+const char *source_path(const struct dso_set *set, const char *path);
 
 // What an instruction accessed in one sample.
 struct data_access {

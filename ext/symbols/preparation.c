@@ -5,10 +5,10 @@
 // Opening uses the recording's memory, so only the slowest case, a kernel with no vmlinux, is left to a worker.
 bool preparation_add(struct preparation *preparation, struct dso *dso, struct place *place, struct task *task)
 {
-    dso_find_program(dso, task);
-    if (place ? !place_with_address(place, task) : (dso->kind != DSO_KERNEL || dso->program) && !dso_open(dso, task))
+    dso_find_files(dso, task);
+    if (place ? !place_with_address(place, task) : (dso->kind != DSO_KERNEL || dso->cached) && !dso_open(dso, task))
         return false;
-    uint64_t key = dso->program ? (uintptr_t)dso->program : (uintptr_t)dso;
+    uint64_t key = dso->cached ? (uintptr_t)dso->cached : (uintptr_t)dso;
     struct binary_work *work = map_put(&preparation->binaries, &key);
     if (work)
         work->dso = dso;
@@ -46,8 +46,7 @@ bool preparation_run(struct preparation *preparation, struct task *task)
 {
     vector_sort(&preparation->binaries, compare_sizes);
     if (task_ok(task))
-        parallel_run(task, preparation->recording->options->threads, preparation->binaries.count, prepare_binary,
-                     preparation);
+        parallel_run(task, preparation->threads, preparation->binaries.count, prepare_binary, preparation);
     vector_each (work, &preparation->binaries)
         vector_free(&work->places);
     map_free(&preparation->binaries);

@@ -6,14 +6,13 @@
 enum { NEEDS_SYMBOLS = 1, NEEDS_LINES = 2, NEEDS_TYPES = 4 };
 
 struct binary_work {
-    uint64_t key; // the program, or the dso if it has none
+    uint64_t key; // the cached binary, or the dso if it has none
     struct dso *dso;
     VECTOR(struct place *) places;
 };
 
 struct preparation {
-    struct recording *recording;
-    unsigned needs;
+    unsigned threads, needs;
     MAP(struct binary_work) binaries;
 };
 

@@ -38,9 +38,9 @@ static void note_build_id(struct mapping_records *mappings, const struct recorde
 
 bool mappings_prepare(struct mapping_records *mappings)
 {
-    struct recording *recording = mappings->recording;
     struct timeline *timeline = mappings->timeline;
-    vector_each (entry, &recording->file->build_ids)
+    struct dso_set *set = timeline->dsos;
+    vector_each (entry, &set->file->build_ids)
         note_build_id(mappings, entry);
     vector_each (entry, &mappings->build_ids)
         note_build_id(mappings, entry);
@@ -52,14 +52,14 @@ bool mappings_prepare(struct mapping_records *mappings)
             facts->inode = record->mapping.inode;
         }
     }
-    timeline->kernel_space = timeline_add_space(recording, timeline, UNKNOWN);
-    timeline->kernel = dso_create(recording, DSO_KERNEL, KERNEL_NAME, KERNEL_NAME);
-    timeline->guest_kernel = dso_create(recording, DSO_GUEST_KERNEL, GUEST_KERNEL_NAME, GUEST_KERNEL_NAME);
+    timeline->kernel_space = timeline_add_space(timeline, UNKNOWN);
+    set->kernel = dso_set_add(set, DSO_KERNEL, KERNEL_NAME, KERNEL_NAME);
+    set->guest_kernel = dso_set_add(set, DSO_GUEST_KERNEL, GUEST_KERNEL_NAME, GUEST_KERNEL_NAME);
     const struct path_facts *kernel = facts_of(mappings, KERNEL_NAME);
     if (memory_failed())
         return false;
-    timeline->kernel->build_id = kernel->build_id;
-    timeline->kernel->given_file = recording->options->vmlinux;
+    set->kernel->build_id = kernel->build_id;
+    set->kernel->given_file = set->options->vmlinux;
     return true;
 }
 
@@ -90,8 +90,8 @@ static struct dso *file_dso(struct mapping_records *mappings, const struct mappi
 {
     const struct mapping *mapping = &record->mapping;
     const struct path_facts *facts = facts_of(mappings, mapping->path);
-    const char *name =
-        kind == DSO_MODULE ? module_name(&mappings->recording->pool, mapping->path) : path_file_name(mapping->path);
+    const char *name = kind == DSO_MODULE ? module_name(&mappings->timeline->dsos->pool, mapping->path)
+                                          : path_file_name(mapping->path);
     if (!facts || !name)
         return NULL;
     struct build_id id = record->build_id;
@@ -101,7 +101,7 @@ static struct dso *file_dso(struct mapping_records *mappings, const struct mappi
     uint64_t key = hash_mix(
         id.size ? hash_text(name, hash_bytes(id.bytes, sizeof id.bytes, 0)) : hash_text(mapping->path, inode), kind);
     struct dso *dso = pointer_map_get(&mappings->dsos, key);
-    if (!dso && (dso = dso_create(mappings->recording, kind, mapping->path, name))) {
+    if (!dso && (dso = dso_set_add(mappings->timeline->dsos, kind, mapping->path, name))) {
         dso->build_id = id;
         dso->required_inode = inode;
         dso->is_ambiguous = facts->has_many_ids && !id.size && !inode;
@@ -130,7 +130,7 @@ static struct dso *jit_map_dso(struct mapping_records *mappings, int64_t pid)
     LOCAL_TEXT(name);
     text_format(&path, "/tmp/perf-%" PRId64 ".map", pid);
     text_format(&name, "[JIT] tid %" PRId64, pid);
-    dso = dso_create(mappings->recording, DSO_JIT_MAP, text_string(&path), text_string(&name));
+    dso = dso_set_add(mappings->timeline->dsos, DSO_JIT_MAP, text_string(&path), text_string(&name));
     return pointer_map_set(&mappings->dsos, pid, dso) ? dso : NULL;
 }
 
@@ -151,16 +151,28 @@ static struct dso *kernel_dso(struct mapping_records *mappings, const struct map
 {
     mapping->offset = 0;
     if (record->is_symbol) {
-        struct dso *dso = dso_create(mappings->recording, DSO_LISTED, mapping->path, mapping->path);
+        struct dso *dso = dso_set_add(mappings->timeline->dsos, DSO_LISTED, mapping->path, mapping->path);
         struct symbol symbol = {0, mapping->end - mapping->start, mapping->path, .is_code = true};
         return dso && vector_push(&dso->list.table.symbols, symbol) ? dso : NULL;
     }
     if (!starts_with(mapping->path, "[kernel.kallsyms") && !starts_with(mapping->path, "__entry_") &&
         !strstr(mapping->path, "vmlinux"))
         return file_dso(mappings, record, DSO_MODULE);
-    describe_kernel(mappings->timeline->kernel, record);
+    describe_kernel(mappings->timeline->dsos->kernel, record);
     mapping->offset = mapping->start;
-    return mappings->timeline->kernel;
+    return mappings->timeline->dsos->kernel;
+}
+
+static bool add_jitdump(struct space *space, const struct mapping *marker)
+{
+    mapping_list *compiled = &space->layers[LAYER_JIT].mappings;
+    size_t first = compiled->count;
+    if (!jitdump_load(marker->dso, marker, compiled))
+        return false;
+    for (size_t i = first; i < compiled->count; i++)
+        if (!vector_push(&space->code_changes, compiled->items[i].moment))
+            return false;
+    return true;
 }
 
 bool mappings_add(struct mapping_records *mappings, const struct mapping_record *record, struct task *task)
@@ -168,12 +180,11 @@ bool mappings_add(struct mapping_records *mappings, const struct mapping_record 
     struct timeline *timeline = mappings->timeline;
     struct mapping mapping = record->mapping;
     if (record->mode == MODE_GUEST_KERNEL && starts_with(mapping.path, "[guest.kernel"))
-        describe_kernel(timeline->guest_kernel, record);
+        describe_kernel(timeline->dsos->guest_kernel, record);
     if (record->mode == MODE_GUEST_KERNEL || record->mode == MODE_GUEST_USER)
         return true;
     bool is_kernel = record->mode == MODE_KERNEL;
-    struct space *space =
-        is_kernel ? timeline->kernel_space : timeline_current_space(mappings->recording, timeline, mapping.pid);
+    struct space *space = is_kernel ? timeline->kernel_space : timeline_current_space(timeline, mapping.pid);
     mapping.is_anonymous = !is_kernel && is_anonymous(mapping.path);
     mapping.offset = mapping.is_anonymous                 ? mapping.start
                      : starts_with(mapping.path, "[vdso") ? 0
@@ -187,7 +198,7 @@ bool mappings_add(struct mapping_records *mappings, const struct mapping_record 
         return true;
     const char *name = path_file_name(mapping.path);
     if (!is_kernel && starts_with(name, "jit-") && ends_with(name, ".dump"))
-        return jitdump_load(mapping.dso, space, &mapping) && task_ok(task);
+        return add_jitdump(space, &mapping) && task_ok(task);
     if (mapping.is_code && !mapping.dso->has_code) {
         mapping.dso->has_code = true;
         mapping.dso->first_mapping = mapping;
@@ -222,11 +233,10 @@ static bool add_static_layer(struct space *space, struct task *task)
     return task_continues(task, "opening binaries", -1) && vector_sort_by_key(&layer->mappings) && layer_finish(layer);
 }
 
-bool timeline_add_static_layers(struct recording *recording, struct task *task)
+bool timeline_add_static_layers(struct timeline *timeline, struct task *task)
 {
-    struct timeline *timeline = recording_timeline(recording, task);
-    if (!timeline || timeline->has_static_layers)
-        return timeline;
+    if (timeline->has_static_layers)
+        return true;
     timeline->has_static_layers = true;
     vector_each (space, &timeline->spaces)
         if (!add_static_layer(*space, task))

@@ -18,7 +18,6 @@ struct path_facts {
 };
 
 struct mapping_records {
-    struct recording *recording;
     struct timeline *timeline;
     VECTOR(struct mapping_record) records;
     VECTOR(struct recorded_build_id) build_ids;
@@ -32,4 +31,4 @@ bool mappings_finish(struct mapping_records *mappings);
 void mapping_records_free(struct mapping_records *mappings);
 
 // Fills LAYER_STATIC, which data addresses need. It opens every binary.
-bool timeline_add_static_layers(struct recording *recording, struct task *task);
+bool timeline_add_static_layers(struct timeline *timeline, struct task *task);

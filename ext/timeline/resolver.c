@@ -1,12 +1,9 @@
 #include "timeline/resolver.h"
 
-bool resolver_open(struct resolver *resolver, struct recording *recording, struct task *task)
+void resolver_start(struct resolver *resolver, const struct timeline *timeline)
 {
-    if (resolver->timeline)
-        return true;
     struct span_cache empty = {.since = 1};
-    *resolver = (struct resolver){recording, recording_timeline(recording, task), .thread = empty, .process = empty};
-    return resolver->timeline;
+    *resolver = (struct resolver){timeline, .thread = empty, .process = empty};
 }
 
 static struct span_cache find_span(const struct history *history, int64_t id, uint64_t moment)
@@ -46,11 +43,11 @@ void resolver_find_process(struct resolver *resolver, int64_t pid, uint64_t mome
 // The kernel's record covers only its main text, and a recording may have none.
 static bool may_be_in_kernel(const struct resolver *resolver, enum mode mode, uint64_t ip)
 {
-    const struct dso *kernel = resolver->timeline->kernel;
+    const struct dso *kernel = resolver->timeline->dsos->kernel;
     if (!kernel->has_code)
         return mode == MODE_KERNEL;
     uint64_t start = kernel->first_mapping.start;
-    return start >> 63 ? ip >> 63 : mode == MODE_KERNEL && ip >= start;
+    return is_kernel_address(start) ? is_kernel_address(ip) : mode == MODE_KERNEL && ip >= start;
 }
 
 struct location resolve_unusual_code(struct resolver *resolver, const struct space *space, uint64_t moment,
@@ -59,10 +56,10 @@ struct location resolve_unusual_code(struct resolver *resolver, const struct spa
     const struct timeline *timeline = resolver->timeline;
     const struct mapping *mapping = NULL;
     if (mode == MODE_GUEST_KERNEL)
-        return (struct location){timeline->guest_kernel, ip};
+        return (struct location){timeline->dsos->guest_kernel, ip};
     if (ip == (uint64_t)UNKNOWN)
-        return (struct location){resolver->recording->nowhere, ip};
-    if (mode == MODE_USER || (mode == MODE_UNKNOWN && !(ip >> 63))) {
+        return (struct location){timeline->dsos->nowhere, ip};
+    if (mode == MODE_USER || (mode == MODE_UNKNOWN && !is_kernel_address(ip))) {
         mapping = resolve_mapping(resolver, space, LAYER_MAPPED, moment, ip);
         const struct mapping *compiled =
             !mapping || mapping->is_anonymous ? resolve_mapping(resolver, space, LAYER_JIT, moment, ip) : NULL;
@@ -74,9 +71,9 @@ struct location resolve_unusual_code(struct resolver *resolver, const struct spa
         if (mapping && !mapping->start && mode == MODE_UNKNOWN && ip < mapping->dso->anchor_address)
             mapping = NULL;
         if (!mapping && may_be_in_kernel(resolver, mode, ip))
-            return (struct location){timeline->kernel, ip};
+            return (struct location){timeline->dsos->kernel, ip};
     }
-    return mapping ? mapping_location(mapping, ip) : (struct location){resolver->recording->nowhere, ip};
+    return mapping ? mapping_location(mapping, ip) : (struct location){timeline->dsos->nowhere, ip};
 }
 
 struct location resolve_static_data(struct resolver *resolver, const struct space *space, uint64_t moment,
@@ -84,12 +81,12 @@ struct location resolve_static_data(struct resolver *resolver, const struct spac
 {
     const struct space *kernel_space = resolver->timeline->kernel_space;
     const struct mapping *whole =
-        resolve_mapping(resolver, address >> 63 ? kernel_space : space, LAYER_STATIC, moment, address);
+        resolve_mapping(resolver, is_kernel_address(address) ? kernel_space : space, LAYER_STATIC, moment, address);
     if (!whole)
         return (struct location){0};
     // No record tells of an unmapping: a library is known to be gone only when something else takes its place.
     const struct mapping *mapped =
-        address >> 63 ? NULL : resolve_mapping(resolver, space, LAYER_MAPPED, moment, address);
+        is_kernel_address(address) ? NULL : resolve_mapping(resolver, space, LAYER_MAPPED, moment, address);
     if (mapped && mapped->moment > whole->moment && mapped->dso != whole->dso &&
         (mapped->is_anonymous ? mapped->start <= whole->start : mapped->path != whole->path))
         return (struct location){0};

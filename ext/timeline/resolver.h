@@ -12,14 +12,12 @@ struct span_cache {
 };
 
 struct resolver {
-    const struct recording *recording;
     const struct timeline *timeline;
     struct span_cache thread, process;
     struct mapping_hit hits[LAYER_COUNT][16];
 };
 
-// Reads the timeline, if that has not been done.
-bool resolver_open(struct resolver *resolver, struct recording *recording, struct task *task);
+void resolver_start(struct resolver *resolver, const struct timeline *timeline);
 
 void resolver_find_thread(struct resolver *resolver, int64_t tid, uint64_t moment);
 void resolver_find_process(struct resolver *resolver, int64_t pid, uint64_t moment);
@@ -58,11 +56,6 @@ ALWAYS_INLINE const struct mapping *resolve_mapping(struct resolver *resolver, c
     return hit->mapping;
 }
 
-ALWAYS_INLINE struct location mapping_location(const struct mapping *mapping, uint64_t address)
-{
-    return (struct location){mapping->dso, address - mapping->start + mapping->offset};
-}
-
 // `space` is the process's, whatever the mode. An address in no mapping is in the recording's `nowhere`.
 ALWAYS_INLINE struct location resolve_code(struct resolver *resolver, const struct space *space, uint64_t moment,
                                            enum mode mode, uint64_t ip)
@@ -82,7 +75,8 @@ ALWAYS_INLINE struct location resolve_any_code(struct resolver *resolver, const 
 {
     return resolve_code(
         resolver, space, moment,
-        ip >> 63 || !resolve_mapping(resolver, space, LAYER_MAPPED, moment, ip) ? MODE_UNKNOWN : MODE_USER, ip);
+        is_kernel_address(ip) || !resolve_mapping(resolver, space, LAYER_MAPPED, moment, ip) ? MODE_UNKNOWN : MODE_USER,
+        ip);
 }
 
 // The binary whose static data holds an address, with the link-time address as the offset; else the dso is NULL.

@@ -6,9 +6,10 @@
 #include "trace/trace.h"
 
 struct gathering {
-    struct recording *recording;
+    struct perf_file *file;
+    struct pool *pool;
     struct timeline *timeline;
-    VECTOR(struct change) changes;
+    VECTOR(struct thread_change) changes;
     struct mapping_records mappings;
     struct task *task;
 };
@@ -24,23 +25,23 @@ struct sideband_record {
 static const char *take_text(struct gathering *gathering, struct cursor *cursor)
 {
     struct bytes text = cursor_text(cursor);
-    return pool_intern(&gathering->recording->pool, (const char *)text.data, text.size);
+    return pool_intern(gathering->pool, (const char *)text.data, text.size);
 }
 
 static void read_comm(struct gathering *gathering, struct sideband_record *in)
 {
-    struct change change = {in->moment, in->record->misc & PERF_RECORD_MISC_COMM_EXEC ? CHANGE_EXEC : CHANGE_COMM,
-                            .time = in->time};
+    struct thread_change change = {
+        in->moment, in->record->misc & PERF_RECORD_MISC_COMM_EXEC ? CHANGE_EXEC : CHANGE_COMM, .time = in->time};
     change.pid = (int32_t)cursor_u32(&in->fields);
     change.tid = (int32_t)cursor_u32(&in->fields);
     struct bytes comm = cursor_text(&in->fields);
-    change.comm = pool_printable_within(&gathering->recording->pool, (const char *)comm.data, comm.size);
+    change.comm = pool_printable_within(gathering->pool, (const char *)comm.data, comm.size);
     (void)vector_push(&gathering->changes, change);
 }
 
 static void read_fork_or_exit(struct gathering *gathering, struct sideband_record *in)
 {
-    struct change change = {.moment = in->moment};
+    struct thread_change change = {.moment = in->moment};
     change.pid = (int32_t)cursor_u32(&in->fields);
     change.parent_pid = (int32_t)cursor_u32(&in->fields);
     change.tid = (int32_t)cursor_u32(&in->fields);
@@ -101,7 +102,7 @@ static void read_ksymbol(struct gathering *gathering, struct sideband_record *in
 
 static struct bytes keep(struct gathering *gathering, struct bytes bytes)
 {
-    const uint8_t *copy = arena_copy(&gathering->recording->pool.arena, bytes.data, bytes.size);
+    const uint8_t *copy = arena_copy(&gathering->pool->arena, bytes.data, bytes.size);
     return (struct bytes){copy, copy ? bytes.size : 0};
 }
 
@@ -121,13 +122,12 @@ static bool is_known(uint32_t type)
 
 static bool gather(struct gathering *gathering, const struct record *record)
 {
-    struct recording *recording = gathering->recording;
     struct timeline *timeline = gathering->timeline;
-    struct record_origin origin = record_origin(recording->file, record);
+    struct record_origin origin = record_origin(gathering->file, record);
     struct sideband_record in = {
-        record, perf_file_cursor(recording->file, (struct bytes){record->body.data, record->body.size - origin.size}),
-        recording->is_timed ? 0 : record->position, origin.time > 0 ? origin.time : UNKNOWN};
-    if (recording->is_timed && origin.time > 0)
+        record, perf_file_cursor(gathering->file, (struct bytes){record->body.data, record->body.size - origin.size}),
+        gathering->file->is_timed ? 0 : record->position, origin.time > 0 ? origin.time : UNKNOWN};
+    if (gathering->file->is_timed && origin.time > 0)
         in.moment = origin.time;
     struct recorded_build_id build_id;
     switch (record->type) {
@@ -145,11 +145,11 @@ static bool gather(struct gathering *gathering, const struct record *record)
         timeline->lost_records += cursor_u64(&in.fields);
         break;
     case RECORD_BUILD_ID:
-        if (build_id_record_parse(recording->file, record->misc, record->body, &build_id))
+        if (build_id_record_parse(gathering->file, record->misc, record->body, &build_id))
             (void)vector_push(&gathering->mappings.build_ids, build_id);
         break;
     case RECORD_SIMPLEPERF_KALLSYMS:
-        timeline->embedded_kallsyms = keep(gathering, cursor_take(&in.fields, cursor_u32(&in.fields), 1));
+        timeline->dsos->embedded_kallsyms = keep(gathering, cursor_take(&in.fields, cursor_u32(&in.fields), 1));
         break;
     case RECORD_AUXTRACE_INFO:
     case RECORD_AUXTRACE:
@@ -158,17 +158,17 @@ static bool gather(struct gathering *gathering, const struct record *record)
     case PERF_RECORD_AUX:
     case PERF_RECORD_ITRACE_START:
     case PERF_RECORD_SWITCH:
-    case PERF_RECORD_SWITCH_CPU_WIDE: return trace_note_record(recording->trace, record, gathering->task);
+    case PERF_RECORD_SWITCH_CPU_WIDE: return trace_note_record(timeline->trace, record, gathering->task);
     default: timeline->unknown_records += !is_known(record->type); break;
     }
     return !in.fields.overrun ||
-           source_fail_at(&recording->file->source, record->position, "it is too short for its type", gathering->task);
+           source_fail_at(&gathering->file->source, record->position, "it is too short for its type", gathering->task);
 }
 
 // simpleperf may keep the mappings that it found at the start in a feature section.
 static bool gather_initial_mappings(struct gathering *gathering)
 {
-    struct perf_file *file = gathering->recording->file;
+    struct perf_file *file = gathering->file;
     struct cursor records = perf_file_cursor(file, perf_file_feature(file, FEATURE_SIMPLEPERF_MAPS, gathering->task));
     while (file->is_simpleperf && cursor_left(&records)) {
         struct record record = {.type = cursor_u32(&records)};
@@ -185,7 +185,7 @@ static bool gather_initial_mappings(struct gathering *gathering)
 static bool gather_stretch(struct gathering *gathering, struct stretch stretch, bool notes_checkpoints)
 {
     struct record_reader reader CLEANUP(record_reader_close);
-    record_reader_open(&reader, &gathering->recording->file->source, stretch.first, stretch.stop, gathering->task);
+    record_reader_open(&reader, &gathering->file->source, stretch.first, stretch.stop, gathering->task);
     uint64_t next_checkpoint = notes_checkpoints ? 0 : UINT64_MAX;
     for (struct record record; record_read(&reader, &record);) {
         if (record.position >= next_checkpoint) {
@@ -198,11 +198,10 @@ static bool gather_stretch(struct gathering *gathering, struct stretch stretch, 
     return task_ok(gathering->task);
 }
 
-static bool gather_all(struct gathering *gathering)
+static bool gather_all(struct gathering *gathering, unsigned threads)
 {
-    const struct recording *recording = gathering->recording;
     struct outline outline CLEANUP(outline_free) = {0};
-    if (!outline_make(&outline, &recording->file->source, recording->options->threads, gathering->task))
+    if (!outline_make(&outline, &gathering->file->source, threads, gathering->task))
         return gather_stretch(gathering, (struct stretch){0, UINT64_MAX}, true);
     vector_each (checkpoint, &outline.checkpoints)
         (void)vector_push(&gathering->timeline->checkpoints, *checkpoint);
@@ -215,7 +214,6 @@ static bool gather_all(struct gathering *gathering)
 // Changes and mappings are two lists; where their moments tie, the file's order decides.
 static bool replay(struct gathering *gathering)
 {
-    struct recording *recording = gathering->recording;
     for (size_t i = 0; i < gathering->changes.count; i++)
         gathering->changes.items[i].order = i;
     if (!vector_sort_by_key(&gathering->changes) || !vector_sort_by_key(&gathering->mappings.records) ||
@@ -224,30 +222,36 @@ static bool replay(struct gathering *gathering)
     size_t done = 0;
     vector_each (entry, &gathering->mappings.records) {
         for (; done < gathering->changes.count; done++) {
-            const struct change *change = &gathering->changes.items[done];
+            const struct thread_change *change = &gathering->changes.items[done];
             if (change->moment > entry->mapping.moment ||
                 (change->moment == entry->mapping.moment && change->order >= entry->changes_before))
                 break;
-            timeline_apply(recording, gathering->timeline, change);
+            timeline_apply(gathering->timeline, change);
         }
         if (!mappings_add(&gathering->mappings, entry, gathering->task))
             return false;
     }
     while (done < gathering->changes.count)
-        timeline_apply(recording, gathering->timeline, &gathering->changes.items[done++]);
+        timeline_apply(gathering->timeline, &gathering->changes.items[done++]);
     return task_ok(gathering->task) && mappings_finish(&gathering->mappings);
 }
 
-struct timeline *sideband_read(struct recording *recording, struct task *task)
+struct timeline *sideband_read(struct dso_set *dsos, unsigned threads, struct task *task)
 {
     struct timeline *timeline = memory_zeroed(1, sizeof *timeline);
-    struct gathering gathering = {recording, timeline, .mappings = {recording, timeline}, .task = task};
-    struct change idle = {.kind = CHANGE_COMM, .comm = pool_printable(&recording->pool, "swapper")};
-    bool is_read = timeline && (!recording->file->events.count || timeline_apply(recording, timeline, &idle)) &&
-                   gather_initial_mappings(&gathering) && gather_all(&gathering) && replay(&gathering);
+    if (!timeline)
+        return NULL;
+    timeline->dsos = dsos;
+    timeline->trace = trace_create(dsos->file);
+    struct gathering gathering = {dsos->file, &dsos->pool, timeline, .mappings = {timeline}, .task = task};
+    struct thread_change idle = {.kind = CHANGE_COMM, .comm = pool_printable(&dsos->pool, "swapper")};
+    bool is_read = timeline->trace && (!dsos->file->events.count || timeline_apply(timeline, &idle)) &&
+                   gather_initial_mappings(&gathering) && gather_all(&gathering, threads) && replay(&gathering) &&
+                   trace_finish(timeline->trace, task);
     vector_free(&gathering.changes);
     mapping_records_free(&gathering.mappings);
-    if (!is_read)
-        timeline_free(timeline);
-    return is_read ? timeline : NULL;
+    if (is_read)
+        return timeline;
+    timeline_free(timeline);
+    return NULL;
 }

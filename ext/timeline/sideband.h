@@ -3,4 +3,4 @@
 
 #include "timeline/timeline.h"
 
-struct timeline *sideband_read(struct recording *recording, struct task *task);
+struct timeline *sideband_read(struct dso_set *dsos, unsigned threads, struct task *task);

@@ -2,17 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-
-struct mapping {
-    uint64_t moment, start, end;
-    uint64_t offset; // the place in `dso` of `start`
-    struct dso *dso;
-    const char *path;
-    int64_t pid, time, file_offset;
-    uint64_t device, inode;
-    uint32_t order; // breaks a tie between moments
-    bool is_code, is_shared, is_anonymous;
-};
+#include "symbols/mapping.h"
 
 // The mappings that have one start and end, oldest first.
 struct mapping_run {
@@ -22,7 +12,7 @@ struct mapping_run {
 };
 
 struct layer {
-    VECTOR(struct mapping) mappings;
+    mapping_list mappings;
     VECTOR(struct mapping_run) runs;
 };
 

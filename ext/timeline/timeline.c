@@ -10,6 +10,8 @@ void timeline_free(struct timeline *timeline)
         vector_free(&history->epochs);
     vector_each (space, &timeline->spaces)
         space_free(*space);
+    if (timeline->trace)
+        trace_free(timeline->trace);
     map_free(&timeline->tids);
     map_free(&timeline->pids);
     map_free(&timeline->deferred_callchains);
@@ -24,18 +26,18 @@ static struct epoch latest(const struct history *history)
     return history && history->epochs.count ? *vector_last(&history->epochs) : (struct epoch){0};
 }
 
-struct space *timeline_add_space(struct recording *recording, struct timeline *timeline, int64_t pid)
+struct space *timeline_add_space(struct timeline *timeline, int64_t pid)
 {
-    struct space *space = arena_new(&recording->pool.arena, struct space);
+    struct space *space = arena_new(&timeline->dsos->pool.arena, struct space);
     if (!space)
         return NULL;
     *space = (struct space){.id = (int64_t)timeline->spaces.count, .pid = pid};
     return vector_push(&timeline->spaces, space) ? space : NULL;
 }
 
-static struct space *start_space(struct recording *recording, struct timeline *timeline, uint64_t pid, uint64_t moment)
+static struct space *start_space(struct timeline *timeline, uint64_t pid, uint64_t moment)
 {
-    struct space *space = timeline_add_space(recording, timeline, (int64_t)pid);
+    struct space *space = timeline_add_space(timeline, (int64_t)pid);
     struct history *history = map_put(&timeline->pids, &pid);
     if (!space || !history || !vector_push(&history->epochs, (struct epoch){.moment = moment, .space = space}))
         return NULL;
@@ -43,14 +45,14 @@ static struct space *start_space(struct recording *recording, struct timeline *t
     return space;
 }
 
-struct space *timeline_current_space(struct recording *recording, struct timeline *timeline, int64_t pid)
+struct space *timeline_current_space(struct timeline *timeline, int64_t pid)
 {
     uint64_t key = pid;
     struct space *space = latest(map_get(&timeline->pids, &key)).space;
-    return space ? space : start_space(recording, timeline, key, 0);
+    return space ? space : start_space(timeline, key, 0);
 }
 
-static struct thread *find_thread(struct timeline *timeline, const struct change *change, bool starts_anew)
+static struct thread *find_thread(struct timeline *timeline, const struct thread_change *change, bool starts_anew)
 {
     uint64_t tid = change->tid;
     struct history *history = map_put(&timeline->tids, &tid);
@@ -74,7 +76,7 @@ static bool name_thread(struct timeline *timeline, struct thread *thread, uint64
     return vector_push(&history->epochs, (struct epoch){moment, comm, NULL, thread - timeline->threads.items});
 }
 
-static bool apply_fork(struct recording *recording, struct timeline *timeline, const struct change *change)
+static bool apply_fork(struct timeline *timeline, const struct thread_change *change)
 {
     uint64_t parent_tid = change->parent_tid;
     const char *comm = latest(map_get(&timeline->tids, &parent_tid)).comm;
@@ -89,17 +91,17 @@ static bool apply_fork(struct recording *recording, struct timeline *timeline, c
         thread->start_time = change->time;
     if (!is_new || change->pid == change->parent_pid || change->pid != change->tid)
         return true;
-    const struct space *parent = timeline_current_space(recording, timeline, change->parent_pid);
-    struct space *space = start_space(recording, timeline, change->pid, change->moment);
+    const struct space *parent = timeline_current_space(timeline, change->parent_pid);
+    struct space *space = start_space(timeline, change->pid, change->moment);
     if (space)
         space->parent = parent;
     return space;
 }
 
-bool timeline_apply(struct recording *recording, struct timeline *timeline, const struct change *change)
+bool timeline_apply(struct timeline *timeline, const struct thread_change *change)
 {
     if (change->kind == CHANGE_FORK || change->kind == CHANGE_EXISTING)
-        return apply_fork(recording, timeline, change);
+        return apply_fork(timeline, change);
     struct thread *thread = find_thread(timeline, change, false);
     if (!thread)
         return false;
@@ -110,7 +112,7 @@ bool timeline_apply(struct recording *recording, struct timeline *timeline, cons
     if (change->kind == CHANGE_EXEC) {
         uint64_t pid = change->pid;
         const struct space *before = latest(map_get(&timeline->pids, &pid)).space;
-        struct space *space = start_space(recording, timeline, pid, change->moment);
+        struct space *space = start_space(timeline, pid, change->moment);
         if (!space)
             return false;
         space->before_exec = before;

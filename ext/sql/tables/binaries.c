@@ -7,12 +7,12 @@ static bool build_binaries(struct recording *recording, struct rows *rows, struc
 {
     if (!recording_timeline(recording, task))
         return false;
-    const struct options *options = recording->options;
-    vector_each (item, &recording->dsos) {
+    const struct naming_options *options = recording->dsos.options;
+    vector_each (item, &recording->dsos.all) {
         const struct dso *dso = *item;
         bool is_given = dso->kind == DSO_KERNEL ? options->vmlinux || options->kallsyms
                                                 : dso->kind == DSO_GUEST_KERNEL && options->guest_kallsyms;
-        if (dso->has_code || dso->anchor_symbol || (is_given && !recording->only_dso))
+        if (dso->has_code || dso->anchor_symbol || (is_given && !recording->dsos.elf_file))
             rows_add(rows, *item);
     }
     return true;

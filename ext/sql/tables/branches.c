@@ -103,7 +103,7 @@ static union cell get_flags(void *object, struct scan *scan)
 }
 
 #define FIELD(name, description) MEMBER(#name, INTEGER, struct branch, name, description)
-#define KINDS "call, return, jcc, jmp, syscall, sysret, int, iret, async, hw int, tx abrt, vmentry or vmexit"
+#define KINDS "call, return, jcc, jmp, syscall, sysret, int, iret, async, hw int, tx abrt or vmentry"
 
 static const struct column sample_id_column[] = {
     MEMBER("sample_id", INTEGER, struct sample_stream, sample.id, "the sample that holds it, in `samples`"), {0}};

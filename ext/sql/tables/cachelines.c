@@ -1,7 +1,6 @@
 // Cache lines, the accesses to them, and the conflicts between those.
 #include "counts/conflicts.h"
 #include "sql/tables/shared_columns.h"
-#include "timeline/mappings.h"
 
 struct line_scan {
     struct scan scan;
@@ -71,7 +70,7 @@ static bool show_row(struct line_scan *lines, void *row)
 static struct resolver *data_resolver(struct scan *scan)
 {
     struct resolver *resolver = &own(scan)->resolver;
-    return resolver->timeline || (timeline_add_static_layers(scan->recording, scan->task) &&
+    return resolver->timeline || (recording_add_static_layers(scan->recording, scan->task) &&
                                   resolver_open(resolver, scan->recording, scan->task))
                ? resolver
                : NULL;

@@ -83,8 +83,8 @@ static union cell get_kind(void *call, struct scan *scan)
 static union cell get_duration(void *object, struct scan *scan)
 {
     const struct traced_call *call = object;
-    bool is_known =
-        scan->recording->trace->has_timestamps && call->context.time != UNKNOWN && call->return_time != UNKNOWN;
+    bool is_known = scan->recording->timeline->trace->has_timestamps && call->context.time != UNKNOWN &&
+                    call->return_time != UNKNOWN;
     return integer_cell(is_known ? call->return_time - call->context.time : UNKNOWN);
 }
 

@@ -4,7 +4,7 @@
 static bool build_header(struct recording *recording, struct rows *rows, struct task *task)
 {
     (void)task;
-    if (recording->only_dso)
+    if (recording->dsos.elf_file)
         return rows_add(rows, (struct header_entry){"format", "elf"}) &&
                rows_add(rows, (struct header_entry){"arch", recording->arch->name});
     return rows_append(rows, recording->file->header.items, recording->file->header.count);

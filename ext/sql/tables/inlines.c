@@ -25,7 +25,7 @@ static bool next_inline(struct scan *scan)
         binary_inlines_at(dso_binary(place->dso), place->offset, &inlines->frames);
     }
     row->frame = inlines->frames.items[row->depth];
-    row->frame.file = source_path(scan->recording, row->frame.file);
+    row->frame.file = source_path(&scan->recording->dsos, row->frame.file);
     scan->row = row;
     scan->position = inlines->first_position + row->depth;
     return true;

@@ -2,7 +2,6 @@
 #include "perfdata/tracepoints.h"
 #include "sql/tables/shared_columns.h"
 #include "streams/stack.h"
-#include "timeline/mappings.h"
 #include "trace/spe.h"
 
 #include <inttypes.h>
@@ -76,7 +75,7 @@ static struct data_access data_access(struct scan *scan)
 {
     struct sample_stream *stream = &own(scan)->stream;
     bool is_ready = stream->sample.data_address != UNKNOWN && stream_with_timeline(stream) &&
-                    timeline_add_static_layers(scan->recording, scan->task);
+                    recording_add_static_layers(scan->recording, scan->task);
     return is_ready ? sample_data_access(stream) : (struct data_access){0};
 }
 

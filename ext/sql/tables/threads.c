@@ -70,7 +70,7 @@ static void close_switches(struct scan *scan)
 static union cell get_comm(void *object, struct scan *scan)
 {
     struct switch_scan *row = object;
-    uint64_t moment = scan->recording->is_timed ? (uint64_t)row->origin.time : scan->position;
+    uint64_t moment = scan->recording->file->is_timed ? (uint64_t)row->origin.time : scan->position;
     return text_cell(resolver_open(&row->resolver, scan->recording, scan->task)
                          ? resolve_comm(&row->resolver, row->origin.tid, moment)
                          : NULL);

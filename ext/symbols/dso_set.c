@@ -1,0 +1,53 @@
+#include "symbols/dso_set.h"
+
+#include "symbols/dso.h"
+
+#include <sys/utsname.h>
+
+struct dso *dso_set_add(struct dso_set *set, enum dso_kind kind, const char *path, const char *name)
+{
+    struct dso *dso = arena_new(&set->pool.arena, struct dso);
+    if (!dso)
+        return NULL;
+    *dso = (struct dso){set, set->all.count, kind, .binary_id = UNKNOWN};
+    if (path) {
+        dso->path = pool_intern(&set->pool, path, strlen(path));
+        dso->name = pool_printable(&set->pool, name);
+    }
+    return !memory_failed() && vector_push(&set->all, dso) ? dso : NULL;
+}
+
+void dso_set_free(struct dso_set *set)
+{
+    vector_each (dso, &set->all) {
+        cached_binary_release((*dso)->cached);
+        symbol_list_free(&(*dso)->list);
+    }
+    vector_free(&set->all);
+    for (size_t kind = 0; kind < PLACE_KIND_COUNT; kind++)
+        map_free(&set->places[kind]);
+    if (set->kcore)
+        image_free(set->kcore);
+    pool_free(&set->pool);
+}
+
+bool dso_set_is_current(const struct dso_set *set)
+{
+    vector_each (dso, &set->all)
+        if ((*dso)->cached && !cached_binary_is_current((*dso)->cached))
+            return false;
+    return true;
+}
+
+bool dso_set_is_from_this_host(const struct dso_set *set)
+{
+    struct utsname host;
+    return !uname(&host) && same_text(set->file->hostname, host.nodename) &&
+           arch_can_run(arch_of_machine(host.machine), set->arch);
+}
+
+bool dso_set_is_from_this_kernel(const struct dso_set *set)
+{
+    struct utsname host;
+    return dso_set_is_from_this_host(set) && !uname(&host) && same_text(set->file->os_release, host.release);
+}
