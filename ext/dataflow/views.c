@@ -174,6 +174,16 @@ static bool leaves_register_alone(const struct function *function, const struct 
            dwarf_diecu(callee, &unit, NULL, NULL) && dwarf_srclang(&unit) != DW_LANG_Mips_Assembler;
 }
 
+// What is known of a register before a call still holds: as a pointer, and as an index.
+static void carry_across_call(struct function *function, const struct node *node, struct knowledge *result)
+{
+    const struct knowledge *before = knowledge_of(function, node->b.node);
+    views_of(function, node->b, node->step, &result->views);
+    result->modulus = before->modulus;
+    result->residue = plus(before->residue, node->b.offset);
+    result->is_per_cpu_offset = before->is_per_cpu_offset;
+}
+
 static void derive_result(struct function *function, const struct node *node, struct knowledge *result)
 {
     struct type *callee = callee_type(function, node->step, node->a);
@@ -183,7 +193,7 @@ static void derive_result(struct function *function, const struct node *node, st
     struct probe probe = {.offset = node->is_second_result ? function->word_size : 0, .size = function->word_size};
     struct paths paths;
     if (type->size <= probe.offset && leaves_register_alone(function, node, &callee->die))
-        views_of(function, node->b, node->step, &result->views);
+        carry_across_call(function, node, result);
     else if (type->size > probe.offset && type->size <= 2LL * function->word_size &&
              paths_find(function->store, type, &probe, &paths) && paths.count == 1)
         add_target(function, path_end(paths.items, type), is_aggregate(type) ? RANK_LATER : RANK_DERIVED,

@@ -86,6 +86,15 @@ static void search_scalar(struct path_search *search, struct type *type, struct 
     add_path(search, type, at.is_biased ? FIT_BIASED : fit);
 }
 
+// Whether an indexed access that is wider than an array's elements can still be to that array. One that starts outside
+// it, and is no vector, is more likely to the member that lies there, with an index whose stride was lost.
+static bool may_span_elements(const struct probe *probe, struct position at, bool is_inside)
+{
+    if (!is_inside && at.offset > 0 && probe->size <= 8)
+        return false;
+    return at.stride <= probe->size || probe->is_float;
+}
+
 static void search_array(struct path_search *search, struct type *array, struct position at)
 {
     struct type *element = array->element;
@@ -106,8 +115,7 @@ static void search_array(struct path_search *search, struct type *array, struct 
         return;
     if (!runs_on && at.stride >= (uint64_t)array->size && array->count > 1)
         return;
-    if (element->kind < TYPE_ARRAY && search->probe->size > size && at.stride > search->probe->size &&
-        !search->probe->is_float)
+    if (element->kind < TYPE_ARRAY && search->probe->size > size && !may_span_elements(search->probe, at, is_inside))
         return;
     bool is_scalar_by_bytes = element->kind < TYPE_ARRAY && search->probe->size == size && is_inside;
     if (at.stride % size && !is_scalar_by_bytes)

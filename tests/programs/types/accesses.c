@@ -282,6 +282,25 @@ CASE int cast_to_variable(struct node *node)
     return owner->gid;
 }
 
+// gcc sees that this leaves most registers alone, and keeps an index in one of them.
+static __attribute__((noinline)) long first_of(const long *numbers)
+{
+    return *numbers;
+}
+
+//= struct item: value
+CASE long index_kept_across_call(const struct item *items, const long *numbers, unsigned long state, long steps)
+{
+    long total = 0;
+    while (steps--) {
+        state = state * 1664525 + 1;
+        unsigned long i = state >> 13;
+        total += first_of(numbers + i);
+        total += (items + (i & 4095))->value;
+    }
+    return total;
+}
+
 //? stack canary
 CASE void canary(void)
 {
@@ -313,6 +332,12 @@ CASE int past_the_header(struct owner *header)
 CASE long byte_offset(struct owner *owner, long offset)
 {
     return *(long *)((char *)owner + offset);
+}
+
+//? no matching member
+CASE long index_of_unknown_stride(struct item *items, long bytes)
+{
+    return ((struct item *)((char *)items + bytes))->value;
 }
 
 CASE int either_struct(struct node *node, struct owner *owner, int which)

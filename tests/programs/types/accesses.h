@@ -51,6 +51,10 @@ struct variant {
         int left, right;
     } same;
 };
+struct item {
+    char name[56];
+    long value;
+};
 struct operations {
     struct owner *(*find)(long);
 };
