@@ -22,9 +22,27 @@ struct map {
     }
 #define LOCAL_MAP(type, name) MAP(type) name CLEANUP(map_free) = {0}
 
+// Keys are hashed and compared as bytes, so each struct that is one is followed by this, with all of its members.
+#define ASSERT_KEY(type, ...)                                                                                          \
+    _Static_assert(sizeof(type) == SIZE_OF_MEMBERS(type, __VA_ARGS__), #type " has padding, or an unlisted member")
+#define SIZE_OF_MEMBERS(type, ...)                                                                                     \
+    NINTH(__VA_ARGS__, SUM8, SUM7, SUM6, SUM5, SUM4, SUM3, SUM2, MEMBER_SIZE, )(type, __VA_ARGS__)
+#define NINTH(a, b, c, d, e, f, g, h, ninth, ...) ninth
+#define SUM2(type, first, ...) (MEMBER_SIZE(type, first) + MEMBER_SIZE(type, __VA_ARGS__))
+#define SUM3(type, first, ...) (MEMBER_SIZE(type, first) + SUM2(type, __VA_ARGS__))
+#define SUM4(type, first, ...) (MEMBER_SIZE(type, first) + SUM3(type, __VA_ARGS__))
+#define SUM5(type, first, ...) (MEMBER_SIZE(type, first) + SUM4(type, __VA_ARGS__))
+#define SUM6(type, first, ...) (MEMBER_SIZE(type, first) + SUM5(type, __VA_ARGS__))
+#define SUM7(type, first, ...) (MEMBER_SIZE(type, first) + SUM6(type, __VA_ARGS__))
+#define SUM8(type, first, ...) (MEMBER_SIZE(type, first) + SUM7(type, __VA_ARGS__))
+
+#define map_key_size(map)                                                                                              \
+    ASSERTED(sizeof(__typeof__((map)->items->key)),                                                                    \
+             offsetof(__typeof__(*(map)->items), key) == 0 && sizeof(__typeof__((map)->items->key)) % 8 == 0,          \
+             "an entry begins with its key, a whole number of 64-bit words")
 #define map_call(function, map, wanted)                                                                                \
-    ((__typeof__((map)->items))function(&(map)->raw, 1 ? (wanted) : &(map)->items->key,                                \
-                                        sizeof(__typeof__((map)->items->key)), vector_item_size(map)))
+    ((__typeof__((map)->items))function(&(map)->raw, 1 ? (wanted) : &(map)->items->key, map_key_size(map),             \
+                                        vector_item_size(map)))
 // The entry with a key, or NULL.
 #define map_get(map, wanted) map_call(map_find, map, wanted)
 // The entry with a key, added with its other members zero if it is new. NULL when memory runs out.

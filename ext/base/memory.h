@@ -11,6 +11,13 @@
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define AUTO_FREE CLEANUP(memory_free_indirect)
+#define MEMBER_SIZE(type, member) sizeof(((type *)0)->member)
+// `value`, in an expression that compiles only if `condition` holds.
+#define ASSERTED(value, condition, message)                                                                            \
+    ((value) + 0 * sizeof(struct {                                                                                     \
+                   _Static_assert(condition, message);                                                                 \
+                   char unused;                                                                                        \
+               }))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 // Stands for SQL's NULL in an integer field. No address, time or count takes this value.

@@ -10,6 +10,7 @@ struct branch_tally {
     } key;
     uint64_t branches, judged, mispredicted, cycles;
 };
+ASSERT_KEY(struct branch_key, from, to, comm, event, kind);
 
 static __attribute__((noinline)) size_t find_entry(struct sample_stream *stream, struct map *entries,
                                                    struct branch_entry entry)
@@ -48,8 +49,7 @@ static void count_branches(struct sample_stream *stream, struct map *entries, st
     }
 }
 
-static const struct tally_kind by_ends = {sizeof(struct branch_key), 4, sizeof(struct branch_tally), count_branches,
-                                          false};
+static const struct tally_kind by_ends = {TALLY_LAYOUT(struct branch_tally, branches, cycles), count_branches};
 
 static bool add_traced_branches(struct recording *recording, struct map *entries, struct task *task)
 {

@@ -137,9 +137,9 @@ static bool build_lines(struct recording *recording, struct rows *rows, bool onl
     if (!recording_may_have_memory_samples(recording, task))
         return task_ok(task);
     struct line_search search = {only_contended, .names = &names.entries};
-    struct tally_kind by_name = {sizeof(struct data_name), 1, sizeof(struct line_name), count_names,
+    struct tally_kind by_name = {TALLY_LAYOUT(struct line_name, contention, contention), count_names,
                                  .context = &search};
-    struct tally_kind by_access = {sizeof(struct line_tally_key), 2, sizeof(struct line_tally), count_accesses,
+    struct tally_kind by_access = {TALLY_LAYOUT(struct line_tally, samples, weight), count_accesses,
                                    .context = &search};
     bool is_counted = page_aliases_find(&search.aliases, recording, task) &&
                       tally_count(&names, &by_name, recording, task) && list_lines(&names.entries, rows, most) &&

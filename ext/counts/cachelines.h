@@ -17,6 +17,7 @@ struct line_tally {
     uint64_t samples, weight;
     uint64_t moment; // of the first
 };
+ASSERT_KEY(struct line_tally_key, code, line, cpu, tid, detail);
 
 static inline unsigned line_tally_offset(const struct line_tally *tally)
 {
@@ -57,6 +58,7 @@ struct line_access {
     } key;
     struct line_sums sums;
 };
+ASSERT_KEY(struct line_access_key, event, place, offset, cpu, tid);
 typedef MAP(struct line_access) line_accesses;
 
 // An instruction, and what it accessed in a line.

@@ -10,6 +10,7 @@ struct site {
     int64_t size, writes;
     int64_t hitm, peer; // that it has been blamed for, while one reader is looked at
 };
+ASSERT_KEY(struct site_key, place, offset);
 
 struct thread_writes {
     struct writes_key {
@@ -18,6 +19,7 @@ struct thread_writes {
     } key;
     int64_t writes;
 };
+ASSERT_KEY(struct writes_key, site, tid);
 
 struct reading {
     uint64_t site;

@@ -9,6 +9,7 @@ struct source_tally {
     } key;
     struct measures sums;
 };
+ASSERT_KEY(struct source_key, code, data_src, event);
 
 struct data_source_tally {
     struct data_source_key {
@@ -17,6 +18,7 @@ struct data_source_tally {
     } key;
     struct measures sums;
 };
+ASSERT_KEY(struct data_source_key, source, data);
 
 bool recording_may_have_memory_samples(struct recording *recording, struct task *task)
 {
@@ -52,73 +54,53 @@ static void count_by_source_and_data(struct sample_stream *stream, struct map *e
     count_sources(stream, entries, true);
 }
 
-// Encodings that give the same words share a row.
-struct memory_row {
-    struct memory_row_key {
-        int64_t event;
-        const void *where;
-        uint64_t detail;
-        struct data_source source;
-    } key;
-    struct memory_count row;
-};
-typedef MAP(struct memory_row) memory_rows;
+static const struct tally_kind by_row = {TALLY_LAYOUT(struct memory_count, sums, sums)};
 
-static void add_to_row(memory_rows *merged, const struct source_key *source, const void *where, uint64_t detail,
-                       const struct sample_count *count)
+static struct memory_count_key row_key(const struct recording *recording, const struct source_key *source,
+                                       const void *where, uint64_t detail)
 {
-    struct memory_row_key key = {source->event, where, detail, data_source_decode(source->data_src)};
-    struct memory_row *entry = map_put(merged, &key);
-    if (entry && entry->row.count.event)
-        measures_add(&entry->row.count.sums, &count->sums);
-    else if (entry)
-        entry->row = (struct memory_count){*count, key.source};
-}
-
-static bool move_to_rows(const memory_rows *merged, struct rows *rows, struct task *task)
-{
-    vector_each (entry, merged)
-        rows_add(rows, entry->row);
-    return task_ok(task);
+    return (struct memory_count_key){recording->file->events.items[source->event], where, detail,
+                                     data_source_decode(source->data_src)};
 }
 
 static bool build_memory_symbol_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
-    static const struct tally_kind kind = {sizeof(struct source_key), MEASURE_COUNT, sizeof(struct source_tally),
-                                           .count = count_by_source};
+    static const struct tally_kind kind = {TALLY_LAYOUT(struct source_tally, sums, sums), count_by_source};
     LOCAL_TALLY(tally);
-    memory_rows merged CLEANUP(map_free) = {0};
+    LOCAL_TALLY(merged);
     if (recording_may_have_memory_samples(recording, task) && !tally_count(&tally, &kind, recording, task))
         return false;
     rows_each (const struct source_tally, entry, &tally.entries) {
-        struct sample_count count = {recording->file->events.items[entry->key.event],
-                                     .place = place_at(entry->key.code, PLACE_OF_CODE), .sums = entry->sums};
-        if (!count.place || !place_with_symbol(count.place, task))
+        struct place *place = place_at(entry->key.code, PLACE_OF_CODE);
+        if (!place || !place_with_symbol(place, task))
             return false;
-        add_to_row(&merged, &entry->key, count.place->dso, count.place->symbol_address, &count);
+        struct memory_count row = {row_key(recording, &entry->key, place->dso, place->symbol_address), entry->sums,
+                                   place};
+        tally_add(&merged.entries, &by_row, &row);
     }
-    return move_to_rows(&merged, rows, task);
+    return tally_move_to_rows(&merged, rows);
 }
 
 static bool build_memory_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
-    static const struct tally_kind kind = {sizeof(struct data_source_key), MEASURE_COUNT,
-                                           sizeof(struct data_source_tally), .count = count_by_source_and_data};
+    static const struct tally_kind kind = {TALLY_LAYOUT(struct data_source_tally, sums, sums),
+                                           count_by_source_and_data};
     LOCAL_TALLY(tally);
-    memory_rows merged CLEANUP(map_free) = {0};
+    LOCAL_TALLY(merged);
     if (recording_may_have_memory_samples(recording, task) &&
         !(recording_add_static_layers(recording, task) && tally_count(&tally, &kind, recording, task)))
         return false;
     rows_each (const struct data_source_tally, entry, &tally.entries) {
-        struct sample_count count = {recording->file->events.items[entry->key.source.event],
-                                     .place = place_as_seen(entry->key.source.code, task), .sums = entry->sums};
-        count.typing =
-            count.place ? place_typing_for(count.place, &(struct data_access){.data = entry->key.data}, task) : NULL;
-        if (!count.typing || !task_continues(task, "finding types", -1))
+        struct place *place = place_as_seen(entry->key.source.code, task);
+        struct data_access access = {.data = entry->key.data};
+        const struct typing *typing = place ? place_typing_for(place, &access, task) : NULL;
+        if (!typing || !task_continues(task, "finding types", -1))
             return false;
-        add_to_row(&merged, &entry->key.source, count.place, typing_hash(count.typing), &count);
+        struct memory_count row = {row_key(recording, &entry->key.source, place, typing_hash(typing)), entry->sums,
+                                   place, typing};
+        tally_add(&merged.entries, &by_row, &row);
     }
-    return move_to_rows(&merged, rows, task);
+    return tally_move_to_rows(&merged, rows);
 }
 
 const struct row_source memory_counts = {sizeof(struct memory_count), build_memory_counts};

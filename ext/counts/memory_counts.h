@@ -5,9 +5,17 @@
 #include "perfdata/data_source.h"
 
 struct memory_count {
-    struct sample_count count; // without comm and mode
-    struct data_source source;
+    struct memory_count_key {
+        const struct event *event;
+        const void *where;         // the place, or the dso of a symbol
+        uint64_t detail;           // the typing's hash, or the symbol's address
+        struct data_source source; // encodings that give the same words share a row
+    } key;
+    struct measures sums;
+    struct place *place;
+    const struct typing *typing;
 };
+ASSERT_KEY(struct memory_count_key, event, where, detail, source);
 
 // Rows of struct memory_count. In the second, a place stands for its symbol.
 extern const struct row_source memory_counts, memory_symbol_counts;

@@ -57,8 +57,8 @@ static bool may_have_aliases(struct recording *recording, struct task *task)
 
 bool page_aliases_find(page_aliases *aliases, struct recording *recording, struct task *task)
 {
-    static const struct tally_kind by_page = {sizeof(struct page_key), 0, sizeof(struct page_key),
-                                              .count = count_pages};
+    static const struct tally_kind by_page = {
+        .key_size = sizeof(struct page_key), .entry_size = sizeof(struct page_key), .count = count_pages};
     LOCAL_TALLY(pages);
     pointer_map by_identity CLEANUP(map_free) = {0};
     if (!recording_timeline(recording, task) ||

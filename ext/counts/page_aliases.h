@@ -8,6 +8,7 @@ struct data_name {
     int64_t pid; // only for a process that mapped nothing, and so has no space
     uint64_t address;
 };
+ASSERT_KEY(struct data_name, space, pid, address);
 
 struct page_alias {
     struct page_key {
@@ -16,6 +17,7 @@ struct page_alias {
     } key;
     struct data_name oldest;
 };
+ASSERT_KEY(struct page_key, name, identity);
 typedef MAP(struct page_alias) page_aliases;
 
 // Lists the pages that an earlier sample reached by another name.

@@ -1,6 +1,6 @@
 #include "counts/problems.h"
 
-#include "counts/sample_counts.h"
+#include "counts/skid_problems.h"
 #include "counts/step_counts.h"
 #include "counts/touched.h"
 #include "counts/trace_problems.h"
@@ -78,8 +78,8 @@ static bool add_binary_problems(struct recording *recording, struct rows *proble
     if (!touches || !totals)
         return false;
     rows_each (const struct touch, touch, touches) {
-        struct touch *total = &totals[touch->place->dso->index];
-        *total = (struct touch){touch->place, total->samples + touch->samples, total->branches + touch->branches};
+        struct touch *total = &totals[touch->key->dso->index];
+        *total = (struct touch){touch->key, total->samples + touch->samples, total->branches + touch->branches};
     }
     const struct rows *gaps = recording_rows(recording, &gap_counts, task);
     if (!gaps)
@@ -93,27 +93,9 @@ static bool add_binary_problems(struct recording *recording, struct rows *proble
     vector_each (item, &recording->dsos.all) {
         const struct touch *total = &totals[(*item)->index];
         uint64_t count = total->samples ? total->samples : total->branches;
-        if ((total->place || *item == recording->dsos.elf_file) && dso_open(*item, task))
+        if ((total->key || *item == recording->dsos.elf_file) && dso_open(*item, task))
             add_dso_problem(*item, count || *item == recording->dsos.nowhere ? count : 1, true, problems);
     }
-    return true;
-}
-
-static bool add_skid(struct recording *recording, struct rows *problems, struct task *task)
-{
-    const struct rows *counts = recording_rows(recording, &place_counts, task);
-    uint64_t *inexact AUTO_FREE = memory_zeroed(recording->file->events.count + 1, sizeof *inexact);
-    if (!counts || !inexact)
-        return false;
-    rows_each (const struct sample_count, count, counts)
-        inexact[count->event->index] += count->sums.samples - count->sums.exact_samples;
-    const char *command = recording->arch->precise_command;
-    const char *advice = pool_format(
-        &recording->pool,
-        "the ip may be past the instruction that caused the event, and so may its type; for exact ones use %s",
-        command ? command : "perf record -e page-faults -d");
-    vector_each (event, &recording->file->events)
-        problems_add(problems, "skid", (*event)->name, inexact[(*event)->index], advice);
     return true;
 }
 
@@ -135,7 +117,7 @@ static bool build_problems(struct recording *recording, struct rows *problems, s
         return false;
     add_file_problems(recording, problems);
     return add_orphans(recording, problems, task) && add_binary_problems(recording, problems, task) &&
-           add_gap_problems(recording, problems, task) && add_skid(recording, problems, task);
+           add_gap_problems(recording, problems, task) && add_skid_problems(recording, problems, task);
 }
 
 const struct row_source all_problems = {sizeof(struct problem), build_problems};

@@ -12,6 +12,7 @@ struct stack_range {
     } key;
     int64_t executions, cycles;
 };
+ASSERT_KEY(struct stack_range_key, start, length, event);
 
 // A stack that was filtered, by the kind of branch or to follow calls, has other branches between its entries.
 static bool has_every_branch(const struct event *event)
@@ -87,12 +88,11 @@ static bool find_ends(struct range_count *range, struct location start, uint64_t
            place_with_address(range->key.start, task) && place_with_address(range->key.end, task);
 }
 
-static const struct tally_kind by_range = {sizeof(struct range_count_key), 3, sizeof(struct range_count),
-                                           .count = NULL};
+static const struct tally_kind by_range = {TALLY_LAYOUT(struct range_count, executions, cycles)};
 
 static bool add_stack_ranges(struct recording *recording, struct map *ranges, struct task *task)
 {
-    static const struct tally_kind by_start = {sizeof(struct stack_range_key), 2, sizeof(struct stack_range),
+    static const struct tally_kind by_start = {TALLY_LAYOUT(struct stack_range, executions, cycles),
                                                .count = count_stack_ranges};
     LOCAL_TALLY(tally);
     if (recording_has_field(recording, PERF_SAMPLE_BRANCH_STACK) && !tally_count(&tally, &by_start, recording, task))

@@ -12,5 +12,6 @@ struct range_count {
     int64_t executions, fallthroughs, cycles;
     int64_t next_address, instructions;
 };
+ASSERT_KEY(struct range_count_key, event, start, end);
 
 extern const struct row_source range_counts;

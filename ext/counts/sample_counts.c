@@ -8,6 +8,7 @@ struct code_key {
     uint32_t event;
     uint16_t mode, is_fetch;
 };
+ASSERT_KEY(struct code_key, code, comm, event, mode, is_fetch);
 
 struct code_entry {
     struct code_key key;
@@ -21,6 +22,7 @@ struct data_entry {
     } key;
     struct measures sums;
 };
+ASSERT_KEY(struct data_key, code, data);
 
 ALWAYS_INLINE struct code_key code_key_of(struct sample_stream *stream)
 {
@@ -72,10 +74,8 @@ static void count_by_data(struct sample_stream *stream, struct map *entries, str
     count_samples(stream, entries, true);
 }
 
-static const struct tally_kind by_code = {sizeof(struct code_key), MEASURE_COUNT, sizeof(struct code_entry),
-                                          count_by_code, false};
-static const struct tally_kind by_data = {sizeof(struct data_key), MEASURE_COUNT, sizeof(struct data_entry),
-                                          count_by_data, false};
+static const struct tally_kind by_code = {TALLY_LAYOUT(struct code_entry, sums, sums), count_by_code};
+static const struct tally_kind by_data = {TALLY_LAYOUT(struct data_entry, sums, sums), count_by_data};
 
 // Each distinct run of traced instructions is taken apart once.
 static bool count_all(struct tally *tally, const struct tally_kind *kind, struct recording *recording,
@@ -133,74 +133,46 @@ static bool build_code_entries(struct recording *recording, struct rows *rows, s
 
 static const struct row_source code_entries = {sizeof(struct code_entry), build_code_entries};
 
-// Several keys may look alike in SQL, and then share a row.
-struct row_index {
-    struct row_key {
-        uint64_t event_and_mode;
-        const char *comm;
-        const void *what;
-        uint64_t detail;
-    } key;
-    size_t position; // counted from 1
-};
-typedef MAP(struct row_index) row_indexes;
+static const struct tally_kind by_row = {TALLY_LAYOUT(struct sample_count, sums, sums)};
 
-static void *find_row(struct rows *rows, row_indexes *indexes, const struct row_key *key, const void *blank)
+static struct sample_count_key row_key(const struct recording *recording, const struct code_key *code,
+                                       const void *where, uint64_t detail)
 {
-    struct row_index *index = map_put(indexes, key);
-    if (!index || (!index->position && !rows_append(rows, blank, 1)))
-        return NULL;
-    if (!index->position)
-        index->position = rows->count;
-    return rows->items + (index->position - 1) * rows->row_size;
-}
-
-static struct sample_count *add_to_row(struct recording *recording, struct rows *rows, row_indexes *indexes,
-                                       const struct code_key *code, const void *what, uint64_t detail,
-                                       const struct measures *sums)
-{
-    struct sample_count blank = {
-        recording->file->events.items[code->event], code->comm, mode_name(code->mode), NULL, NULL, {0}};
-    struct sample_count *row = find_row(
-        rows, indexes, &(struct row_key){(uint64_t)code->event << 8 | code->mode, code->comm, what, detail}, &blank);
-    if (row)
-        measures_add(&row->sums, sums);
-    return row;
+    return (struct sample_count_key){recording->file->events.items[code->event], code->comm, mode_name(code->mode),
+                                     where, detail};
 }
 
 static bool build_place_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
     const struct rows *entries = recording_rows(recording, &code_entries, task);
-    row_indexes indexes CLEANUP(map_free) = {0};
+    LOCAL_TALLY(merged);
     if (!entries)
         return false;
     rows_each (const struct code_entry, entry, entries) {
         struct place *place = place_as_seen(entry->key.code, task);
-        struct sample_count *row =
-            place ? add_to_row(recording, rows, &indexes, &entry->key, place, 0, &entry->sums) : NULL;
-        if (!row)
+        struct sample_count row = {row_key(recording, &entry->key, place, 0), entry->sums, place};
+        if (!place || !tally_add(&merged.entries, &by_row, &row))
             return false;
-        row->place = place;
     }
-    return true;
+    return tally_move_to_rows(&merged, rows);
 }
 
 static bool build_symbol_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
     const struct rows *entries = recording_rows(recording, &code_entries, task);
-    row_indexes indexes CLEANUP(map_free) = {0};
+    LOCAL_TALLY(merged);
     if (!entries)
         return false;
     rows_each (const struct code_entry, entry, entries) {
         struct place place = place_make(entry->key.code, PLACE_OF_CODE);
-        struct sample_count *row =
-            place_with_symbol(&place, task)
-                ? add_to_row(recording, rows, &indexes, &entry->key, place.dso, place.symbol_address, &entry->sums)
-                : NULL;
-        if (!row || (!row->place && !(row->place = place_at(entry->key.code, PLACE_OF_CODE))))
+        if (!place_with_symbol(&place, task))
             return false;
+        struct sample_count row = {row_key(recording, &entry->key, place.dso, place.symbol_address), entry->sums};
+        struct sample_count *sum = tally_add(&merged.entries, &by_row, &row);
+        if (sum && !sum->place)
+            sum->place = place_at(entry->key.code, PLACE_OF_CODE);
     }
-    return true;
+    return tally_move_to_rows(&merged, rows);
 }
 
 uint64_t typing_hash(const struct typing *typing)
@@ -216,7 +188,7 @@ static bool build_typed_place_counts(struct recording *recording, struct rows *r
         return plain && rows_append(rows, plain->items, plain->count);
     }
     LOCAL_TALLY(tally);
-    row_indexes indexes CLEANUP(map_free) = {0};
+    LOCAL_TALLY(merged);
     if (!recording_add_static_layers(recording, task) || !count_all(&tally, &by_data, recording, task))
         return false;
     rows_each (const struct data_entry, entry, &tally.entries) {
@@ -230,14 +202,12 @@ static bool build_typed_place_counts(struct recording *recording, struct rows *r
             return false;
         if (typing && typing_hash(typing) == typing_hash(own))
             typing = NULL;
-        struct sample_count *row = add_to_row(recording, rows, &indexes, &entry->key.code, place,
-                                              typing ? typing_hash(typing) : 0, &entry->sums);
-        if (!row)
+        struct sample_count row = {row_key(recording, &entry->key.code, place, typing ? typing_hash(typing) : 0),
+                                   entry->sums, place, typing};
+        if (!tally_add(&merged.entries, &by_row, &row))
             return false;
-        row->place = place;
-        row->typing = typing;
     }
-    return true;
+    return tally_move_to_rows(&merged, rows);
 }
 
 const struct typing *sample_count_typing(struct sample_count *count, struct task *task)
@@ -247,26 +217,27 @@ const struct typing *sample_count_typing(struct sample_count *count, struct task
 
 static bool build_data_type_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
+    static const struct tally_kind by_type = {TALLY_LAYOUT(struct data_type_count, sums, stores)};
     const struct rows *counts = recording_rows(recording, &typed_place_counts, task);
-    row_indexes indexes CLEANUP(map_free) = {0};
+    LOCAL_TALLY(merged);
     if (!counts || !sample_counts_prepare(recording, counts, NEEDS_TYPES, task))
         return false;
     rows_each (struct sample_count, count, counts) {
         const struct typing *typing = sample_count_typing(count, task);
         if (!typing)
             return false;
-        struct data_type_count blank = {
-            count->event, typing,
-            .cacheline = typing->type_offset == UNKNOWN ? UNKNOWN : typing->type_offset / recording->cacheline_size};
-        struct data_type_count *row =
-            find_row(rows, &indexes, &(struct row_key){count->event->index, NULL, NULL, typing_hash(typing)}, &blank);
-        if (!row)
+        struct data_type_count row = {
+            {count->key.event, typing_hash(typing)}, count->sums, .typing = typing, .cacheline = UNKNOWN};
+        if (count->place->access & ACCESS_LOAD)
+            row.loads = (int64_t)count->sums.samples;
+        if (count->place->access & ACCESS_STORE)
+            row.stores = (int64_t)count->sums.samples;
+        if (typing->type_offset != UNKNOWN)
+            row.cacheline = typing->type_offset / recording->cacheline_size;
+        if (!tally_add(&merged.entries, &by_type, &row))
             return false;
-        measures_add(&row->sums, &count->sums);
-        row->loads += count->place->access & ACCESS_LOAD ? (int64_t)count->sums.samples : 0;
-        row->stores += count->place->access & ACCESS_STORE ? (int64_t)count->sums.samples : 0;
     }
-    return true;
+    return tally_move_to_rows(&merged, rows);
 }
 
 const struct row_source place_counts = {sizeof(struct sample_count), build_place_counts};

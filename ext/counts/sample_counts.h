@@ -5,19 +5,29 @@
 #include "symbols/preparation.h"
 
 struct sample_count {
-    const struct event *event;
-    const char *comm, *mode;
+    struct sample_count_key {
+        const struct event *event;
+        const char *comm, *mode;
+        const void *where; // the place, or the dso of a symbol
+        uint64_t detail;   // the typing's hash, or the symbol's address
+    } key;
+    struct measures sums;
     struct place *place;
     const struct typing *typing; // NULL if it is the place's own
-    struct measures sums;
 };
+ASSERT_KEY(struct sample_count_key, event, comm, mode, where, detail);
 
 struct data_type_count {
-    const struct event *event;
-    const struct typing *typing;
+    struct data_type_key {
+        const struct event *event;
+        uint64_t typing_hash;
+    } key;
     struct measures sums;
-    int64_t loads, stores, cacheline;
+    int64_t loads, stores;
+    const struct typing *typing;
+    int64_t cacheline;
 };
+ASSERT_KEY(struct data_type_key, event, typing_hash);
 
 // Rows of struct sample_count. The first is by place alone, and needs no data addresses; the second tells apart the
 // types of one place; in the third, a place stands for its symbol.

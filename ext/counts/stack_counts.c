@@ -10,6 +10,7 @@ struct chain_tally {
     uint64_t samples, period;
     struct chain_in_context chain;
 };
+ASSERT_KEY(struct chain_key, chain, event, comm);
 
 static const struct tally_kind by_chain;
 
@@ -40,14 +41,13 @@ static void count_chains(struct sample_stream *stream, struct map *entries, stru
         vector_free(&chains[i]);
 }
 
-static const struct tally_kind by_chain = {sizeof(struct chain_key), 2, sizeof(struct chain_tally), count_chains};
+static const struct tally_kind by_chain = {TALLY_LAYOUT(struct chain_tally, samples, period), count_chains};
 
 static bool build_stack_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
     struct tally_kind kind = by_chain;
     kind.is_serial = recording_needs_unwinding(recording);
-    const struct tally_kind by_stack = {offsetof(struct stack_count, samples), 2, sizeof(struct stack_count), NULL,
-                                        false};
+    const struct tally_kind by_stack = {TALLY_LAYOUT(struct stack_count, samples, period)};
     LOCAL_TALLY(chains);
     LOCAL_TALLY(stacks);
     struct resolver resolver = {0};
@@ -60,10 +60,11 @@ static bool build_stack_counts(struct recording *recording, struct rows *rows, s
         struct stack_count batch[TALLY_BATCH];
         size_t count = 0;
         for (; left && count < TALLY_BATCH; left--, entry++) {
-            batch[count] = (struct stack_count){recording->file->events.items[entry->key.event], entry->key.comm,
-                                                stack_of_chain(recording, &resolver, &entry->chain, task),
-                                                entry->samples, entry->period};
-            count += batch[count].stack != NULL;
+            batch[count] = (struct stack_count){{recording->file->events.items[entry->key.event], entry->key.comm,
+                                                 stack_of_chain(recording, &resolver, &entry->chain, task)},
+                                                entry->samples,
+                                                entry->period};
+            count += batch[count].key.stack != NULL;
         }
         if (!task_continues(task, "reading stacks", -1) || !tally_add_batch(&stacks.entries, &by_stack, batch, count))
             return false;
@@ -107,6 +108,7 @@ struct function_tally {
     const struct stack_count *last_counted; // recursion counts a sample once
     struct function_count count;
 };
+ASSERT_KEY(struct function_key, event, caller, function);
 
 static struct function_name name_of(const struct place *place)
 {
@@ -120,12 +122,12 @@ static bool count_functions(struct recording *recording, struct rows *rows, bool
     if (!stacks)
         return false;
     rows_each (const struct stack_count, counted, stacks) {
-        const struct frame *frames = counted->stack->frames;
-        for (size_t depth = 0; depth + by_caller < counted->stack->depth; depth++) {
+        const struct frame *frames = counted->key.stack->frames;
+        for (size_t depth = 0; depth + by_caller < counted->key.stack->depth; depth++) {
             struct place *place = frames[depth].place, *caller = by_caller ? frames[depth + 1].place : NULL;
             if (depth && place == frames[depth - 1].place && (!caller || caller == place))
                 continue;
-            struct function_key key = {counted->event->index, caller ? function_number(recording, caller, task) : 0,
+            struct function_key key = {counted->key.event->index, caller ? function_number(recording, caller, task) : 0,
                                        function_number(recording, place, task)};
             struct function_tally *sums = map_put(&functions, &key);
             if (!sums)
@@ -134,7 +136,7 @@ static bool count_functions(struct recording *recording, struct rows *rows, bool
                 continue;
             if (!sums->last_counted)
                 sums->count = (struct function_count){
-                    .event = counted->event, .caller = name_of(caller), .function = name_of(place)};
+                    .event = counted->key.event, .caller = name_of(caller), .function = name_of(place)};
             sums->last_counted = counted;
             sums->count.samples += counted->samples;
             sums->count.period += counted->period;

@@ -4,11 +4,14 @@
 #include "streams/stack.h"
 
 struct stack_count {
-    const struct event *event;
-    const char *comm;
-    const struct stack *stack;
+    struct stack_count_key {
+        const struct event *event;
+        const char *comm;
+        const struct stack *stack;
+    } key;
     uint64_t samples, period;
 };
+ASSERT_KEY(struct stack_count_key, event, comm, stack);
 
 struct function_name {
     const char *dso, *symbol;

@@ -9,6 +9,7 @@ struct step_tally {
     struct trace_step step;
     const char *comm;
 };
+ASSERT_KEY(struct step_key, context, start, target, shape);
 
 static __attribute__((noinline)) size_t find_entry(struct map *entries, struct step_key key,
                                                    const struct trace_step *step, const char *comm)
@@ -66,7 +67,7 @@ static void count_trace(struct sample_stream *stream, struct map *entries, struc
 
 static bool build_step_tallies(struct recording *recording, struct rows *rows, struct task *task)
 {
-    static const struct tally_kind by_step = {sizeof(struct step_key), 3, sizeof(struct step_tally), count_trace,
+    static const struct tally_kind by_step = {TALLY_LAYOUT(struct step_tally, executions, branch_cycles), count_trace,
                                               .is_of_trace_only = true};
     LOCAL_TALLY(tally);
     return tally_count(&tally, &by_step, recording, task) && tally_move_to_rows(&tally, rows);

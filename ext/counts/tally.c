@@ -33,11 +33,6 @@ static void add_words(uint64_t *sums, const uint64_t *more, size_t count)
         sums[i] += more[i];
 }
 
-void measures_add(struct measures *sums, const struct measures *more)
-{
-    add_words((uint64_t *)sums, (const uint64_t *)more, MEASURE_COUNT);
-}
-
 void *tally_add(struct map *entries, const struct tally_kind *kind, const void *entry)
 {
     size_t before = entries->count;

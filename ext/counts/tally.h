@@ -14,6 +14,16 @@ struct tally_kind {
     const void *context; // for `count`, which finds it in the stream
 };
 
+// The first three members of a tally_kind, for entries of `type` whose sums run from `first_sum` to `last_sum`.
+#define TALLY_LAYOUT(type, first_sum, last_sum)                                                                        \
+    ASSERTED(MEMBER_SIZE(type, key), offsetof(type, key) == 0 && offsetof(type, first_sum) == MEMBER_SIZE(type, key),  \
+             "an entry begins with its key, and its sums follow"),                                                     \
+        ASSERTED(TALLY_SUMS_SIZE(type, last_sum) / 8,                                                                  \
+                 MEMBER_SIZE(type, first_sum) % 8 == 0 && MEMBER_SIZE(type, last_sum) % 8 == 0, "sums are 64-bit"),    \
+        sizeof(type)
+#define TALLY_SUMS_SIZE(type, last_sum)                                                                                \
+    (offsetof(type, last_sum) + MEMBER_SIZE(type, last_sum) - MEMBER_SIZE(type, key))
+
 // The entries are in the order in which the file first has them, however many threads counted.
 struct tally {
     struct map entries;
@@ -25,7 +35,7 @@ struct tally {
     ((type *)map_find_or_add(entries, wanted, sizeof(((type *)0)->key), sizeof(type)))
 
 bool tally_count(struct tally *tally, const struct tally_kind *kind, struct recording *recording, struct task *task);
-// Adds one entry to those of a map.
+// Adds one entry to those of a map. This is also how keys that look alike in SQL come to share a row.
 void *tally_add(struct map *entries, const struct tally_kind *kind, const void *entry);
 bool tally_move_to_rows(struct tally *tally, struct rows *rows);
 void tally_free(struct tally *tally);
@@ -94,8 +104,6 @@ struct measures {
     uint64_t samples, exact_samples, period, weight, weighed_samples;
 };
 
-enum { MEASURE_COUNT = sizeof(struct measures) / sizeof(uint64_t) };
-
 ALWAYS_INLINE void measures_count(struct measures *sums, const struct sample *sample, bool is_exact)
 {
     sums->samples++;
@@ -106,5 +114,3 @@ ALWAYS_INLINE void measures_count(struct measures *sums, const struct sample *sa
         sums->weighed_samples++;
     }
 }
-
-void measures_add(struct measures *sums, const struct measures *more);

@@ -4,7 +4,7 @@
 #include "counts/sample_counts.h"
 #include "counts/stack_counts.h"
 
-static const struct tally_kind by_place = {sizeof(struct place *), 2, sizeof(struct touch), NULL, false};
+static const struct tally_kind by_place = {TALLY_LAYOUT(struct touch, samples, branches)};
 
 static bool build_touched_places(struct recording *recording, struct rows *rows, struct task *task)
 {
@@ -23,8 +23,8 @@ static bool build_touched_places(struct recording *recording, struct rows *rows,
             tally_add(&touches.entries, &by_place, &(struct touch){count->to, 0, 0});
     }
     rows_each (const struct stack_count, count, stacks)
-        for (size_t depth = 0; depth < count->stack->depth; depth++)
-            map_find_or_add(&touches.entries, &count->stack->frames[depth].place, by_place.key_size,
+        for (size_t depth = 0; depth < count->key.stack->depth; depth++)
+            map_find_or_add(&touches.entries, &count->key.stack->frames[depth].place, by_place.key_size,
                             by_place.entry_size);
     return tally_move_to_rows(&touches, rows);
 }
@@ -36,6 +36,7 @@ struct range_entry {
     } key;
     struct code_range range;
 };
+ASSERT_KEY(struct range_key, binary_id, start);
 typedef MAP(struct range_entry) range_map;
 
 // A symbol's own bytes end where another begins inside it.
@@ -80,8 +81,8 @@ static bool add_touched(struct recording *recording, range_map *ranges, struct t
     if (!touches)
         return false;
     rows_each (const struct touch, touch, touches)
-        if (place_with_address(touch->place, task))
-            add_place(ranges, touch->place);
+        if (place_with_address(touch->key, task))
+            add_place(ranges, touch->key);
     return task_ok(task);
 }
 

@@ -6,7 +6,7 @@
 
 // Rows of `struct touch`, one for each place.
 struct touch {
-    struct place *place;
+    struct place *key;
     uint64_t samples, branches;
 };
 

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/map.h"
 
 // The strings are static. What is not available is NULL or UNKNOWN.
 struct data_source {
     const char *op, *level, *snoop, *tlb;
     int64_t hit, locked, hops, remote;
 };
+ASSERT_KEY(struct data_source, op, level, snoop, tlb, hit, locked, hops, remote);
 
 struct data_source data_source_decode(int64_t data_src);
 

@@ -47,6 +47,7 @@ static struct recording *create(const char *path, struct perf_file *file, const 
     *recording = (struct recording){.file = file,
                                     .arch = arch_of_machine(NULL),
                                     .threads = options->threads,
+                                    .corrects_skid = options->skid,
                                     .dsos = {.options = &options->naming, .cache = cache},
                                     .options = options,
                                     .references = 1};

@@ -24,6 +24,7 @@ static const struct option {
     {"partial", NUMBER, offsetof(struct options, partial), 0, 1},
     {"debuginfod", NUMBER, offsetof(struct options, debuginfod), 0, 1},
     {"keep_going", NUMBER, offsetof(struct options, keep_going), 0, 1},
+    {"skid", NUMBER, offsetof(struct options, skid), 0, 1},
     {"threads", NUMBER, offsetof(struct options, threads), 1, MOST_THREADS},
 };
 
@@ -36,6 +37,7 @@ static void set_defaults(struct options *options)
     options->naming.search.buildid_dir =
         cache.count ? arena_copy_text(&options->arena, cache.items, cache.count) : NULL;
     options->threads = parallel_processors();
+    options->skid = true;
 }
 
 struct options *options_create(struct options *base)

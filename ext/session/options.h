@@ -8,7 +8,7 @@ struct options {
     unsigned references;
     struct naming_options naming;
     const char *name;
-    int64_t cacheline_size, partial, debuginfod, keep_going, threads;
+    int64_t cacheline_size, partial, debuginfod, keep_going, threads, skid;
 
     struct arena arena;
     struct options *base; // owns the inherited text

@@ -36,10 +36,13 @@ struct column {
     union cell (*get)(void *object, struct scan *scan); // whose result need last only until the next is read
 };
 
+#define CELL_OFFSET(object, member)                                                                                    \
+    ASSERTED(offsetof(object, member), MEMBER_SIZE(object, member) == 8, "a cell is read as 8 bytes")
+
 // A column that is a member of its object, and one that is worked out.
 #define MEMBER(name, type, object, member, description)                                                                \
     {                                                                                                                  \
-        name, description, COLUMN_##type, offsetof(object, member), NULL                                               \
+        name, description, COLUMN_##type, CELL_OFFSET(object, member), NULL                                            \
     }
 #define COMPUTED(name, type, get, description)                                                                         \
     {                                                                                                                  \

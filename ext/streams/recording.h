@@ -10,6 +10,7 @@ struct recording {
     const struct arch *arch;
     int64_t cacheline_size;
     unsigned threads;
+    bool corrects_skid;
     const char *open_error; // with keep_going=1, why it has no contents
 
     struct pool pool;

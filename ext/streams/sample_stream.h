@@ -19,6 +19,7 @@ struct counter_total {
     } key;
     uint64_t total;
 };
+ASSERT_KEY(struct counter_key, id, tid);
 
 struct sample_stream {
     struct recording *recording;

@@ -1,13 +1,14 @@
 // A range of run-time addresses, and the dso that it shows.
 #pragma once
 
-#include "base/vector.h"
+#include "base/map.h"
 
 // An offset in a dso; see enum dso_kind for what it counts from.
 struct location {
     struct dso *dso;
     uint64_t offset;
 };
+ASSERT_KEY(struct location, dso, offset);
 
 struct mapping {
     uint64_t moment, start, end;

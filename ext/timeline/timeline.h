@@ -30,6 +30,7 @@ struct deferred_callchain {
     } key;
     struct bytes addresses;
 };
+ASSERT_KEY(struct deferred_key, tid, cookie);
 
 struct timeline {
     struct dso_set *dsos; // what its mappings show; its spaces and names are in that set's pool

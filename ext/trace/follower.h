@@ -17,6 +17,7 @@ struct cached_block {
     struct block block;
     void *owner; // of code that is missing
 };
+ASSERT_KEY(struct block_key, address, view);
 
 enum whereabouts {
     WHEREABOUTS_LOST,

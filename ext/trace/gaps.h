@@ -21,6 +21,7 @@ struct gap_count {
     } key;
     int64_t count;
 };
+ASSERT_KEY(struct gap_key, cause, owner);
 
 struct trace_gaps {
     MAP(struct gap_count) counts;

@@ -17,6 +17,7 @@ struct trace_queue {
     VECTOR(struct span) buffers, fragments;
     bool has_lost_trace; // before the next fragment
 };
+ASSERT_KEY(struct queue_key, cpu, tid);
 
 struct trace *trace_create(struct perf_file *file)
 {

@@ -11,6 +11,7 @@ struct flame {
     double value, baseline, start, next_start;
     size_t depth;
 };
+ASSERT_KEY(struct flame_key, parent, name);
 
 struct flame_graph {
     MAP(struct flame) flames; // the first is the root

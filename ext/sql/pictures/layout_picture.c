@@ -18,6 +18,7 @@ struct box {
     int64_t size, line_size;
     double counts[2]; // loads and stores
 };
+ASSERT_KEY(struct box_key, type, field, offset);
 
 struct layout_picture {
     MAP(struct box) boxes;

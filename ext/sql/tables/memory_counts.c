@@ -10,22 +10,22 @@ static struct memory_count *row_of(struct scan *scan)
 
 static void *locate_place(struct scan *scan)
 {
-    return row_of(scan)->count.place;
+    return row_of(scan)->place;
 }
 
 static void *locate_typing(struct scan *scan)
 {
-    return (void *)row_of(scan)->count.typing;
+    return (void *)row_of(scan)->typing;
 }
 
 static void *locate_source(struct scan *scan)
 {
-    return &row_of(scan)->source;
+    return &row_of(scan)->key.source;
 }
 
 static void *locate_sums(struct scan *scan)
 {
-    return &row_of(scan)->count.sums;
+    return &row_of(scan)->sums;
 }
 
 const struct table memory_counts_table = {

@@ -19,8 +19,8 @@ static void *locate_sums(struct scan *scan)
 }
 
 static const struct column context_columns[] = {
-    MEMBER("comm", TEXT, struct sample_count, comm, "the thread's name"),
-    MEMBER("mode", TEXT, struct sample_count, mode, "as in `samples`"),
+    MEMBER("comm", TEXT, struct sample_count, key.comm, "the thread's name"),
+    MEMBER("mode", TEXT, struct sample_count, key.mode, "as in `samples`"),
     {0},
 };
 

@@ -34,7 +34,7 @@ static bool next_frame(struct scan *scan)
     while (!frames->stack || (size_t)++frames->depth == frames->stack->depth) {
         if (!scan_next_listed(scan))
             return false;
-        const struct stack *stack = ((const struct stack_count *)scan->row)->stack;
+        const struct stack *stack = ((const struct stack_count *)scan->row)->key.stack;
         frames->stack = !pointer_map_get(&frames->given, stack->id) && pointer_map_set(&frames->given, stack->id, stack)
                             ? stack
                             : NULL;
@@ -99,17 +99,17 @@ const struct table frames_table = {
 static union cell get_stack_id(void *count, struct scan *scan)
 {
     (void)scan;
-    return integer_cell(((const struct stack_count *)count)->stack->id);
+    return integer_cell(((const struct stack_count *)count)->key.stack->id);
 }
 
 static union cell get_folded(void *count, struct scan *scan)
 {
-    stack_fold(((const struct stack_count *)count)->stack, scan_new_text(scan), scan->task);
+    stack_fold(((const struct stack_count *)count)->key.stack, scan_new_text(scan), scan->task);
     return text_cell(text_string(&scan->text));
 }
 
 static const struct column stack_columns[] = {
-    MEMBER("comm", TEXT, struct stack_count, comm, "the thread's name"),
+    MEMBER("comm", TEXT, struct stack_count, key.comm, "the thread's name"),
     COMPUTED("stack_id", INTEGER, get_stack_id, "the stack, in `frames`"),
     COMPUTED("folded", TEXT, get_folded, "`main;f;g`, with `[dso]` for a frame that has no symbol"),
     MEMBER("samples", INTEGER, struct stack_count, samples, "how many samples"),
