@@ -4,18 +4,8 @@
 
 #include "base/task.h"
 #include "binary/binary.h"
-
-// What is not known is NULL or UNKNOWN. Exactly one of `type` and `type_reason` is set.
-struct typing {
-    const char *type, *field, *type_reason, *field_type, *variable;
-    int64_t type_offset, type_id, member_id, type_size, field_size;
-};
-
-#define UNTYPED(reason)                                                                                                \
-    {                                                                                                                  \
-        .type_reason = (reason), .type_offset = UNKNOWN, .type_id = UNKNOWN, .member_id = UNKNOWN,                     \
-        .type_size = UNKNOWN, .field_size = UNKNOWN                                                                    \
-    }
+#include "types/type.h"
+#include "types/typing.h"
 
 struct analysis *analysis_create(struct binary *binary);
 void analysis_free(struct analysis *analysis);
@@ -27,3 +17,9 @@ const struct typing *analysis_type_at(struct analysis *analysis, uint64_t addres
 // contradict the instruction. Lives as long as both analyses.
 const struct typing *analysis_type_with_data(struct analysis *analysis, uint64_t address, struct analysis *data_owner,
                                              uint64_t data_address, struct task *task);
+
+// As layout_named_types, for the analysis's binary.
+bool analysis_named_types(struct analysis *analysis, const char *name, type_list *types, struct task *task);
+// A short cut past that, which reads every unit: a type that has a name, by its id or that of a member, if some typing
+// has named it so far. Else NULL, which says nothing about the binary.
+struct type *analysis_met_type(struct analysis *analysis, int64_t id);

@@ -1,22 +1,34 @@
-// What the files of ext/types share about an analysis.
+// What the files of ext/dataflow share about an analysis.
 #pragma once
 
-#include "dataflow/analysis.h"
+#include "binary/binary.h"
 #include "dataflow/reason.h"
-#include "types/path.h"
+#include "types/source.h"
+#include "types/typing.h"
 
+// What an address in this binary's data adds to an instruction, which may be in any binary. It is kept with the data's
+// analysis, as its text is. The code's analysis may be freed first, so that is known only by a number.
 struct data_typing {
     struct {
-        uint64_t address, owner, data_address;
+        uint64_t code_analysis, address, data_address;
     } key;
-    const struct typing *typing;
+    const struct typing *typing; // NULL if it adds nothing
 };
 
 struct analysis {
+    struct binary *binary;
+    uint64_t number; // no other analysis has had it
     struct type_store store;
-    pointer_map functions; // from an entry in the DWARF to its verdicts
+    pointer_map functions; // from a function's type to its verdicts
     pointer_map typings;   // by address
-    pointer_map met_types; // by the ids of the types and members that typings have named
+    pointer_map met_types; // see analysis_met_type
     MAP(struct data_typing) data_typings;
     struct typing untyped[REASON_COUNT];
 };
+
+// Ready to work for the task.
+static inline struct type_store *analysis_store(struct analysis *analysis, struct task *task)
+{
+    analysis->store.task = task;
+    return &analysis->store;
+}

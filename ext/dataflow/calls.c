@@ -1,20 +1,18 @@
 // Which function a call instruction calls.
 #include "dataflow/function.h"
 
-static bool callee_of_site(struct function *function, const struct step *call, Dwarf_Die *callee)
+static struct type *callee_of_site(struct function *function, const struct step *call)
 {
-    size_t count = vector_count_up_to(&function->call_sites, call->address + 2ULL * call->size);
+    const struct call_site *sites = function->body.call_sites.items;
+    size_t count = vector_count_up_to(&function->body.call_sites, call->address + 2ULL * call->size);
     // On powerpc the return address may be given as that after the nop.
-    while (count > 1 && function->call_sites.items[count - 2].address > call->address)
+    while (count > 1 && sites[count - 2].return_address > call->address)
         count--;
-    struct placed_die *site = count ? &function->call_sites.items[count - 1] : NULL;
-    if (!site || site->address <= call->address)
-        return false;
-    if (site->address != call->address + call->size && (call == vector_last(&function->steps) || call[1].branch_kind))
-        return false;
-    return (die_reference(&site->die, DW_AT_call_origin, callee) ||
-            die_reference(&site->die, DW_AT_abstract_origin, callee)) &&
-           dwarf_tag(callee) == DW_TAG_subprogram;
+    const struct call_site *site = count ? &sites[count - 1] : NULL;
+    if (!site || site->return_address <= call->address)
+        return NULL;
+    bool may_have_nop = call != vector_last(&function->steps) && !call[1].branch_kind;
+    return site->return_address == call->address + call->size || may_have_nop ? site->callee : NULL;
 }
 
 // Without what marks a PLT entry, a linker's stub or a version.
@@ -30,31 +28,29 @@ static void add_target_name(struct function *function, const struct step *call, 
     text_append(name, start, strcspn(start, "@"));
 }
 
-static bool callee_named(struct function *function, const char *name, Dwarf_Die *callee)
+static struct type *callee_named(struct function *function, const char *name)
 {
-    const struct index *index =
-        *name && function->is_described ? catalog_index(&function->store->catalog, &function->unit, false) : NULL;
-    const struct named_die *entry = index_find(index, NAMES_OF_FUNCTIONS, name);
-    if (entry)
-        *callee = entry->die;
-    return entry;
+    struct type_store *store = function->store;
+    return *name ? store->source->function_named(store, function->body.unit, name) : NULL;
 }
 
-bool callee_at(struct function *function, const struct step *call, Dwarf_Die *callee)
+struct type *callee_at(struct function *function, const struct step *call)
 {
-    if (callee_of_site(function, call, callee))
-        return true;
-    if (call->target == UNKNOWN)
-        return false;
-    if (binary_function_at(function->binary, call->target, callee))
-        return true;
+    struct type_store *store = function->store;
+    struct type *callee = callee_of_site(function, call);
+    if (callee || call->target == UNKNOWN)
+        return callee;
+    callee = store->source->function_at(store, call->target);
+    if (callee)
+        return callee;
     LOCAL_TEXT(name);
     add_target_name(function, call, &name);
-    if (callee_named(function, text_string(&name), callee))
-        return true;
+    callee = callee_named(function, text_string(&name));
+    if (callee)
+        return callee;
     // A shared library calls its own functions through the PLT too.
     const struct symbol *symbol = name.count ? symbol_table_named(binary_symbols(function->binary), name.items) : NULL;
-    return symbol && binary_function_at(function->binary, symbol->address, callee);
+    return symbol ? store->source->function_at(store, symbol->address) : NULL;
 }
 
 bool call_never_returns(struct function *function, const struct step *call)
@@ -76,16 +72,16 @@ bool call_never_returns(struct function *function, const struct step *call)
                                         "__cxa_throw_bad_array_new_length",
                                         "__clang_call_terminate",
                                         "_ZSt9terminatev"};
-    Dwarf_Die callee;
     LOCAL_TEXT(name);
-    bool has_site = callee_of_site(function, call, &callee);
-    if (has_site && dwarf_diename(&callee))
-        text_add(&name, dwarf_diename(&callee));
+    const struct type *callee = callee_of_site(function, call);
+    if (callee && callee->bare_name)
+        text_add(&name, callee->bare_name);
     else
         add_target_name(function, call, &name);
     for (size_t i = 0; i < LENGTH(names); i++)
         if (!strcmp(text_string(&name), names[i]))
             return true;
-    return (has_site || (!function->call_sites.count && callee_named(function, text_string(&name), &callee))) &&
-           dwarf_hasattr_integrate(&callee, DW_AT_noreturn);
+    if (!function->body.call_sites.count)
+        callee = callee_named(function, text_string(&name));
+    return callee && callee->never_returns;
 }

@@ -1,6 +1,5 @@
 // Gathers the views of a value at one instruction, and chooses the one that explains an access.
 #include "dataflow/views.h"
-#include "dwarf/statics.h"
 
 void views_add(struct views *views, struct view view)
 {
@@ -36,7 +35,7 @@ static struct view view_of_fact(const struct fact *fact, int64_t offset, enum ra
                          .offset = minus(offset, fact->offset),
                          .rank = rank,
                          .is_object = fact->is_object,
-                         .is_spill = fact->is_object && !fact->is_permanent && fact->type->kind < TYPE_ARRAY};
+                         .is_spill = fact->is_object && !fact->is_permanent && !has_parts(fact->type)};
 }
 
 static enum view_space space_of(const struct function *function, uint32_t node)
@@ -97,8 +96,9 @@ static void add_static_variable(struct function *function, const struct view *sp
 {
     struct static_variable variable;
     uint64_t address = space->offset & low_bits(function->word_size * 8);
-    if (static_variable_at(function->store, &function->unit, bias ? REACH_OWN_UNIT : REACH_ALL_UNITS,
-                           space->space == SPACE_THREAD, address + bias, &variable))
+    if (function->store->source->variable_at(function->store, function->body.unit,
+                                             bias ? REACH_OWN_UNIT : REACH_ALL_UNITS, space->space == SPACE_THREAD,
+                                             address + bias, &variable))
         views_add(views, (struct view){.type = variable.type,
                                        .variable = variable.name,
                                        .offset = (int64_t)(address - variable.address),
@@ -144,27 +144,27 @@ void views_name_variables(struct function *function, uint32_t step, struct views
     }
 }
 
-static bool ends_in_flexible_array(struct type_store *store, struct type *type)
+static bool ends_in_flexible_array(struct type *type)
 {
-    type_read_members(store, type);
+    type_read_members(type);
     const struct type *last = type->member_count ? type->members[type->member_count - 1].type : NULL;
     return last && last->kind == TYPE_ARRAY && !last->count;
 }
 
-bool view_paths(struct type_store *store, const struct view *view, struct probe *probe, struct paths *paths)
+bool view_paths(const struct view *view, struct probe *probe, struct paths *paths)
 {
     struct type *type = view->type;
-    bool is_scalar = type->kind < TYPE_ARRAY;
+    bool is_scalar = !has_parts(type);
     probe->offset = view->offset;
     probe->stride = view->stride;
     // Past the end of a struct is the next element only if the code is seen to step through elements. Otherwise it is
     // more often a cast to what follows a header.
     if (type->size && !view->is_object &&
-        (is_scalar || (view->stride && !(view->stride % type->size) && !ends_in_flexible_array(store, type)))) {
+        (is_scalar || (view->stride && !(view->stride % type->size) && !ends_in_flexible_array(type)))) {
         probe->offset = wrapped(view->offset, type->size);
         probe->stride = 0;
     }
-    if (!paths_find(store, type, probe, paths))
+    if (!paths_find(type, probe, paths))
         return false;
     if (!is_scalar || view->is_object || paths->fit == FIT_EXACT)
         return true;
@@ -194,34 +194,33 @@ static int merit_of(const struct view *view, const struct paths *paths)
     return merit * 8 + view->rank + 1;
 }
 
-static bool encloses(struct type_store *store, const struct candidate *outer, const struct candidate *inner)
+static bool encloses(const struct candidate *outer, const struct candidate *inner)
 {
     struct paths paths;
     struct probe probe = outer->probe;
     bool is_indexed = outer->probe.stride || inner->probe.stride;
-    if (type_equals(store, outer->view->type, inner->view->type))
+    if (type_equals(outer->view->type, inner->view->type))
         return outer->probe.offset == inner->probe.offset || is_indexed;
     probe.enclosed = inner->view->type;
-    if (!paths_find(store, outer->view->type, &probe, &paths))
+    if (!paths_find(outer->view->type, &probe, &paths))
         return false;
-    const struct path_step *step = path_step_into(store, paths.items, inner->view->type);
+    const struct path_step *step = path_step_into(paths.items, inner->view->type);
     if (step)
         return step->within == inner->probe.offset || is_indexed;
     // Signedness and typedefs aside, one scalar is as good as another.
     const struct type *leaf = path_end(paths.items, outer->view->type);
-    return inner->view->type->kind < TYPE_ARRAY && leaf->size == inner->view->type->size &&
-           outer->view->type->kind >= TYPE_ARRAY;
+    return !has_parts(inner->view->type) && leaf->size == inner->view->type->size && has_parts(outer->view->type);
 }
 
 // Structs that begin with the same members are cast to each other; the smaller is then the one that is sure to be
 // there.
-static bool share_member(struct type_store *store, const struct candidate *a, const struct candidate *b)
+static bool share_member(const struct candidate *a, const struct candidate *b)
 {
     const struct candidate *both[] = {a, b};
     const char *names[2];
     struct paths paths;
     for (unsigned i = 0; i < LENGTH(both); i++) {
-        if (!paths_find(store, both[i]->view->type, &both[i]->probe, &paths) || !paths.items->length)
+        if (!paths_find(both[i]->view->type, &both[i]->probe, &paths) || !paths.items->length)
             return false;
         const struct member *member = paths.items->steps[paths.items->length - 1].member;
         names[i] = member ? member->name : NULL;
@@ -230,19 +229,18 @@ static bool share_member(struct type_store *store, const struct candidate *a, co
 }
 
 // The outermost trusted candidate around `best`, unless two of them disagree.
-static const struct candidate *outermost(struct type_store *store, const struct candidate *candidates, unsigned count,
+static const struct candidate *outermost(const struct candidate *candidates, unsigned count,
                                          const struct candidate *best)
 {
     const struct candidate *outer = best;
     for (const struct candidate *other = candidates; other < candidates + count; other++) {
         if (other == best || !other->merit || other->view->type->size < best->view->type->size ||
-            (!is_strong(other->view) && other->view->rank < best->view->rank) || !encloses(store, other, best))
+            (!is_strong(other->view) && other->view->rank < best->view->rank) || !encloses(other, best))
             continue;
-        bool is_same = type_equals(store, other->view->type, outer->view->type);
-        if (is_same ? other->view->is_object && !outer->view->is_object
-                    : outer == best || encloses(store, other, outer))
+        bool is_same = type_equals(other->view->type, outer->view->type);
+        if (is_same ? other->view->is_object && !outer->view->is_object : outer == best || encloses(other, outer))
             outer = other;
-        else if (!is_same && !encloses(store, outer, other))
+        else if (!is_same && !encloses(outer, other))
             return best;
     }
     return outer;
@@ -288,7 +286,6 @@ static enum reason reason_for_no_view(const struct function *function, struct va
 
 struct choice choose_view(struct function *function, struct value place, uint32_t step, struct probe probe)
 {
-    struct type_store *store = function->store;
     struct views views;
     struct paths paths;
     struct candidate candidates[MOST_VIEWS];
@@ -298,7 +295,7 @@ struct choice choose_view(struct function *function, struct value place, uint32_
     for (unsigned i = 0; i < views.count; i++) {
         struct candidate *candidate = &candidates[i];
         *candidate = (struct candidate){&views.items[i], probe, 0};
-        if (view_paths(store, candidate->view, &candidate->probe, &paths))
+        if (view_paths(candidate->view, &candidate->probe, &paths))
             candidate->merit = merit_of(candidate->view, &paths);
         if (candidate->merit > (best ? best->merit : 0))
             best = candidate;
@@ -308,12 +305,12 @@ struct choice choose_view(struct function *function, struct value place, uint32_
         return (struct choice){.reason = reason_for_no_view(function, place, &views)};
     }
     best = unless_within_array(candidates, views.count, best);
-    const struct candidate *outer = outermost(store, candidates, views.count, best);
+    const struct candidate *outer = outermost(candidates, views.count, best);
     for (const struct candidate *other = candidates; other < candidates + views.count; other++) {
         if (other == best || other == outer || other->merit != best->merit)
             continue;
-        if (!encloses(store, outer, other) && !encloses(store, other, outer)) {
-            if (!is_strong(other->view) || !share_member(store, outer, other))
+        if (!encloses(outer, other) && !encloses(other, outer)) {
+            if (!is_strong(other->view) || !share_member(outer, other))
                 return (struct choice){.reason = REASON_CONFLICT};
             if (other->view->type->size < outer->view->type->size)
                 best = outer = other;

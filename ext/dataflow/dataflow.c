@@ -1,6 +1,7 @@
 // Runs the function on symbolic values. Each pass goes through the blocks in reverse postorder and assumes that loops
 // change nothing but the cells that earlier passes saw them change; the pass that finds no more such cells stands.
 #include "dataflow/function.h"
+#include "dwarf/frames.h"
 
 enum { MOST_PASSES = 40, MOST_TABLE_ROUNDS = 6, MOST_STATE_VALUES = 1 << 24 };
 
@@ -315,13 +316,11 @@ static bool recover_frame(struct pass *pass, struct basic_block *block)
     if (block->first == block->end || is_on_stack(function, pass->cells[function->abi->stack_pointer]))
         return false;
     if (!block->has_read_frame) {
-        Dwarf_Frame *frame AUTO_FREE = binary_frame_at(function->binary, function->steps.items[block->first].address);
-        Dwarf_Op *rule;
-        size_t count;
-        bool is_simple = frame && !dwarf_frame_cfa(frame, &rule, &count) && count == 1 && rule->atom == DW_OP_bregx &&
-                         rule->number < REGISTER_LINK;
-        block->frame_register = is_simple ? rule->number : NO_REGISTER;
-        block->frame_offset = is_simple ? minus(function->abi->entry_frame_size, (int64_t)rule->number2) : 0;
+        uint64_t address = function->steps.items[block->first].address, reg;
+        int64_t offset;
+        bool is_simple = frame_address_rule(function->binary, address, &reg, &offset) && reg < REGISTER_LINK;
+        block->frame_register = is_simple ? reg : NO_REGISTER;
+        block->frame_offset = is_simple ? minus(function->abi->entry_frame_size, offset) : 0;
         block->has_read_frame = true;
     }
     if (block->frame_register != NO_REGISTER)
@@ -391,7 +390,7 @@ static bool run_pass(struct pass *pass)
     vector_each (index, &function->order)
         if (function->blocks.items[*index].root != *index)
             pass->must_repeat |= find_loop_cells(function, &function->blocks.items[*index]);
-    return task_continues(function->store->catalog.task, "typing accesses", -1) && !memory_failed();
+    return task_continues(function->store->task, "typing accesses", -1) && !memory_failed();
 }
 
 bool function_run_dataflow(struct function *function)

@@ -32,74 +32,58 @@ static struct value read_memory(struct location_evaluation *evaluation, struct v
     return value.node > NODE_UNKNOWN || place.node <= NODE_UNKNOWN ? value : value_cell(function, place);
 }
 
-static struct value read_entry_value(const struct function *function, const Dwarf_Op *operation)
+static struct value pop(struct location_evaluation *evaluation)
 {
-    // libdw gives the nested expression as its length and its address.
-    const uint8_t *nested = (const uint8_t *)(uintptr_t)operation->number2; // NOLINT(performance-no-int-to-ptr)
-    bool is_register = operation->number == 1 && *nested >= DW_OP_reg0 && *nested <= DW_OP_reg31;
-    return is_register ? value_on_entry(function, *nested - DW_OP_reg0) : unknown;
+    return evaluation->depth ? evaluation->stack[--evaluation->depth] : unknown;
 }
 
-// False unless the operation pushes a value without popping any.
-static bool read_operand(struct location_evaluation *evaluation, const Dwarf_Op *operation, struct value *value)
+static struct value combine(struct location_evaluation *evaluation, enum location_code code)
 {
-    unsigned atom = operation->atom;
-    int64_t number = (int64_t)operation->number;
-    if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31)
-        *value = constant(atom - DW_OP_lit0);
-    else if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
-        *value = constant(number);
-    else if (atom >= DW_OP_reg0 && atom <= DW_OP_reg31)
-        *value = read_register(evaluation, atom - DW_OP_reg0);
-    else if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
-        *value = displaced(read_register(evaluation, atom - DW_OP_breg0), number);
-    else if (atom == DW_OP_fbreg)
-        *value = displaced(evaluation->function->frame_base, number);
-    else if (atom == DW_OP_entry_value || atom == DW_OP_GNU_entry_value)
-        *value = read_entry_value(evaluation->function, operation);
-    else if (atom == DW_OP_dup && evaluation->depth)
-        *value = evaluation->stack[evaluation->depth - 1];
-    else
-        return false;
-    return true;
-}
-
-static struct value combine(struct function *function, unsigned atom, struct value a, struct value b)
-{
+    if (evaluation->depth < 2)
+        return unknown;
+    struct function *function = evaluation->function;
+    struct value b = pop(evaluation);
+    struct value a = pop(evaluation);
     bool is_shift = b.node == NODE_CONSTANT && b.offset >= 0 && b.offset < 63;
-    switch (atom) {
-    case DW_OP_plus: return value_sum(function, a, b, 1);
-    case DW_OP_minus: return value_sum(function, a, b, -1);
-    case DW_OP_mul: return value_product(function, a, b);
-    case DW_OP_shl: return is_shift ? value_sum(function, constant(0), a, 1LL << b.offset) : unknown;
-    case DW_OP_shr:
-    case DW_OP_shra: return is_shift ? value_shift(function, a, (int)-b.offset, UINT64_MAX) : unknown;
-    case DW_OP_and: return same_value(b, constant(UINT32_MAX)) ? a : unknown;
+    switch (code) {
+    case LOCATION_ADD: return value_sum(function, a, b, 1);
+    case LOCATION_SUBTRACT: return value_sum(function, a, b, -1);
+    case LOCATION_MULTIPLY: return value_product(function, a, b);
+    case LOCATION_SHIFT_LEFT: return is_shift ? value_sum(function, constant(0), a, 1LL << b.offset) : unknown;
+    case LOCATION_SHIFT_RIGHT: return is_shift ? value_shift(function, a, (int)-b.offset, UINT64_MAX) : unknown;
+    case LOCATION_AND: return same_value(b, constant(UINT32_MAX)) ? a : unknown;
     default: return unknown;
     }
 }
 
+// Pops the term's operands, and returns what it pushes.
+static struct value run_term(struct location_evaluation *evaluation, const struct location_term *term)
+{
+    switch (term->code) {
+    case LOCATION_CONSTANT: return constant(term->number);
+    case LOCATION_REGISTER: return displaced(read_register(evaluation, term->reg), term->number);
+    case LOCATION_FRAME: return displaced(evaluation->function->frame_base, term->number);
+    case LOCATION_ENTRY_VALUE: return value_on_entry(evaluation->function, term->reg);
+    case LOCATION_DUPLICATE: return evaluation->depth ? evaluation->stack[evaluation->depth - 1] : unknown;
+    case LOCATION_DISPLACE: return displaced(pop(evaluation), term->number);
+    case LOCATION_LOAD: return read_memory(evaluation, pop(evaluation));
+    default: return combine(evaluation, term->code);
+    }
+}
+
+static const struct location_term *terms_of(const struct function *function, const struct variable_location *location)
+{
+    return &function->body.terms.items[location->piece->first_term];
+}
+
 static struct value evaluate(struct location_evaluation *evaluation, const struct variable_location *location)
 {
+    const struct location_term *terms = terms_of(evaluation->function, location);
     evaluation->function->current_step = evaluation->step;
     evaluation->depth = 0;
     evaluation->cells_read = 0;
-    for (const Dwarf_Op *operation = location->operations; operation < location->operations + location->count;
-         operation++) {
-        struct value value;
-        if (!read_operand(evaluation, operation, &value)) {
-            if (!evaluation->depth)
-                return unknown;
-            value = evaluation->stack[--evaluation->depth];
-            if (operation->atom == DW_OP_plus_uconst)
-                value = displaced(value, (int64_t)operation->number);
-            else if (operation->atom == DW_OP_deref)
-                value = read_memory(evaluation, value);
-            else if (operation->atom != DW_OP_convert && operation->atom != DW_OP_GNU_convert)
-                value = evaluation->depth ? combine(evaluation->function, operation->atom,
-                                                    evaluation->stack[--evaluation->depth], value)
-                                          : unknown;
-        }
+    for (uint32_t i = 0; i < location->piece->term_count; i++) {
+        struct value value = run_term(evaluation, &terms[i]);
         if (value.node <= NODE_UNKNOWN || evaluation->depth == DEEPEST_STACK)
             return unknown;
         evaluation->stack[evaluation->depth++] = value;
@@ -127,14 +111,15 @@ static void add_location_fact(struct function *function, const struct variable_l
     struct fact *previous = last ? &function->facts.items[last - 1] : NULL;
     bool is_object = location->mode == OBJECT_IS_IN_MEMORY;
     if (previous && previous->end == first && previous->first < first && previous->type == location->type &&
-        previous->offset == value.offset && previous->variable == location->variable &&
+        previous->offset == value.offset && previous->variable == location->piece->name &&
         previous->is_object == is_object) {
         previous->end = end;
         return;
     }
-    bool is_permanent = location->is_permanent && location->operations->atom == DW_OP_fbreg;
+    bool is_permanent =
+        is_object && location->piece->is_permanent && terms_of(function, location)->code == LOCATION_FRAME;
     function_add_fact(function, value.node,
-                      (struct fact){location->type, location->variable, value.offset, first, end,
+                      (struct fact){location->type, location->piece->name, value.offset, first, end,
                                     .is_object = is_object, .is_permanent = is_permanent});
 }
 
@@ -165,8 +150,8 @@ static bool completes_call(const struct function *function, const struct step *s
 
 static void attach_location(struct function *function, const struct variable_location *location)
 {
-    struct location_evaluation evaluation = {.function = function, .step = step_from(function, location->low)};
-    uint32_t end = step_from(function, location->high);
+    struct location_evaluation evaluation = {.function = function, .step = step_from(function, location->piece->low)};
+    uint32_t end = step_from(function, location->piece->high);
     if (end > evaluation.step + 1 && completes_call(function, &function->steps.items[end - 1]))
         end--;
     if (evaluation.step == function->steps.count || end < evaluation.step)
@@ -174,7 +159,7 @@ static void attach_location(struct function *function, const struct variable_loc
     // An empty range holds between two instructions. Before a branch's target, that is on one path only.
     const struct step *first = &function->steps.items[evaluation.step];
     if (end == evaluation.step &&
-        (first->address != location->low || (first->is_leader && end != function->entry_step)))
+        (first->address != location->piece->low || (first->is_leader && end != function->entry_step)))
         return;
     do {
         const struct basic_block *block = &function->blocks.items[function->steps.items[evaluation.step].block];
@@ -193,7 +178,7 @@ bool function_attach_facts(struct function *function)
     vector_each (location, &function->locations) {
         attach_location(function, location);
         if ((location - function->locations.items) % 1024 == 1023 &&
-            !task_continues(function->store->catalog.task, "typing accesses", -1))
+            !task_continues(function->store->task, "typing accesses", -1))
             return false;
     }
     return !memory_failed();

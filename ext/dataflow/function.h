@@ -7,8 +7,9 @@
 //   verdicts.c   a type or a reason for each access
 #pragma once
 
-#include "dataflow/extent.h"
+#include "binary/binary.h"
 #include "types/path.h"
+#include "types/source.h"
 
 #define NO_STEP UINT32_MAX
 
@@ -153,10 +154,9 @@ struct function {
     struct type_store *store;
     struct binary *binary;
     const struct abi *abi;
-    bool is_described; // by debug information
-    Dwarf_Die die, unit;
+    struct type *type; // NULL without debug information
+    struct function_body body;
     unsigned word_size;
-    bool tracks_variables;
     bool has_fixed_addresses; // a plain number can be an address
 
     VECTOR(struct step) steps;
@@ -179,7 +179,6 @@ struct function {
 
     VECTOR(struct variable_location) locations;
     VECTOR(struct home) homes;
-    VECTOR(struct placed_die) call_sites; // by return address
     VECTOR(struct fact) facts;
     VECTOR(struct knowledge) knowledge;
 };
@@ -191,7 +190,6 @@ struct analysis;
 // target. False if no function is known there, if it is too large or too tangled, or if the task failed. Nothing is
 // kept between calls. The caller frees the function either way.
 bool analysis_function_at(struct analysis *analysis, uint64_t address, struct function *function, struct task *task);
-bool function_load(struct type_store *store, uint64_t address, struct function *function);
 void function_free(struct function *function);
 
 // graph.c
@@ -247,7 +245,8 @@ bool function_attach_facts(struct function *function);
 void function_add_fact(struct function *function, uint32_t node, struct fact fact);
 
 // calls.c
-bool callee_at(struct function *function, const struct step *call, Dwarf_Die *callee);
+// NULL if it is not known.
+struct type *callee_at(struct function *function, const struct step *call);
 bool call_never_returns(struct function *function, const struct step *call);
 
 static inline struct value constant(int64_t number)
@@ -299,11 +298,7 @@ enum location_mode {
 };
 
 struct variable_location {
-    uint64_t low, high;
-    const Dwarf_Op *operations;
-    uint32_t count;
-    uint8_t mode;
-    bool is_permanent;
+    const struct variable_piece *piece;
+    enum location_mode mode;
     struct type *type;
-    const char *variable;
 };

@@ -30,25 +30,23 @@ static bool add_hint(struct function *function, struct value value, uint32_t ste
 }
 
 // A clone of a function may have lost some of its parameters.
-static bool is_clone(struct function *function, Dwarf_Die *callee, int64_t address)
+static bool is_clone(struct function *function, const struct type *callee, int64_t address)
 {
-    const struct symbol *symbol = address != UNKNOWN && dwarf_hasattr(callee, DW_AT_abstract_origin)
-                                      ? symbol_table_at(binary_symbols(function->binary), address)
-                                      : NULL;
+    const struct symbol *symbol =
+        address != UNKNOWN && callee->is_copy ? symbol_table_at(binary_symbols(function->binary), address) : NULL;
     return symbol && *symbol->linkage_name && strchr(symbol->linkage_name + 1, '.');
 }
 
 // Follows the parameters while each is known to take one register or none.
-static struct type *parameter_type(struct function *function, Dwarf_Die *callee, int64_t address, unsigned argument)
+static struct type *parameter_type(struct function *function, struct type *callee, int64_t address, unsigned argument)
 {
-    unsigned position = 0;
-    if (is_clone(function, callee, address) || is_aggregate(type_of(function->store, callee)))
+    const struct prototype *prototype = callee && !is_clone(function, callee, address) ? type_prototype(callee) : NULL;
+    if (!prototype || is_aggregate(prototype->result))
         return &function->store->void_type;
-    die_each_child (child, callee) {
-        if (dwarf_tag(&child) != DW_TAG_formal_parameter)
-            continue;
-        struct type *type = type_of(function->store, &child);
-        if (type->kind > TYPE_POINTER || type->size > function->word_size)
+    unsigned position = 0;
+    for (size_t i = 0; i < prototype->parameter_count; i++) {
+        struct type *type = prototype->parameters[i];
+        if (has_parts(type) || type->size > function->word_size)
             break;
         if ((type->kind != TYPE_FLOAT || function->abi->floats_skip_arguments) && position++ == argument)
             return type;
@@ -59,9 +57,7 @@ static struct type *parameter_type(struct function *function, Dwarf_Die *callee,
 static struct type *argument_type(struct function *function, const struct use *use)
 {
     const struct step *step = &function->steps.items[use->step];
-    Dwarf_Die callee;
-    return callee_at(function, step, &callee) ? parameter_type(function, &callee, step->target, use->argument)
-                                              : &function->store->void_type;
+    return parameter_type(function, callee_at(function, step), step->target, use->argument);
 }
 
 // For parameters that have no location. A copy of an inline function may list them in another order than its origin.
@@ -69,25 +65,29 @@ static bool add_parameter_hints(struct function *function)
 {
     bool has_added = false;
     int64_t address = (int64_t)function->steps.items[function->entry_step].address;
-    Dwarf_Die declared = function->die;
-    if (is_clone(function, &declared, address))
+    if (!function->type || is_clone(function, function->type, address))
         return false;
-    die_reference(&function->die, DW_AT_abstract_origin, &declared);
     for (unsigned i = 0; i < function->abi->argument_count; i++) {
         struct value value = value_on_entry(function, function->abi->arguments[i]);
         if (lacks_type(function, value.node, function->entry_step))
             has_added |= add_hint(function, value, function->entry_step,
-                                  type_target(function->store, parameter_type(function, &declared, address, i)));
+                                  type_target(parameter_type(function, function->body.declared, address, i)));
     }
     return has_added;
+}
+
+static struct type *returned_type(struct function *function)
+{
+    const struct prototype *prototype = function->type ? type_prototype(function->type) : NULL;
+    return prototype ? prototype->result : &function->store->void_type;
 }
 
 static struct type *stored_type(struct function *function, const struct use *use)
 {
     struct paths paths;
     struct choice choice = choose_view(function, use->place, use->step, (struct probe){.size = function->word_size});
-    if (choice.reason || !is_strong(&choice.view) ||
-        !paths_find(function->store, choice.view.type, &choice.probe, &paths) || paths.count > 1)
+    if (choice.reason || !is_strong(&choice.view) || !paths_find(choice.view.type, &choice.probe, &paths) ||
+        paths.count > 1)
         return &function->store->void_type;
     return path_end(paths.items, choice.view.type);
 }
@@ -98,8 +98,8 @@ static bool add_use_hint(struct function *function, const struct use *use)
         return false;
     struct type *pointer = use->kind == USE_STORE      ? stored_type(function, use)
                            : use->kind == USE_ARGUMENT ? argument_type(function, use)
-                                                       : type_of(function->store, &function->die);
-    return add_hint(function, use->value, use->step, type_target(function->store, pointer));
+                                                       : returned_type(function);
+    return add_hint(function, use->value, use->step, type_target(pointer));
 }
 
 // Passes what is said about `node` back to a value that it was computed from by adding multiples of `stride`.

@@ -18,38 +18,38 @@ static struct view joined(const struct view *a, const struct view *b)
     return view;
 }
 
-static bool find_path(struct type_store *store, const struct view *view, struct paths *paths)
+static bool find_path(const struct view *view, struct paths *paths)
 {
     struct probe probe = {0};
-    return view_paths(store, view, &probe, paths) && paths->count == 1;
+    return view_paths(view, &probe, paths) && paths->count == 1;
 }
 
 // Two places in one type are a stride apart only if they are the same member of two elements.
-static bool are_elements(struct type_store *store, const struct view *a, const struct view *b, bool is_loop)
+static bool are_elements(const struct view *a, const struct view *b, bool is_loop)
 {
     struct view first = joined(a, b), second = joined(b, a);
     struct paths paths;
     if (a->offset == b->offset || (a->type->size && !a->is_object && !(first.stride % a->type->size)))
         return true;
-    if (!find_path(store, &first, &paths))
+    if (!find_path(&first, &paths))
         return false;
     struct path path = paths.items[0];
     if (is_loop || paths.fit == FIT_BIASED)
         return is_loop;
-    if (!find_path(store, &second, &paths) || paths.fit == FIT_BIASED)
+    if (!find_path(&second, &paths) || paths.fit == FIT_BIASED)
         return false;
     paths.items[paths.count++] = path;
     return paths_shared_length(&paths) == path.length;
 }
 
 // The view, then the same place seen from each member that it lies in.
-static unsigned list_nested(struct type_store *store, const struct view *view, struct view *nested)
+static unsigned list_nested(const struct view *view, struct view *nested)
 {
     struct paths paths;
     struct probe probe = {0};
     unsigned count = 0;
     nested[count++] = *view;
-    if (!view_paths(store, view, &probe, &paths) || paths.fit == FIT_BIASED)
+    if (!view_paths(view, &probe, &paths) || paths.fit == FIT_BIASED)
         return count;
     uint64_t stride = view->stride;
     for (unsigned i = 0; i < paths_shared_length(&paths); i++) {
@@ -65,18 +65,17 @@ static unsigned list_nested(struct type_store *store, const struct view *view, s
     return count;
 }
 
-static void add_common_view(struct type_store *store, const struct view *a, const struct view *b, bool is_loop,
-                            struct views *common)
+static void add_common_view(const struct view *a, const struct view *b, bool is_loop, struct views *common)
 {
     struct view first[LONGEST_PATH + 1], second[LONGEST_PATH + 1];
-    if (type_equals(store, a->type, b->type) && are_elements(store, a, b, is_loop)) {
+    if (type_equals(a->type, b->type) && are_elements(a, b, is_loop)) {
         views_add(common, joined(a, b));
         return;
     }
-    unsigned first_count = list_nested(store, a, first), second_count = list_nested(store, b, second);
+    unsigned first_count = list_nested(a, first), second_count = list_nested(b, second);
     for (unsigned i = 0; i < first_count; i++)
         for (unsigned j = 0; j < second_count; j++)
-            if (first[i].offset == second[j].offset && type_equals(store, first[i].type, second[j].type)) {
+            if (first[i].offset == second[j].offset && type_equals(first[i].type, second[j].type)) {
                 views_add(common, joined(&first[i], &second[j]));
                 return;
             }
@@ -101,7 +100,7 @@ static void intersect(struct merge *merge, struct views *views, uint32_t step, b
     }
     for (a = kept->items; a < kept->items + kept->count; a++)
         for (b = views->items; b < views->items + views->count; b++)
-            add_common_view(merge->function->store, a, b, is_loop, &common);
+            add_common_view(a, b, is_loop, &common);
     *kept = common;
     merge->result->is_conflicted = !common.count;
 }

@@ -1,5 +1,7 @@
 #include "dataflow/verdicts.h"
 
+#include "dataflow/analysis_state.h"
+
 // The load that a stored value was made from by clearing and setting bits, or NULL. Adds those bits to `changed`.
 static const struct node *modified_load(const struct function *function, struct value value, struct value place,
                                         uint64_t *changed, unsigned depth)
@@ -114,11 +116,11 @@ static struct choice choose(struct function *function, uint32_t index)
     return choice;
 }
 
-bool function_verdicts(struct type_store *store, uint64_t address, verdict_list *verdicts)
+bool function_verdicts(struct analysis *analysis, uint64_t address, verdict_list *verdicts)
 {
     struct function function CLEANUP(function_free);
-    if (!function_load(store, address, &function) || !function_attach_facts(&function) ||
-        !function_derive_views(&function))
+    if (!analysis_function_at(analysis, address, &function, analysis->store.task) ||
+        !function_attach_facts(&function) || !function_derive_views(&function))
         return false;
     find_used_bits(&function);
     for (uint32_t i = 0; i < function.steps.count; i++) {
@@ -126,7 +128,7 @@ bool function_verdicts(struct type_store *store, uint64_t address, verdict_list 
         if (step->access &&
             !vector_push(verdicts, (struct verdict){.address = step->address, .choice = choose(&function, i)}))
             return false;
-        if (i % 1024 == 1023 && !task_continues(store->catalog.task, "typing accesses", -1))
+        if (i % 1024 == 1023 && !task_continues(analysis->store.task, "typing accesses", -1))
             return false;
     }
     return true;

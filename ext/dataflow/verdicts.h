@@ -1,4 +1,4 @@
-// The analysis of one function, from its entry in the DWARF to a verdict on each access.
+// The analysis of one function, from an address in it to a verdict on each access.
 #pragma once
 
 #include "dataflow/views.h"
@@ -10,4 +10,4 @@ struct verdict {
 typedef VECTOR(struct verdict) verdict_list;
 
 // Appends the verdicts by address. False if the function is too large or too tangled, or if the task failed.
-bool function_verdicts(struct type_store *store, uint64_t address, verdict_list *verdicts);
+bool function_verdicts(struct analysis *analysis, uint64_t address, verdict_list *verdicts);

@@ -1,6 +1,5 @@
 // Derives the views of each node from those of its operands, in rounds until loops change nothing more.
 #include "dataflow/views.h"
-#include "dwarf/statics.h"
 
 enum { MOST_ROUNDS = 8 };
 
@@ -48,9 +47,9 @@ static bool find_needed_nodes(struct function *function)
     return !memory_failed();
 }
 
-static void add_target(struct function *function, struct type *pointer, enum rank rank, struct views *views)
+static void add_target(struct type *pointer, enum rank rank, struct views *views)
 {
-    struct type *target = type_target(function->store, pointer);
+    struct type *target = type_target(pointer);
     if (target->kind != TYPE_VOID)
         views_add(views, (struct view){.type = target, .rank = rank});
 }
@@ -135,43 +134,42 @@ static void derive_load(struct function *function, const struct node *node, stru
             views_add(&result->views, views.items[0]);
         return;
     }
-    if (!paths_find(function->store, choice.view.type, &choice.probe, &paths) || paths.has_more)
+    if (!paths_find(choice.view.type, &choice.probe, &paths) || paths.has_more)
         return;
     if (function->binary->is_kernel)
         recognise_kernel_value(&choice, paths.items, result);
     for (unsigned i = 0; i < paths.count; i++)
-        add_target(function, path_end(&paths.items[i], choice.view.type),
+        add_target(path_end(&paths.items[i], choice.view.type),
                    paths.count > 1 && is_strong(&choice.view) ? RANK_LATER : choice.view.rank, &result->views);
     if (result->views.count && choice.view.is_object && !paths.items->length)
         result->views.items->variable = choice.view.variable;
 }
 
-struct type *callee_type(struct function *function, uint32_t step, struct value through)
+// The type of the function that a step calls, or NULL.
+static struct type *callee_type(struct function *function, uint32_t step, struct value through)
 {
-    Dwarf_Die callee;
+    struct type *callee = callee_at(function, &function->steps.items[step]);
+    if (callee)
+        return callee;
     struct views views;
-    if (callee_at(function, &function->steps.items[step], &callee))
-        return type_from_die(function->store, &callee);
     views_of(function, through, step, &views);
-    for (const struct view *view = views.items; view < views.items + views.count; view++) {
+    for (const struct view *view = views.items; view < views.items + views.count && !callee; view++) {
         if (view->type && view->type->kind == TYPE_FUNCTION)
-            return view->type;
-        if (view->space == SPACE_STATIC && !view->stride && binary_function_at(function->binary, view->offset, &callee))
-            return type_from_die(function->store, &callee);
+            callee = view->type;
+        else if (view->space == SPACE_STATIC && !view->stride)
+            callee = function->store->source->function_at(function->store, view->offset);
     }
-    return NULL;
+    return callee;
 }
 
 // A compiler that has seen the callee keeps values in the registers that it does not use. Built-in functions and
 // assembly are described without their results; of those, memcpy and its kin give back their first argument.
-static bool leaves_register_alone(const struct function *function, const struct node *node, Dwarf_Die *callee)
+static bool leaves_register_alone(const struct function *function, const struct node *node, const struct type *callee)
 {
-    Dwarf_Die unit;
-    const char *name = dwarf_diename(callee);
+    const char *name = callee->bare_name;
     if (name && (ends_with(name, "memcpy") || ends_with(name, "memmove") || ends_with(name, "memset")))
         return !node->is_second_result && function->abi->results[0] == function->abi->arguments[0];
-    return dwarf_tag(callee) == DW_TAG_subprogram && !dwarf_hasattr(callee, DW_AT_declaration) &&
-           dwarf_diecu(callee, &unit, NULL, NULL) && dwarf_srclang(&unit) != DW_LANG_Mips_Assembler;
+    return callee->is_defined && !callee->is_assembly;
 }
 
 // What is known of a register before a call still holds: as a pointer, and as an index.
@@ -187,32 +185,28 @@ static void carry_across_call(struct function *function, const struct node *node
 static void derive_result(struct function *function, const struct node *node, struct knowledge *result)
 {
     struct type *callee = callee_type(function, node->step, node->a);
-    if (!callee || callee->kind != TYPE_FUNCTION)
+    const struct prototype *prototype = callee ? type_prototype(callee) : NULL;
+    if (!prototype)
         return;
-    struct type *type = type_of(function->store, &callee->die);
+    struct type *type = prototype->result;
     struct probe probe = {.offset = node->is_second_result ? function->word_size : 0, .size = function->word_size};
     struct paths paths;
-    if (type->size <= probe.offset && leaves_register_alone(function, node, &callee->die))
+    if (type->size <= probe.offset && leaves_register_alone(function, node, callee))
         carry_across_call(function, node, result);
-    else if (type->size > probe.offset && type->size <= 2LL * function->word_size &&
-             paths_find(function->store, type, &probe, &paths) && paths.count == 1)
-        add_target(function, path_end(paths.items, type), is_aggregate(type) ? RANK_LATER : RANK_DERIVED,
-                   &result->views);
+    else if (type->size > probe.offset && type->size <= 2LL * function->word_size && paths_find(type, &probe, &paths) &&
+             paths.count == 1)
+        add_target(path_end(paths.items, type), is_aggregate(type) ? RANK_LATER : RANK_DERIVED, &result->views);
 }
 
 static void derive_external(struct function *function, const struct node *node, struct knowledge *result)
 {
     struct static_variable variable;
-    // After link-time optimisation, declarations are in the unit that the function came from.
-    Dwarf_Die origin, unit = function->unit;
-    if (die_reference(&function->die, DW_AT_abstract_origin, &origin) && starts_with(die_producer(&unit), "GNU GIMPLE"))
-        dwarf_diecu(&origin, &unit, NULL, NULL);
-    struct named_die *entry =
-        index_find(catalog_index(&function->store->catalog, &unit, false), NAMES_OF_FUNCTIONS, node->symbol);
-    if (entry)
-        views_add(&result->views,
-                  (struct view){.type = type_from_die(function->store, &entry->die), .rank = RANK_DERIVED});
-    else if (static_variable_named(function->store, &unit, node->symbol, &variable))
+    struct type_store *store = function->store;
+    struct source_unit *unit = function->body.declaring_unit;
+    struct type *callee = store->source->function_named(store, unit, node->symbol);
+    if (callee)
+        views_add(&result->views, (struct view){.type = callee, .rank = RANK_DERIVED});
+    else if (store->source->variable_named(store, unit, node->symbol, &variable))
         views_add(
             &result->views,
             (struct view){.type = variable.type, .variable = variable.name, .rank = RANK_DERIVED, .is_object = true});
@@ -228,12 +222,10 @@ static void derive_entry(struct function *function, uint32_t index, struct knowl
         mark_per_cpu_offset(result);
     if (index != (uint32_t)NODE_ENTRY + function->abi->kernel_register)
         return;
-    struct named_die *entry =
-        catalog_common_struct(&function->store->catalog, &function->unit, function->abi->kernel_struct);
-    if (entry)
-        views_add(&result->views, (struct view){.type = type_from_die(function->store, &entry->die),
-                                                .rank = RANK_DERIVED,
-                                                .is_object = true});
+    struct type_store *store = function->store;
+    struct type *type = store->source->common_struct(store, function->body.unit, function->abi->kernel_struct);
+    if (type)
+        views_add(&result->views, (struct view){.type = type, .rank = RANK_DERIVED, .is_object = true});
 }
 
 static void derive(struct function *function, uint32_t index, struct knowledge *result)
@@ -306,9 +298,9 @@ static bool run_rounds(struct function *function)
 {
     uint32_t clock = 0;
     for (unsigned round = 0; round < MOST_ROUNDS && run_round(function, &clock); round++)
-        if (!task_continues(function->store->catalog.task, "typing accesses", -1))
+        if (!task_continues(function->store->task, "typing accesses", -1))
             return false;
-    return task_ok(function->store->catalog.task);
+    return task_ok(function->store->task);
 }
 
 bool function_derive_views(struct function *function)

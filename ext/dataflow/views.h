@@ -57,13 +57,11 @@ void views_of(struct function *function, struct value value, uint32_t step, stru
 // Replaces the views of spaces with views of the variables there.
 void views_name_variables(struct function *function, uint32_t step, struct views *views);
 // Sets the probe's offset and stride from the view. False if no member suits the access.
-bool view_paths(struct type_store *store, const struct view *view, struct probe *probe, struct paths *paths);
+bool view_paths(const struct view *view, struct probe *probe, struct paths *paths);
 struct choice choose_view(struct function *function, struct value place, uint32_t step, struct probe probe);
 
 // views.c
 bool function_derive_views(struct function *function);
-// The type of the function that a step calls, or NULL.
-struct type *callee_type(struct function *function, uint32_t step, struct value through);
 
 // merges.c
 void merge_inputs(struct function *function, uint32_t index, struct knowledge *knowledge);

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "binary/binary.h"
+#include "types/type.h"
 
 #include <dwarf.h>
-
-// Bounds every walk through entries or types, which a damaged file can make circular.
-enum { MOST_NESTING = 48 };
 
 static inline uint64_t die_key(const Dwarf_Die *die)
 {

@@ -1,4 +1,5 @@
-#include "dwarf/statics.h"
+// Finds the static and thread-local variables of a binary, with their types.
+#include "dwarf/reader.h"
 
 static bool describe(struct type_store *store, Dwarf_Die *die, struct static_variable *variable)
 {
@@ -14,11 +15,16 @@ static bool find_named(struct type_store *store, const struct index *index, cons
     return entry && describe(store, &entry->die, variable);
 }
 
-bool static_variable_named(struct type_store *store, Dwarf_Die *unit, const char *name,
-                           struct static_variable *variable)
+static bool find_declared(struct type_store *store, Dwarf_Die *unit, const char *name, struct static_variable *variable)
 {
-    return find_named(store, catalog_index(&store->catalog, unit, false), name, variable) ||
-           find_named(store, catalog_index(&store->catalog, unit, true), name, variable);
+    return find_named(store, catalog_index(catalog_of(store), unit, false), name, variable) ||
+           find_named(store, catalog_index(catalog_of(store), unit, true), name, variable);
+}
+
+bool find_variable_named(struct type_store *store, struct source_unit *unit, const char *name,
+                         struct static_variable *variable)
+{
+    return unit && find_declared(store, &unit->die, name, variable);
 }
 
 // What the symbol table says about an address.
@@ -45,7 +51,7 @@ static bool find_placed(struct type_store *store, const struct index *index, con
 static bool find_in(struct type_store *store, Dwarf_Die *unit, bool enters_functions, const struct sought *sought,
                     struct static_variable *variable)
 {
-    const struct index *index = catalog_index(&store->catalog, unit, enters_functions);
+    const struct index *index = catalog_index(catalog_of(store), unit, enters_functions);
     if (find_placed(store, index, sought, variable))
         return true;
     // Other units may have a static of the same name. gcc gives thread-local variables no location on arm64.
@@ -60,12 +66,12 @@ static struct sought seek_symbol(struct type_store *store, bool is_thread_local,
 {
     struct sought sought = {.is_thread_local = is_thread_local, .address = address};
     if (is_thread_local) {
-        const struct thread_symbol *symbol = catalog_thread_symbol(&store->catalog, address);
+        const struct thread_symbol *symbol = catalog_thread_symbol(catalog_of(store), address);
         sought.start = symbol ? symbol->offset : 0;
         sought.name = symbol ? symbol->name : NULL;
         return sought;
     }
-    struct symbol_table *symbols = binary_symbols(store->catalog.binary);
+    struct symbol_table *symbols = binary_symbols(catalog_of(store)->binary);
     const struct symbol *symbol = symbols ? symbol_table_at(symbols, address) : NULL;
     if (symbol && !symbol->is_code && (!symbol->has_guessed_size || symbol->address == address)) {
         sought.start = symbol->address;
@@ -80,9 +86,10 @@ static bool find_import(struct type_store *store, Dwarf_Die *unit, uint64_t addr
     enum { MOST_ROOMS = 16 };
     unsigned found = 0;
     for (uint64_t room = 0; room < MOST_ROOMS; room++) {
-        const struct import *import = image_import_at(store->catalog.binary->image, address - room * ROOM_PER_IMPORT);
+        const struct import *import =
+            image_import_at(catalog_of(store)->binary->image, address - room * ROOM_PER_IMPORT);
         struct static_variable other = {.address = import ? import->key : 0};
-        if (import && static_variable_named(store, unit, import->name, &other) &&
+        if (import && find_declared(store, unit, import->name, &other) &&
             (other.type->size ? address - import->key < (uint64_t)other.type->size : !room)) {
             *variable = other;
             found++;
@@ -95,7 +102,7 @@ static bool find_import(struct type_store *store, Dwarf_Die *unit, uint64_t addr
 static bool find_by_alias(struct type_store *store, Dwarf_Die *unit, struct sought sought,
                           struct static_variable *variable)
 {
-    const struct symbol_table *table = binary_symbols(store->catalog.binary);
+    const struct symbol_table *table = binary_symbols(catalog_of(store)->binary);
     for (size_t at = vector_count_up_to(&table->aliases, sought.start);
          at-- && table->aliases.items[at].address == sought.start;) {
         sought.name = table->aliases.items[at].linkage_name;
@@ -113,10 +120,11 @@ static bool declares_what_it_uses(Dwarf_Die *unit)
     return starts_with(producer, "GNU C") && !starts_with(producer, "GNU C++");
 }
 
-bool static_variable_at(struct type_store *store, Dwarf_Die *unit, enum reach reach, bool is_thread_local,
-                        uint64_t address, struct static_variable *variable)
+bool find_variable_at(struct type_store *store, struct source_unit *from, enum reach reach, bool is_thread_local,
+                      uint64_t address, struct static_variable *variable)
 {
-    if (unit && !is_thread_local && image_import_at(store->catalog.binary->image, address))
+    Dwarf_Die *unit = from ? &from->die : NULL;
+    if (unit && !is_thread_local && image_import_at(catalog_of(store)->binary->image, address))
         return find_import(store, unit, address, variable);
     struct sought sought = seek_symbol(store, is_thread_local, address);
     if (unit && find_in(store, unit, false, &sought, variable))

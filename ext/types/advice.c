@@ -1,6 +1,6 @@
 #include "types/advice.h"
 
-#include "dataflow/analysis_state.h"
+#include "base/cursor.h"
 
 #include <inttypes.h>
 
@@ -44,39 +44,22 @@ static bool is_flexible(const struct reordering *plan, const struct item *item)
     return item == vector_last(&plan->items) && type->kind == TYPE_ARRAY && type->count <= 1;
 }
 
-// Whether a field is `name`, or candidates such as `{a|name}`.
-static bool names_member(const char *field, const char *name)
-{
-    for (const char *word = field + (*field == '{'); name && *word; word += *word != 0) {
-        size_t size = strcspn(word, "|}");
-        if (size == strlen(name) && !memcmp(word, name, size))
-            return true;
-        word += size;
-    }
-    return false;
-}
-
-// A bit-field's offset is that of its storage unit, which a plain member may begin.
-static bool is_use_of_bit_field(const struct reordering *plan, const struct field_use *use)
-{
-    for (size_t i = 0; i < plan->type->member_count; i++)
-        if (plan->type->members[i].bit_size && names_member(use->field, plan->type->members[i].name))
-            return true;
-    return false;
-}
-
+// A bit-field's offset is that of its storage unit, which a plain member may begin, so it is told by its position.
 static bool is_use_of(const struct reordering *plan, const struct item *item, const struct field_use *use)
 {
     const struct member *member = item->member;
-    if (member->bit_size)
-        return names_member(use->field, member->name);
-    return use->offset >= member->offset && (use->offset * 8 < member_end_bit(member) || is_flexible(plan, item)) &&
-           !is_use_of_bit_field(plan, use);
+    const struct typing *typing = use->typing;
+    for (unsigned i = 0; i < typing->bit_field_count; i++)
+        if (typing->bit_fields[i] == member - plan->type->members)
+            return true;
+    if (member->bit_size || typing->bit_field_count || typing->type_offset < member->offset)
+        return false;
+    return typing->type_offset * 8 < member_end_bit(member) || is_flexible(plan, item);
 }
 
 static enum group group_of(const struct reordering *plan, const struct item *item)
 {
-    if (item->member->is_base || starts_with(item->name, "_vptr"))
+    if (item->member->is_base || item->member->is_vtable_pointer)
         return GROUP_FIRST;
     if (is_flexible(plan, item))
         return GROUP_LAST;
@@ -88,13 +71,13 @@ static enum group group_of(const struct reordering *plan, const struct item *ite
 static bool list_items(struct type_store *store, struct reordering *plan)
 {
     int64_t total = 0;
-    type_read_members(store, plan->type);
+    type_read_members(plan->type);
     for (size_t i = 0; i < plan->type->member_count; i++) {
         struct member *member = &plan->type->members[i];
         const char *name = member->name      ? member->name
-                           : member->is_base ? pool_format(&store->pool, "<%s>", type_name(store, member->type))
+                           : member->is_base ? pool_format(&store->pool, "<%s>", type_name(member->type))
                                              : pool_format(&store->pool, "<anonymous at %" PRId64 ">", member->offset);
-        struct item item = {member, name, member_alignment(store, plan->type, member), .first_bit = member->first_bit};
+        struct item item = {member, name, member_alignment(plan->type, member), .first_bit = member->first_bit};
         if (!name || !vector_push(&plan->items, item))
             return false;
     }
@@ -148,23 +131,23 @@ static void place(struct reordering *plan, struct item *run)
     }
 }
 
-static int64_t size_of_layout(struct type_store *store, const struct reordering *plan, int64_t end_bit)
+static int64_t size_of_layout(const struct reordering *plan, int64_t end_bit)
 {
-    return (int64_t)align_up((end_bit + 7) / 8, type_alignment(store, plan->type));
+    return (int64_t)align_up((end_bit + 7) / 8, type_alignment(plan->type));
 }
 
 // Packing, unnamed bit-fields and reused padding are not in the DWARF, so only a layout that the usual rules give back
 // can be predicted in another order.
-static bool follows_usual_rules(struct type_store *store, const struct reordering *plan)
+static bool follows_usual_rules(const struct reordering *plan)
 {
     int64_t end_bit = 0;
     vector_each (item, &plan->items) {
         if (next_position(item, end_bit) != item->member->first_bit ||
-            item->alignment < type_alignment(store, item->member->type))
+            item->alignment < type_alignment(item->member->type))
             return false;
         end_bit = member_end_bit(item->member);
     }
-    return size_of_layout(store, plan, end_bit) == plan->type->size && plan->items.count <= MOST_MEMBERS;
+    return size_of_layout(plan, end_bit) == plan->type->size && plan->items.count <= MOST_MEMBERS;
 }
 
 // The run of a group that wastes least if it comes next; of those, the most aligned. It must end by `limit`.
@@ -212,10 +195,13 @@ static bool add_lines(const struct reordering *plan, const struct item *item, li
     for (const struct field_use *use = plan->uses; item->is_hot && use < plan->uses + plan->use_count; use++) {
         if (!is_use_of(plan, item, use))
             continue;
-        bool is_whole = (strstr(use->field, "[]") && !is_flexible(plan, item)) || item->member->bit_size;
-        int64_t first = item->first_bit / 8 + (is_whole ? 0 : use->offset - item->member->offset);
-        int64_t last =
-            is_whole ? (item->first_bit + bit_size_of(item) - 1) / 8 : first + (use->size > 0 ? use->size - 1 : 0);
+        const struct typing *typing = use->typing;
+        int64_t first = item->first_bit / 8, last = (item->first_bit + bit_size_of(item) - 1) / 8;
+        bool may_be_anywhere = item->member->bit_size || (typing->has_unknown_index && !is_flexible(plan, item));
+        if (!may_be_anywhere) {
+            first += typing->type_offset - item->member->offset;
+            last = first + (typing->field_size > 0 ? typing->field_size - 1 : 0);
+        }
         for (uint64_t key = first / plan->line_size, count = 0;
              (int64_t)key <= last / plan->line_size && count < MOST_LINES_OF_MEMBER; key++, count++) {
             struct line *line = map_put(lines, &key);
@@ -273,7 +259,7 @@ static void describe_present(struct type_store *store, const struct reordering *
 
 static void describe_order(struct type_store *store, const struct reordering *plan, struct advice *advice)
 {
-    int64_t lines = count_lines(plan, NULL), size = size_of_layout(store, plan, plan->end_bit);
+    int64_t lines = count_lines(plan, NULL), size = size_of_layout(plan, plan->end_bit);
     if (lines > advice->lines_before || (lines == advice->lines_before && size >= plan->type->size))
         return;
     LOCAL_TEXT(names);
@@ -307,19 +293,19 @@ static const char *summarise(struct type_store *store, const struct reordering *
     return keep(store, &summary);
 }
 
-bool layout_advise(struct analysis *analysis, struct type *type, const struct field_use *uses, size_t use_count,
-                   int64_t line_size, struct advice *advice, struct task *task)
+bool layout_advise(struct type *type, const struct field_use *uses, size_t use_count, int64_t line_size,
+                   struct advice *advice, struct task *task)
 {
-    struct type_store *store = &analysis->store;
-    store->catalog.task = task;
+    struct type_store *store = type->store;
+    store->task = task;
     struct reordering plan CLEANUP(plan_free) = {
         .type = type, .line_size = line_size, .uses = uses, .use_count = use_count};
     *advice = (struct advice){.lines_after = UNKNOWN, .size_after = UNKNOWN};
-    type_alignment(store, type); // reads the nested members too
+    type_alignment(type); // reads the nested members too
     if (type->kind != TYPE_STRUCT || !list_items(store, &plan))
         return false;
     describe_present(store, &plan, advice);
-    bool is_predictable = follows_usual_rules(store, &plan);
+    bool is_predictable = follows_usual_rules(&plan);
     if (is_predictable) {
         reorder(&plan);
         describe_order(store, &plan, advice);

@@ -4,8 +4,8 @@
 #include "types/layout.h"
 
 struct field_use {
-    int64_t offset, size, loads, stores;
-    const char *field; // as in a typing
+    const struct typing *typing;
+    int64_t loads, stores;
 };
 
 // Lists are of the struct's own members, joined by ", ". Lines are counted for an object that starts on a line.
@@ -19,5 +19,5 @@ struct advice {
 };
 
 // False for a union, or if memory ran out.
-bool layout_advise(struct analysis *analysis, struct type *type, const struct field_use *uses, size_t use_count,
-                   int64_t line_size, struct advice *advice, struct task *task);
+bool layout_advise(struct type *type, const struct field_use *uses, size_t use_count, int64_t line_size,
+                   struct advice *advice, struct task *task);

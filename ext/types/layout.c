@@ -1,53 +1,20 @@
 #include "types/layout.h"
 
-#include "dataflow/analysis_state.h"
+#include "types/path.h"
+#include "types/source.h"
 
 enum { MOST_ROWS = 100000 };
 
-// A cheap test, before the qualified name is built. A backslash may stand for a byte that is not printable.
-static bool may_be_named(struct named_die *entry, const char *name)
+bool layout_named_types(struct type_store *store, const char *name, type_list *types, struct task *task)
 {
-    const char *bare_name = dwarf_diename(&entry->die);
-    return !name || (bare_name && (ends_with(name, bare_name) || strchr(name, '\\')));
-}
-
-bool layout_named_types(struct analysis *analysis, const char *name, type_list *types, struct task *task)
-{
-    struct type_store *store = &analysis->store;
-    store->catalog.task = task;
-    const struct index *index = catalog_index(&store->catalog, NULL, true);
-    for (size_t i = 0; index && i < index->entries.count; i++) {
-        struct named_die *entry = &index->entries.items[i];
-        if (dwarf_tag(&entry->die) == DW_TAG_variable || !may_be_named(entry, name))
-            continue;
-        struct type *type = type_from_die(store, &entry->die);
-        if (!task_continues(task, "reading types", (double)i / (double)index->entries.count))
+    store->task = task;
+    store->source->named_structs(store, name, types);
+    vector_each (type, types) {
+        if (!task_continues(task, "reading types", (double)(type - types->items) / (double)types->count))
             return false;
-        if (is_aggregate(type) && type_id(store, type))
-            (void)vector_push(types, type);
+        type_id(*type);
     }
     return task_ok(task);
-}
-
-struct type *layout_met_type(struct analysis *analysis, int64_t id)
-{
-    return pointer_map_get(&analysis->met_types, id);
-}
-
-bool layout_has_name(const struct type *type)
-{
-    return type->bare_name;
-}
-
-// These two were worked out when the type was listed or met.
-const char *layout_type_name(const struct type *type)
-{
-    return type->name;
-}
-
-int64_t layout_type_id(const struct type *type)
-{
-    return type->id;
 }
 
 struct lister {
@@ -66,7 +33,7 @@ static const char *field_of(struct lister *lister, struct member *member)
     if (member->name)
         text_add(&lister->field, member->name);
     else if (member->is_base)
-        text_format(&lister->field, "<%s>", type_name(lister->store, member->type));
+        text_format(&lister->field, "<%s>", type_name(member->type));
     else
         text_add(&lister->field, member->type->kind == TYPE_UNION ? "<union>" : "<struct>");
     const char *field = pool_printable(&lister->store->pool, text_string(&lister->field));
@@ -78,14 +45,13 @@ static const char *field_of(struct lister *lister, struct member *member)
 static void list_member(struct lister *lister, struct type *type, struct member *member,
                         const struct member_row *parent)
 {
-    struct type_store *store = lister->store;
     struct type *element = innermost_element(member->type);
     size_t start = lister->field.count;
     struct member_row row = {.typing = parent->typing,
                              .parent_id = parent->typing.member_id,
                              .ordinal = (int64_t)lister->rows->count,
                              .depth = parent->depth + 1,
-                             .alignment = member_alignment(store, type, member),
+                             .alignment = member_alignment(type, member),
                              .bit_offset = member->bit_size ? member->first_bit - member->offset * 8 : UNKNOWN,
                              .bit_size = member->bit_size ? member->bit_size : UNKNOWN,
                              .hole_after = member_hole_after(type, member),
@@ -96,8 +62,7 @@ static void list_member(struct lister *lister, struct type *type, struct member 
     typing->field = field_of(lister, member);
     typing->type_offset += member->offset;
     typing->field_size = member->type->size;
-    typing->field_type = dwarf_tag(&member->die) == DW_TAG_variant_part ? type_name(store, member->type)
-                                                                        : declared_type_name(store, &member->die, 0);
+    typing->field_type = member_type_name(type, member, 0);
     if (vector_push(lister->rows, row) && !row.is_leaf) {
         for (const struct type *array = member->type; array != element; array = array->element)
             text_add(&lister->field, "[]");
@@ -108,20 +73,21 @@ static void list_member(struct lister *lister, struct type *type, struct member 
 
 static void list_members(struct lister *lister, struct type *type, const struct member_row *parent)
 {
-    type_read_members(lister->store, type);
+    type_read_members(type);
     for (size_t i = 0; i < type->member_count && parent->depth < LONGEST_PATH && lister->rows->count < MOST_ROWS; i++)
         list_member(lister, type, &type->members[i], parent);
 }
 
-bool layout_members(struct analysis *analysis, struct type *type, member_rows *rows, struct task *task)
+bool layout_members(struct type *type, member_rows *rows, struct task *task)
 {
-    struct type_store *store = &analysis->store;
-    store->catalog.task = task;
+    struct type_store *store = type->store;
+    store->task = task;
     struct lister lister = {store, rows, {0}};
-    struct member_row root = {.typing = {.type = type_name(store, type),
-                                         .type_id = type_id(store, type),
+    struct member_row root = {.typing = {.type = type_name(type),
+                                         .type_id = type_id(type),
                                          .member_id = UNKNOWN,
-                                         .type_size = type->size},
+                                         .type_size = type->size,
+                                         .model = type},
                               .depth = -1};
     rows->count = 0;
     list_members(&lister, type, &root);

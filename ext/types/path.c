@@ -1,11 +1,12 @@
 #include "types/path.h"
 
+#include "base/cursor.h"
+
 #include <inttypes.h>
 
 enum { MOST_VISITS = 2000 };
 
 struct path_search {
-    struct type_store *store;
     const struct probe *probe;
     struct paths *paths;
     struct path path;
@@ -25,10 +26,9 @@ static int evidence_for(const struct path_search *search, struct type *leaf)
 {
     const struct probe *probe = search->probe;
     int score = 0;
-    if (probe->enclosed && path_step_into(search->store, &search->path, probe->enclosed))
+    if (probe->enclosed && path_step_into(&search->path, probe->enclosed))
         score += 64;
-    if (leaf->kind == TYPE_POINTER && probe->pointee &&
-        type_equals(search->store, type_target(search->store, leaf), probe->pointee))
+    if (leaf->kind == TYPE_POINTER && probe->pointee && type_equals(type_target(leaf), probe->pointee))
         score += 4;
     if (leaf->kind == TYPE_POINTER && (probe->is_dereferenced || probe->pointee))
         score += 2;
@@ -115,9 +115,9 @@ static void search_array(struct path_search *search, struct type *array, struct 
         return;
     if (!runs_on && at.stride >= (uint64_t)array->size && array->count > 1)
         return;
-    if (element->kind < TYPE_ARRAY && search->probe->size > size && !may_span_elements(search->probe, at, is_inside))
+    if (!has_parts(element) && search->probe->size > size && !may_span_elements(search->probe, at, is_inside))
         return;
-    bool is_scalar_by_bytes = element->kind < TYPE_ARRAY && search->probe->size == size && is_inside;
+    bool is_scalar_by_bytes = !has_parts(element) && search->probe->size == size && is_inside;
     if (at.stride % size && !is_scalar_by_bytes)
         inner.stride = greatest_divisor(at.stride, size);
     search_step(search, NULL, element, UNKNOWN, inner);
@@ -132,7 +132,7 @@ static uint64_t bits_of(const struct path_search *search, const struct member *m
     end = end > width ? width : end;
     if (!member->bit_size || first >= end)
         return 0;
-    return low_bits(end - first) << (search->store->catalog.binary->big_endian ? width - end : first);
+    return low_bits(end - first) << (member->type->store->big_endian ? width - end : first);
 }
 
 static bool search_bit_fields(struct path_search *search, struct type *type, struct position at, uint64_t wanted)
@@ -150,7 +150,7 @@ static bool search_bit_fields(struct path_search *search, struct type *type, str
 
 static void search_members(struct path_search *search, struct type *type, struct position at)
 {
-    type_read_members(search->store, type);
+    type_read_members(type);
     bool is_union = type->kind == TYPE_UNION, has_plain_member = false;
     if (search_bit_fields(search, type, at, search->probe->bits) && !is_union)
         return;
@@ -160,10 +160,10 @@ static void search_members(struct path_search *search, struct type *type, struct
         inner.offset -= member->offset;
         inner.is_last = at.is_last && (is_union || i + 1 == type->member_count);
         bool is_inside = inner.offset >= 0 && inner.offset < member->type->size;
-        bool is_near = member->type->kind >= TYPE_ARRAY &&
-                       (at.stride ? inner.offset >= -256 - innermost_element(member->type)->size &&
-                                        (inner.is_last || inner.offset < 2 * member->type->size + 256)
-                                  : inner.is_last && inner.offset >= 0);
+        bool is_near =
+            has_parts(member->type) && (at.stride ? inner.offset >= -256 - innermost_element(member->type)->size &&
+                                                        (inner.is_last || inner.offset < 2 * member->type->size + 256)
+                                                  : inner.is_last && inner.offset >= 0);
         if (member->bit_size || !(is_inside || is_near))
             continue;
         has_plain_member |= is_inside;
@@ -220,10 +220,9 @@ static void drop_longer_names(struct paths *paths)
             }
 }
 
-bool paths_find(struct type_store *store, struct type *type, const struct probe *probe, struct paths *paths)
+bool paths_find(struct type *type, const struct probe *probe, struct paths *paths)
 {
     struct path_search search; // the path is left unset, for speed
-    search.store = store;
     search.probe = probe;
     search.paths = paths;
     search.path.length = search.visits = 0;
@@ -249,10 +248,10 @@ unsigned paths_shared_length(const struct paths *paths)
     return length;
 }
 
-const struct path_step *path_step_into(struct type_store *store, const struct path *path, struct type *inner)
+const struct path_step *path_step_into(const struct path *path, struct type *inner)
 {
     for (unsigned i = 0; i < path->length; i++)
-        if (type_equals(store, path->steps[i].type, inner))
+        if (type_equals(path->steps[i].type, inner))
             return &path->steps[i];
     return NULL;
 }

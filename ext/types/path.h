@@ -46,11 +46,11 @@ struct paths {
 };
 
 // False if no member is there: in padding, outside the type, or with a stride that no array explains.
-bool paths_find(struct type_store *store, struct type *type, const struct probe *probe, struct paths *paths);
+bool paths_find(struct type *type, const struct probe *probe, struct paths *paths);
 // How many steps all the paths begin with.
 unsigned paths_shared_length(const struct paths *paths);
 // The step at which a path enters `inner`, or NULL.
-const struct path_step *path_step_into(struct type_store *store, const struct path *path, struct type *inner);
+const struct path_step *path_step_into(const struct path *path, struct type *inner);
 // Appends steps `from` up to `to`, as in `a.b[3].c`.
 void path_spell(const struct path *path, unsigned from, unsigned to, struct text *text);
 // The id of a member, from that of its parent or its type.

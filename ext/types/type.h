@@ -1,10 +1,18 @@
-// DWARF types without their typedefs and qualifiers, each read once and only as deep as it is used.
+// The model of a program's types, free of any debug format. A type here has no typedefs or qualifiers, and a function
+// is a type too. Types come from a source (source.h) and belong to a store. Each is read once, and only as deep as it
+// is used: a struct's members and a pointer's target are fetched when they are first asked for.
+//
+// One C struct is described again by every unit that includes it, so compare types with type_equals, and not by
+// address. That also works between stores.
 #pragma once
 
-#include "dwarf/catalog.h"
+#include "base/task.h"
 
 // No object is larger, so sizes and offsets can be added and turned into bits without overflow.
 #define LARGEST_OBJECT (1LL << 48)
+
+// Bounds every walk through types or their descriptions, which a damaged file can make circular.
+enum { MOST_NESTING = 48 };
 
 enum type_kind {
     TYPE_VOID,
@@ -19,66 +27,104 @@ enum type_kind {
 
 struct member {
     const char *name; // NULL for an anonymous member or a base class
-    Dwarf_Die die;
     struct type *type;
-    int64_t offset; // of a bit-field: that of its storage unit
-    int64_t first_bit,
-        bit_size; // from the start of the struct, in memory order; the size is 0 unless it is a bit-field
-    bool is_base;
+    void *origin;      // the source's own note of where it is described
+    int64_t offset;    // of a bit-field: that of its storage unit
+    int64_t first_bit; // from the start of the struct, in memory order
+    int64_t bit_size;  // 0 unless it is a bit-field
+    bool is_base, is_vtable_pointer;
+};
+
+typedef VECTOR(struct member) member_list;
+typedef VECTOR(struct type *) type_list;
+
+struct prototype {
+    struct type *result;
+    size_t parameter_count;
+    struct type *parameters[];
 };
 
 struct type {
     enum type_kind kind;
     int64_t size;
-    Dwarf_Die die, named_die; // the second is the typedef of a struct that has no tag
-    const char *bare_name;
+    const char *bare_name; // without keyword or scopes; NULL if it has none
+    struct type_store *store;
+    void *origin;         // the source's own note of where it is described
     struct type *element; // of an array; see type_target for a pointer
     int64_t count;        // of an array; 0 if it is not known
-    unsigned dimension;   // of an array within its entry
-    bool is_declaration;
+
+    // Of a struct or union.
+    bool is_declaration; // so its size and members are not known
+    bool is_opaque;      // and the code that declares it cannot access it
+
+    // Of a function.
+    bool never_returns;
+    bool is_assembly;
+    bool is_defined; // the compiler saw its code, and not only a declaration
+    bool is_copy;    // one of several that were made from one in the source
 
     // Read on first use.
+    bool has_read_members, has_sought_definition;
     struct member *members;
     size_t member_count;
-    bool has_read_members, has_sought_definition;
+    const struct prototype *prototype;
     struct type *definition;
     const char *name;
     int64_t id, alignment;
 };
 
+// The types of one binary. One thread at a time.
 struct type_store {
-    struct catalog catalog;
+    struct type_source *source;
+    struct task *task; // of the call in progress
+    bool big_endian;
     struct arena arena;
     struct pool pool;
-    pointer_map by_die, scopes;
+    pointer_map by_origin; // for the source to read each type once
     struct type void_type;
 };
 
+// The source must outlive the store.
+void type_store_init(struct type_store *store, struct type_source *source, bool big_endian);
 void type_store_free(struct type_store *store);
 
 // None of these returns NULL: what is missing or damaged is void.
-struct type *type_from_die(struct type_store *store, Dwarf_Die *die);
-// The type of a variable, member or parameter, or what a function returns.
-struct type *type_of(struct type_store *store, Dwarf_Die *die);
-// What a pointer points to. A C++ class that the unit only declares is looked for in the others.
-struct type *type_target(struct type_store *store, struct type *pointer);
+struct type *type_new(struct type_store *store, enum type_kind kind, uint64_t size, void *origin);
+// What a pointer points to.
+struct type *type_target(struct type *pointer);
+// For a struct that one unit only declares, what another defines. Otherwise the type itself.
+struct type *type_definition(struct type *type);
+// NULL unless the type is a function.
+const struct prototype *type_prototype(struct type *function);
 
-void type_read_members(struct type_store *store, struct type *type);
+void type_read_members(struct type *type);
 // A hash of the name and the layout.
-int64_t type_id(struct type_store *store, struct type *type);
-int64_t type_alignment(struct type_store *store, struct type *type);
-int64_t member_alignment(struct type_store *store, struct type *parent, struct member *member);
-// Whether two types are one, though they may come from different units.
-bool type_equals(struct type_store *store, struct type *a, struct type *b);
+int64_t type_id(struct type *type);
+int64_t type_alignment(struct type *type);
+int64_t scalar_alignment(int64_t size);
+int64_t member_alignment(struct type *parent, struct member *member);
+bool type_equals(struct type *a, struct type *b);
 
 // As a programmer writes it: `struct rq`, `class std::mutex`, `char *`.
-const char *type_name(struct type_store *store, struct type *type);
-// The declared type of a variable or member, with its typedefs and without its first `indexes` array dimensions.
-const char *declared_type_name(struct type_store *store, Dwarf_Die *die, unsigned indexes);
+const char *type_name(struct type *type);
+// As the member is declared, with its typedefs, and without its first `indexes` array dimensions.
+const char *member_type_name(struct type *parent, const struct member *member, unsigned indexes);
+
+// A size or an offset from a file. One that no object can have counts as 0.
+static inline int64_t bounded(uint64_t number)
+{
+    return number < LARGEST_OBJECT ? (int64_t)number : 0;
+}
 
 static inline bool is_aggregate(const struct type *type)
 {
-    return type->kind >= TYPE_STRUCT;
+    return type->kind == TYPE_STRUCT || type->kind == TYPE_UNION;
+}
+
+// Whether it is made of members or elements.
+static inline bool has_parts(const struct type *type)
+{
+    return type->kind == TYPE_ARRAY || is_aggregate(type);
 }
 
 static inline struct type *innermost_element(struct type *type)

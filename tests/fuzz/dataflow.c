@@ -1,4 +1,5 @@
 // An ELF file with DWARF: types its accesses, and lists and reorders its types. Seed it with small shared libraries.
+#include "dataflow/analysis.h"
 #include "types/advice.h"
 
 #include <assert.h>
@@ -27,14 +28,11 @@ static void lay_out_types(struct analysis *analysis, struct task *task)
     type_list types AUTO_FREE = {0};
     member_rows members AUTO_FREE = {0};
     struct advice advice;
-    layout_named_types(analysis, NULL, &types, task);
-    for (size_t i = 0; i < types.count && i < MOST_TYPES && layout_members(analysis, types.items[i], &members, task);
-         i++) {
+    analysis_named_types(analysis, NULL, &types, task);
+    for (size_t i = 0; i < types.count && i < MOST_TYPES && layout_members(types.items[i], &members, task); i++) {
         const struct typing *last = members.count ? &vector_last(&members)->typing : NULL;
         if (last && last->field)
-            layout_advise(analysis, types.items[i],
-                          &(struct field_use){last->type_offset, last->field_size, 1, 1, last->field}, 1, 64, &advice,
-                          task);
+            layout_advise(types.items[i], &(struct field_use){last, 1, 1}, 1, 64, &advice, task);
     }
 }
 

@@ -1,5 +1,4 @@
 // For each sampled struct, what its layout costs and a better order for its members.
-#include "counts/known_types.h"
 #include "counts/sample_counts.h"
 #include "sql/table.h"
 #include "types/advice.h"
@@ -33,16 +32,13 @@ static bool add_use(sampled_types *types, const struct data_type_count *count)
         return false;
     type->row = (struct advice_row){typing->type, typing->type_id, typing->type_size, type->row.loads + count->loads,
                                     .stores = type->row.stores + count->stores};
-    return vector_push(&type->uses,
-                       (struct field_use){typing->type_offset, typing->field_size == UNKNOWN ? 1 : typing->field_size,
-                                          count->loads, count->stores, typing->field});
+    return vector_push(&type->uses, (struct field_use){typing, count->loads, count->stores});
 }
 
 static bool build_advice(struct recording *recording, struct rows *rows, struct task *task)
 {
     const struct rows *counts = recording_rows(recording, &data_type_counts, task);
     sampled_types types CLEANUP(sampled_types_free) = {0};
-    struct known_type known;
     if (!counts)
         return false;
     rows_each (const struct data_type_count, count, counts)
@@ -51,9 +47,8 @@ static bool build_advice(struct recording *recording, struct rows *rows, struct 
     vector_each (type, &types) {
         if (!task_continues(task, "ordering members", -1))
             return false;
-        if (recording_met_type(recording, type->row.type_id, &known) &&
-            layout_advise(known.analysis, known.type, type->uses.items, type->uses.count, recording->cacheline_size,
-                          &type->row.advice, task))
+        if (layout_advise(type->uses.items->typing->model, type->uses.items, type->uses.count,
+                          recording->cacheline_size, &type->row.advice, task))
             rows_add(rows, type->row);
     }
     return task_ok(task);

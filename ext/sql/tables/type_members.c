@@ -4,7 +4,7 @@
 
 struct member_scan {
     struct scan scan;
-    known_types types;
+    type_list types;
     size_t next_type, next_member;
     member_rows members;
 };
@@ -24,11 +24,10 @@ static bool next_member(struct scan *scan)
         if (own->next_type == own->types.count ||
             !task_continues(scan->task, "listing members", (double)own->next_type / (double)own->types.count))
             return false;
-        const struct known_type *known = &own->types.items[own->next_type++];
+        struct type *type = own->types.items[own->next_type++];
         own->next_member = own->members.count = 0;
-        if (scan_allows(scan, "type_id", integer_cell(layout_type_id(known->type))) &&
-            scan_allows(scan, "type", text_cell(layout_type_name(known->type))) &&
-            !layout_members(known->analysis, known->type, &own->members, scan->task))
+        if (scan_allows(scan, "type_id", integer_cell(type->id)) && scan_allows(scan, "type", text_cell(type->name)) &&
+            !layout_members(type, &own->members, scan->task))
             return false;
     }
     scan->row = &own->members.items[own->next_member++];

@@ -1,5 +1,5 @@
 // The names of types, in the syntax of C declarations.
-#include "types/type.h"
+#include "dwarf/reader.h"
 
 #include <inttypes.h>
 
@@ -13,18 +13,18 @@ struct unit_scopes {
 
 static const struct unit_scopes *scopes_within(struct type_store *store, Dwarf_Die *parent)
 {
-    struct unit_scopes *list = pointer_map_get(&store->scopes, die_key(parent));
+    struct unit_scopes *list = pointer_map_get(&source_of(store)->scopes, die_key(parent));
     if (list)
         return list;
     LOCAL_VECTOR(struct placed_die, children);
     die_each_child (child, parent)
         (void)vector_push(&children, (struct placed_die){die_key(&child), child});
-    list = arena_allocate(&store->arena, sizeof *list + children.count * sizeof *children.items);
+    list = arena_allocate(&source_of(store)->arena, sizeof *list + children.count * sizeof *children.items);
     if (!list)
         return NULL;
     vector_each (child, &children)
         list->items[list->count++] = *child;
-    pointer_map_set(&store->scopes, die_key(parent), list);
+    pointer_map_set(&source_of(store)->scopes, die_key(parent), list);
     return list;
 }
 
@@ -113,7 +113,7 @@ static void add_parameters(struct speller speller, Dwarf_Die *function, struct t
 static void add_dimensions(struct speller *speller, Dwarf_Die *array, struct text *declarator)
 {
     struct type *type = type_from_die(speller->store, array);
-    for (; type->kind == TYPE_ARRAY && type->die.addr == array->addr; type = type->element) {
+    for (; type->kind == TYPE_ARRAY && origin_of(type)->die.addr == array->addr; type = type->element) {
         if (speller->skipped_dimensions)
             speller->skipped_dimensions--;
         else
@@ -144,8 +144,9 @@ static void spell(struct speller speller, Dwarf_Die *die, const char *declarator
     struct type *type = tag ? type_from_die(speller.store, die) : NULL;
     bool is_qualifier = tag == DW_TAG_const_type || tag == DW_TAG_volatile_type || tag == DW_TAG_restrict_type ||
                         tag == DW_TAG_atomic_type;
-    bool hides_typedef = tag == DW_TAG_typedef && type->named_die.addr != die->addr &&
-                         (!speller.keeps_typedefs || speller.skipped_dimensions);
+    bool names_struct = tag == DW_TAG_typedef && type->origin && origin_of(type)->named_die.addr == die->addr;
+    bool hides_typedef =
+        tag == DW_TAG_typedef && !names_struct && (!speller.keeps_typedefs || speller.skipped_dimensions);
     if (is_qualifier || hides_typedef) {
         if (tag == DW_TAG_const_type && speller.keeps_typedefs && innermost_element(type)->kind != TYPE_POINTER &&
             !ends_with(text_string(speller.name), "const "))
@@ -170,26 +171,16 @@ static void spell(struct speller speller, Dwarf_Die *die, const char *declarator
     spell_target(speller, die, text_string(&outer), depth);
 }
 
-static const char *finish(struct type_store *store, const struct text *name)
+void spell_type(struct type *type, struct text *name)
 {
-    const char *kept = pool_printable(&store->pool, text_string(name));
-    return kept ? kept : "";
+    struct type_origin *origin = origin_of(type);
+    spell((struct speller){type->store, name, origin->dimension, false}, &origin->named_die, "", 0);
 }
 
-const char *type_name(struct type_store *store, struct type *type)
+void spell_member_type(struct type *parent, const struct member *member, unsigned indexes, struct text *name)
 {
-    if (!type->name) {
-        LOCAL_TEXT(name);
-        spell((struct speller){store, &name, type->dimension, false}, type->named_die.addr ? &type->named_die : NULL,
-              "", 0);
-        type->name = finish(store, &name);
-    }
-    return type->name;
-}
-
-const char *declared_type_name(struct type_store *store, Dwarf_Die *die, unsigned indexes)
-{
-    LOCAL_TEXT(name);
-    spell_target((struct speller){store, &name, indexes, true}, die, "", 0);
-    return finish(store, &name);
+    if (dwarf_tag(member->origin) == DW_TAG_variant_part)
+        text_add(name, type_name(member->type));
+    else
+        spell_target((struct speller){parent->store, name, indexes, true}, member->origin, "", 0);
 }

@@ -1,0 +1,105 @@
+#include "dwarf/source.h"
+
+#include "dwarf/reader.h"
+
+_Static_assert(offsetof(struct dwarf_source, operations) == 0, "source_of converts one pointer to the other");
+
+static void free_source(struct type_source *operations)
+{
+    struct dwarf_source *source = (struct dwarf_source *)operations;
+    catalog_free(&source->catalog);
+    arena_free(&source->arena);
+    map_free(&source->units);
+    map_free(&source->scopes);
+    free(source);
+}
+
+static struct type *read_target(struct type *pointer)
+{
+    return type_of(pointer->store, &origin_of(pointer)->die);
+}
+
+static struct type *read_prototype(struct type *function, type_list *parameters)
+{
+    Dwarf_Die *die = &origin_of(function)->die;
+    die_each_child (child, die)
+        if (dwarf_tag(&child) == DW_TAG_formal_parameter)
+            (void)vector_push(parameters, type_of(function->store, &child));
+    return type_of(function->store, die);
+}
+
+static void find_structs_with_bare_name(struct type_store *store, const char *bare_name, type_list *types)
+{
+    const struct index *index = catalog_index(catalog_of(store), NULL, false);
+    for (struct named_die *entry = index_find(index, NAMES_OF_STRUCTS, bare_name); entry;
+         entry = index_earlier(index, entry))
+        (void)vector_push(types, type_from_die(store, &entry->die));
+}
+
+// A cheap test, before the qualified name is built. A backslash may stand for a byte that is not printable.
+static bool may_be_named(struct named_die *entry, const char *name)
+{
+    const char *bare_name = dwarf_diename(&entry->die);
+    return !name || (bare_name && (ends_with(name, bare_name) || strchr(name, '\\')));
+}
+
+static void find_named_structs(struct type_store *store, const char *name, type_list *types)
+{
+    const struct index *index = catalog_index(catalog_of(store), NULL, true);
+    for (size_t i = 0; index && i < index->entries.count; i++) {
+        struct named_die *entry = &index->entries.items[i];
+        if (dwarf_tag(&entry->die) == DW_TAG_variable || !may_be_named(entry, name))
+            continue;
+        struct type *type = type_from_die(store, &entry->die);
+        if (!task_continues(store->task, "reading types", -1))
+            return;
+        if (is_aggregate(type))
+            (void)vector_push(types, type);
+    }
+}
+
+static struct type *find_common_struct(struct type_store *store, struct source_unit *unit, const char *bare_name)
+{
+    struct named_die *entry = unit ? catalog_common_struct(catalog_of(store), &unit->die, bare_name) : NULL;
+    return entry ? type_from_die(store, &entry->die) : NULL;
+}
+
+static struct type *find_function_at(struct type_store *store, uint64_t address)
+{
+    Dwarf_Die die;
+    return binary_function_at(catalog_of(store)->binary, address, &die) ? type_from_die(store, &die) : NULL;
+}
+
+static struct type *find_function_named(struct type_store *store, struct source_unit *unit, const char *name)
+{
+    const struct index *index = unit ? catalog_index(catalog_of(store), &unit->die, false) : NULL;
+    struct named_die *entry = index_find(index, NAMES_OF_FUNCTIONS, name);
+    return entry ? type_from_die(store, &entry->die) : NULL;
+}
+
+struct type_source *dwarf_source_create(struct binary *binary)
+{
+    struct dwarf_source *source = memory_zeroed(1, sizeof *source);
+    if (!source)
+        return NULL;
+    source->catalog.binary = binary;
+    source->operations = (struct type_source){
+        .free = free_source,
+        .read_target = read_target,
+        .read_members = read_members,
+        .read_prototype = read_prototype,
+        .spell = spell_type,
+        .spell_member = spell_member_type,
+        .stated_alignment = read_stated_alignment,
+        .structs_with_bare_name = find_structs_with_bare_name,
+        .named_structs = find_named_structs,
+        .common_struct = find_common_struct,
+        .unit_at = find_unit_at,
+        .function_at = find_function_at,
+        .function_named = find_function_named,
+        .read_body = read_body,
+        .variable_at = find_variable_at,
+        .variable_named = find_variable_named,
+    };
+    return &source->operations;
+}

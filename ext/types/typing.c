@@ -1,0 +1,104 @@
+#include "types/typing.h"
+
+#include "types/path.h"
+
+// Spells the steps that the paths do not share as `{a|b.c}`.
+static void spell_alternatives(const struct paths *paths, unsigned shared, struct text *field)
+{
+    text_add(field, field->count ? ".{" : "{");
+    for (const struct path *path = paths->items; path < paths->items + paths->count; path++) {
+        text_add(field, path == paths->items ? "" : "|");
+        path_spell(path, shared, path->length, field);
+    }
+    text_add(field, paths->has_more ? "|...}" : "}");
+}
+
+// The last member on a path, and how many array indexes follow it.
+struct last_member {
+    struct type *parent;
+    struct member *member; // NULL if the path has none
+    unsigned indexes;
+};
+
+// Sets the offset and id of the member that steps `from` up to `to` lead to.
+static struct last_member follow_path(const struct path *path, unsigned from, unsigned to, struct typing *typing)
+{
+    struct last_member last = {0};
+    struct type *type = typing->model;
+    int64_t id = typing->type_id;
+    for (const struct path_step *step = path->steps + from; step < path->steps + to; step++) {
+        if (step->member) {
+            last = (struct last_member){type, step->member, 0};
+            id = member_id_within(id, type, step->member);
+            typing->member_id = id;
+            typing->type_offset += step->member->offset;
+        } else {
+            last.indexes++;
+            typing->type_offset += step->index == UNKNOWN ? 0 : step->index * step->type->size;
+        }
+        type = step->type;
+    }
+    return last;
+}
+
+// `first` is the step at which the paths enter the typing's type.
+static void note_what_paths_pass(struct type_store *store, const struct paths *paths, unsigned first,
+                                 struct typing *typing)
+{
+    uint32_t bit_fields[MOST_PATHS];
+    for (const struct path *path = paths->items; path < paths->items + paths->count; path++) {
+        const struct member *own = first < path->length ? path->steps[first].member : NULL;
+        if (own && own->bit_size)
+            bit_fields[typing->bit_field_count++] = own - typing->model->members;
+        for (unsigned i = first; i < path->length; i++)
+            typing->has_unknown_index |= !path->steps[i].member && path->steps[i].index == UNKNOWN;
+    }
+    if (typing->bit_field_count)
+        typing->bit_fields = arena_copy(&store->arena, bit_fields, typing->bit_field_count * sizeof *bit_fields);
+    if (!typing->bit_fields)
+        typing->bit_field_count = 0;
+}
+
+static const char *spell_variable(struct type_store *store, const char *variable, const struct path *path,
+                                  unsigned indexes)
+{
+    LOCAL_TEXT(text);
+    text_add(&text, variable);
+    path_spell(path, 0, indexes, &text);
+    return pool_printable(&store->pool, text_string(&text));
+}
+
+bool typing_describe(struct type_store *store, struct type *type, const char *variable, const struct probe *probe,
+                     struct typing *typing)
+{
+    struct paths paths;
+    if (!paths_find(type, probe, &paths))
+        return false;
+    // An array variable is reported as its element type, with the index on the variable's name.
+    const struct path *path = paths.items;
+    unsigned first = 0, shared = paths_shared_length(&paths);
+    while (first < shared && !path->steps[first].member)
+        type = path->steps[first++].type;
+    *typing = (struct typing){.type = type_name(type),
+                              .type_id = type_id(type),
+                              .member_id = UNKNOWN,
+                              .type_size = type->size,
+                              .model = type};
+    if (variable)
+        typing->variable = spell_variable(store, variable, path, first);
+    note_what_paths_pass(store, &paths, first, typing);
+
+    LOCAL_TEXT(field);
+    struct last_member last = follow_path(path, first, shared, typing);
+    path_spell(path, first, shared, &field);
+    if (paths.count > 1) {
+        spell_alternatives(&paths, shared, &field);
+        typing->type_offset += shared ? path->steps[shared - 1].within : probe->offset;
+        typing->field_size = probe->size ? probe->size : UNKNOWN;
+    } else {
+        typing->field_type = last.member ? member_type_name(last.parent, last.member, last.indexes) : typing->type;
+        typing->field_size = path_end(path, type)->size;
+    }
+    typing->field = field.count ? pool_printable(&store->pool, field.items) : NULL;
+    return true;
+}

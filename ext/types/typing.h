@@ -1,0 +1,29 @@
+// What users are told about one access: the outermost type known, and the path to the member within it.
+#pragma once
+
+#include "base/memory.h"
+
+// What is not known is NULL or UNKNOWN. Exactly one of `type` and `type_reason` is set.
+struct typing {
+    const char *type, *field, *type_reason, *field_type, *variable;
+    int64_t type_offset, type_id, member_id, type_size, field_size;
+
+    struct type *model;         // what `type` names
+    bool has_unknown_index;     // `field` has a `[]`
+    unsigned bit_field_count;   // of the type's own bit-fields, those that the access may be to
+    const uint32_t *bit_fields; // their positions among its members
+};
+
+#define UNTYPED(reason)                                                                                                \
+    {                                                                                                                  \
+        .type_reason = (reason), .type_offset = UNKNOWN, .type_id = UNKNOWN, .member_id = UNKNOWN,                     \
+        .type_size = UNKNOWN, .field_size = UNKNOWN                                                                    \
+    }
+
+struct type_store;
+struct probe;
+
+// Describes an access within `type`, which is that of `variable` if that is not NULL. Its text is kept in `store`.
+// False if no member suits the access.
+bool typing_describe(struct type_store *store, struct type *type, const char *variable, const struct probe *probe,
+                     struct typing *typing);
