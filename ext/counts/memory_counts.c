@@ -22,7 +22,7 @@ ASSERT_KEY(struct data_source_key, source, data);
 
 bool recording_may_have_memory_samples(struct recording *recording, struct task *task)
 {
-    return recording_has_field(recording, PERF_SAMPLE_DATA_SRC) || recording_trace(recording, AUXTRACE_ARM_SPE, task);
+    return recording_has_field(recording, PERF_SAMPLE_DATA_SRC) || recording_trace(recording, TRACE_OF_SAMPLES, task);
 }
 
 ALWAYS_INLINE void count_sources(struct sample_stream *stream, struct map *entries, bool by_data)

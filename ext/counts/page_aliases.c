@@ -35,8 +35,8 @@ static void count_pages(struct sample_stream *stream, struct map *entries, struc
     }
 }
 
-// SPE gives physical addresses in all of its records or in none.
-static bool spe_has_physical_addresses(struct recording *recording, struct task *task)
+// A trace gives physical addresses in all of its samples or in none.
+static bool trace_has_physical_addresses(struct recording *recording, struct task *task)
 {
     struct sample_stream stream CLEANUP(sample_stream_close);
     sample_stream_open(&stream, recording, (struct slice){FIRST_TRACE_ID, UINT64_MAX}, task);
@@ -52,7 +52,7 @@ static bool may_have_aliases(struct recording *recording, struct task *task)
         vector_each (mapping, &(*space)->layers[LAYER_MAPPED].mappings)
             if (mapping->is_shared)
                 return true;
-    return recording_has_field(recording, PERF_SAMPLE_PHYS_ADDR) || spe_has_physical_addresses(recording, task);
+    return recording_has_field(recording, PERF_SAMPLE_PHYS_ADDR) || trace_has_physical_addresses(recording, task);
 }
 
 bool page_aliases_find(page_aliases *aliases, struct recording *recording, struct task *task)

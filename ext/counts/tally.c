@@ -1,5 +1,7 @@
 #include "counts/tally.h"
 
+#include "trace/decoder.h"
+
 enum { LEAST_CHECKPOINTS_PER_THREAD = 4 };
 
 struct counting {
@@ -102,9 +104,8 @@ bool tally_count(struct tally *tally, const struct tally_kind *kind, struct reco
     struct counting counting = {recording, kind, tally};
     if (!recording_timeline(recording, task) || (!kind->is_of_trace_only && !count_records(&counting, task)))
         return false;
-    const struct trace *trace = recording->timeline->trace;
-    return !trace->chunks.count || (trace->kind != AUXTRACE_ARM_SPE && !kind->is_of_trace_only) ||
-           count_trace(&counting, task);
+    enum trace_contents counted = kind->is_of_trace_only ? TRACE_OF_ANYTHING : TRACE_OF_SAMPLES;
+    return !trace_holds(recording->timeline->trace, counted) || count_trace(&counting, task);
 }
 
 void tally_free(struct tally *tally)

@@ -7,7 +7,7 @@
 // An entry is a key, then `measures` 64-bit sums, then anything else, which is kept from the entry's first sample.
 struct tally_kind {
     size_t key_size, measures, entry_size;
-    // Counts all of a stream, whose resolver is open and which leaves out the instructions of an ETM trace. It must
+    // Counts all of a stream, whose resolver is open and which leaves out the instructions of a trace. It must
     // not open binaries or make places, unless `is_serial`.
     void (*count)(struct sample_stream *stream, struct map *entries, struct arena *arena);
     bool is_serial, is_of_trace_only;

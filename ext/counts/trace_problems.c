@@ -6,9 +6,7 @@ void add_trace_problems(struct recording *recording, struct rows *problems)
 {
     const struct trace *trace = recording->timeline->trace;
     const char *path = pool_printable(&recording->pool, recording->file->path);
-    const char *name = trace->kind == AUXTRACE_INTEL_PT    ? "Intel PT"
-                       : trace->kind == AUXTRACE_INTEL_BTS ? "Intel BTS"
-                                                           : path;
+    const char *name = trace->decoder ? trace->decoder->name : path;
     problems_add(problems, "undecoded trace", name, trace->undecoded_bytes,
                  "the count is of bytes; only CoreSight ETM and Arm SPE are decoded, but `perf inject --itrace=i1000il "
                  "--strip` turns other trace into branch stacks");

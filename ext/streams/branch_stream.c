@@ -5,7 +5,7 @@
 bool recording_has_branches(struct recording *recording, struct task *task)
 {
     return recording_has_field(recording, PERF_SAMPLE_BRANCH_STACK) ||
-           recording_trace(recording, AUXTRACE_CORESIGHT, task) || recording_trace(recording, AUXTRACE_ARM_SPE, task);
+           recording_trace(recording, TRACE_OF_ANYTHING, task);
 }
 
 void branch_stream_open(struct branch_stream *stream, struct recording *recording, struct slice slice,
@@ -114,7 +114,7 @@ bool branch_stream_next(struct branch_stream *stream)
 {
     const struct sample *sample = &stream->samples.sample;
     struct branch *branch = &stream->branch;
-    if (stream->samples.traced && stream->samples.traced->etm)
+    if (stream->samples.traced && trace_holds(stream->samples.traced->trace, TRACE_OF_STEPS))
         return next_traced_branch(stream);
     for (;;) {
         while (!stream->entries_left) {

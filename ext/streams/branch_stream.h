@@ -15,7 +15,7 @@ struct branch_stream {
     struct branch branch;
     size_t entries_left;
 
-    // In an ETM trace:
+    // In a trace of steps:
     const struct trace_step *begun_step; // whose row for the start of the segment has been given
     int64_t cycles;
     struct call_stacks calls;

@@ -61,7 +61,7 @@ bool samples_are_independent(const struct recording *recording)
 
 bool recording_has_data_addresses(struct recording *recording, struct task *task)
 {
-    return recording_has_field(recording, PERF_SAMPLE_ADDR) || recording_trace(recording, AUXTRACE_ARM_SPE, task);
+    return recording_has_field(recording, PERF_SAMPLE_ADDR) || recording_trace(recording, TRACE_OF_SAMPLES, task);
 }
 
 bool slice_around(struct recording *recording, int64_t low, int64_t high, struct slice *slice, struct task *task)

@@ -41,7 +41,8 @@ struct sample_stream {
     MAP(struct counter_total) totals;
 
     struct trace_filter trace_filter;
-    bool has_instruction_samples; // false for those who take an ETM trace step by step, or not at all
+    bool has_instruction_samples; // false for those who take a trace step by step, or not at all
+    struct trace_gaps *gaps;      // where to count them, or NULL
     struct trace_stream *traced;
     const void *context; // see struct tally_kind
 };

@@ -1,19 +1,18 @@
 #include "streams/trace_stream.h"
 
-const struct trace *recording_trace(struct recording *recording, uint32_t kind, struct task *task)
+const struct trace *recording_trace(struct recording *recording, enum trace_contents contents, struct task *task)
 {
-    bool is_there = recording_may_have_trace(recording) && recording_timeline(recording, task) &&
-                    recording->timeline->trace->chunks.count;
-    return is_there && recording->timeline->trace->kind == kind ? recording->timeline->trace : NULL;
+    if (!recording_may_have_trace(recording) || !recording_timeline(recording, task))
+        return NULL;
+    return trace_holds(recording->timeline->trace, contents) ? recording->timeline->trace : NULL;
 }
 
 void trace_stream_free(struct trace_stream *traced)
 {
     if (!traced)
         return;
-    etm_reader_free(traced->etm);
-    free(traced->spe);
-    map_free(&traced->gaps.counts);
+    if (traced->reader)
+        traced->trace->decoder->free_reader(traced->reader);
     free(traced);
 }
 
@@ -77,46 +76,48 @@ static struct trace_code find_code(void *context, const struct trace_context *wh
     return code;
 }
 
-static struct trace_stream *traced_part(struct sample_stream *stream, uint32_t kind)
+static struct trace_stream *traced_part(struct sample_stream *stream, enum trace_contents contents)
 {
     if (stream->traced)
-        return stream->traced->trace->kind == kind ? stream->traced : NULL;
-    const struct trace *trace = stream->trace_filter.last_id >= FIRST_TRACE_ID && task_ok(stream->task)
-                                    ? recording_trace(stream->recording, kind, stream->task)
-                                    : NULL;
-    struct trace_stream *traced = stream->traced = trace ? memory_zeroed(1, sizeof *traced) : NULL;
+        return trace_holds(stream->traced->trace, contents) ? stream->traced : NULL;
+    if (stream->trace_filter.last_id < FIRST_TRACE_ID || !task_ok(stream->task))
+        return NULL;
+    const struct trace *trace = recording_trace(stream->recording, contents, stream->task);
+    struct trace_stream *traced = trace ? memory_zeroed(1, sizeof *traced) : NULL;
     if (!traced)
         return NULL;
+    stream->traced = traced;
     traced->trace = trace;
     resolver_open(&traced->resolver, stream->recording, stream->task);
-    if (kind == AUXTRACE_CORESIGHT)
-        traced->etm = etm_reader_create(trace, &(struct trace_host){stream, identify, find_code}, &traced->gaps);
-    else if ((traced->spe = memory_zeroed(1, sizeof *traced->spe)))
-        traced->spe->gaps = &traced->gaps;
-    if (!traced->etm && !traced->spe)
-        traced->next_chunk = trace->chunks.count;
+    traced->reader =
+        trace->decoder->create_reader(trace, &(struct trace_host){stream, identify, find_code}, stream->gaps);
     return traced;
 }
 
-static const struct trace_chunk *next_chunk(struct sample_stream *stream)
+// Starts the reader on the next chunk that the filter wants. False if there is none.
+static bool enter_next_chunk(struct sample_stream *stream)
 {
     struct trace_stream *traced = stream->traced;
-    bool has_more = traced->next_chunk < traced->trace->chunks.count && task_ok(stream->task);
-    return has_more ? &traced->trace->chunks.items[traced->next_chunk++] : NULL;
+    const struct trace *trace = traced->trace;
+    traced->chunk = NULL;
+    while (!traced->chunk && traced->reader && traced->next_chunk < trace->chunks.count && task_ok(stream->task)) {
+        const struct trace_chunk *chunk = &trace->chunks.items[traced->next_chunk++];
+        if (trace->decoder->start_chunk(traced->reader, chunk, &stream->trace_filter))
+            traced->chunk = chunk;
+    }
+    return traced->chunk;
 }
 
 bool trace_stream_read_steps(struct sample_stream *stream)
 {
-    struct trace_stream *traced = traced_part(stream, AUXTRACE_CORESIGHT);
+    struct trace_stream *traced = traced_part(stream, TRACE_OF_STEPS);
     if (!traced)
         return false;
     traced->next_step = 0;
-    while (!traced->is_in_chunk || !etm_read(traced->etm, &traced->steps, stream->task)) {
-        const struct trace_chunk *chunk = next_chunk(stream);
+    while (!traced->chunk || !traced->trace->decoder->read_steps(traced->reader, &traced->steps, stream->task)) {
         traced->steps.count = 0;
-        if (!(traced->is_in_chunk = chunk))
+        if (!enter_next_chunk(stream))
             return false;
-        etm_reader_start(traced->etm, chunk, &stream->trace_filter);
     }
     return true;
 }
@@ -158,17 +159,14 @@ static bool next_instruction(struct sample_stream *stream)
     return false;
 }
 
-static bool next_spe_record(struct sample_stream *stream)
+static bool next_sampled_operation(struct sample_stream *stream)
 {
     struct trace_stream *traced = stream->traced;
     struct sample *sample = &stream->sample;
-    while (!traced->is_in_chunk || !spe_read(traced->spe, sample, stream->task)) {
-        const struct trace_chunk *chunk = next_chunk(stream);
-        traced->is_in_chunk = chunk && spe_reader_start(traced->spe, traced->trace, chunk, &stream->trace_filter);
-        if (!chunk)
+    while (!traced->chunk || !traced->trace->decoder->read_sample(traced->reader, sample, stream->task))
+        if (!enter_next_chunk(stream))
             return false;
-    }
-    const struct trace_chunk *chunk = traced->spe->payload.chunk;
+    const struct trace_chunk *chunk = traced->chunk;
     sample->moment =
         moment_of(stream->recording, sample->time == UNKNOWN ? chunk->time : sample->time, chunk->record_position);
     sample->pid = resolve_pid(&traced->resolver, sample->tid, sample->moment);
@@ -177,7 +175,7 @@ static bool next_spe_record(struct sample_stream *stream)
 
 bool sample_stream_next_traced(struct sample_stream *stream)
 {
-    if (traced_part(stream, AUXTRACE_ARM_SPE))
-        return next_spe_record(stream);
-    return stream->has_instruction_samples && traced_part(stream, AUXTRACE_CORESIGHT) && next_instruction(stream);
+    if (traced_part(stream, TRACE_OF_SAMPLES))
+        return next_sampled_operation(stream);
+    return stream->has_instruction_samples && traced_part(stream, TRACE_OF_STEPS) && next_instruction(stream);
 }

@@ -2,18 +2,15 @@
 #pragma once
 
 #include "streams/sample_stream.h"
-#include "trace/etm.h"
-#include "trace/spe.h"
+#include "trace/decoder.h"
 
 struct trace_stream {
     const struct trace *trace;
+    void *reader; // the decoder's
     size_t next_chunk;
-    bool is_in_chunk;
-    struct trace_gaps gaps;
+    const struct trace_chunk *chunk; // the one that the reader is in, if any
+    struct resolver resolver;        // the reader's, which runs ahead of the rows
 
-    struct spe_reader *spe;
-    struct etm_reader *etm;
-    struct resolver resolver; // the decoder's, which runs ahead of the rows
     struct trace_steps steps;
     size_t next_step;
     const struct trace_step *step; // the current one
@@ -21,8 +18,8 @@ struct trace_stream {
     uint32_t instructions_left;
 };
 
-// NULL if the recording has no trace of that AUXTRACE_ kind, or on an error. Reads the timeline only if it may have.
-const struct trace *recording_trace(struct recording *recording, uint32_t kind, struct task *task);
+// NULL if the recording has no trace with such contents, or on an error. Reads the timeline only if it may have.
+const struct trace *recording_trace(struct recording *recording, enum trace_contents contents, struct task *task);
 void trace_stream_free(struct trace_stream *traced);
 
 bool trace_stream_read_steps(struct sample_stream *stream);
@@ -33,7 +30,7 @@ ALWAYS_INLINE bool step_ends_in_branch(const struct trace_step *step)
     return step->kind || step->ends;
 }
 
-// The next step of an ETM trace; NULL at the end, and on an error.
+// The next step of a trace; NULL at the end, and on an error.
 ALWAYS_INLINE const struct trace_step *sample_stream_next_step(struct sample_stream *stream)
 {
     if ((!stream->traced || stream->traced->next_step == stream->traced->steps.count) &&

@@ -2,7 +2,7 @@
 // and code that could not be followed do not put the stack out of step.
 #pragma once
 
-#include "trace/etm.h"
+#include "trace/step.h"
 
 // What a thread has done so far, or did during a call.
 struct traced_work {

@@ -1,3 +1,4 @@
+// The decoder of CoreSight trace: ETMv3, PTM, ETMv4 and ETE.
 // A chunk is read once for each unit that wrote to it, so that each CPU's steps come in order.
 #include "trace/packets.h"
 #include "trace/payload.h"
@@ -12,7 +13,19 @@ struct etm_reader {
     struct payload payload;
 };
 
-struct etm_reader *etm_reader_create(const struct trace *trace, const struct trace_host *host, struct trace_gaps *gaps)
+static bool read_description(struct trace *trace, struct cursor *words)
+{
+    return trace_units_read_coresight(&trace->units, words);
+}
+
+static struct fragment_flags read_flags(uint64_t aux_flags)
+{
+    enum { FORMAT_IS_RAW = 0x100 };
+    return (struct fragment_flags){.is_framed = !(aux_flags & FORMAT_IS_RAW),
+                                   .precedes_loss = aux_flags & PERF_AUX_FLAG_TRUNCATED};
+}
+
+static void *create_reader(const struct trace *trace, const struct trace_host *host, struct trace_gaps *gaps)
 {
     struct etm_reader *reader = memory_zeroed(1, sizeof *reader);
     if (reader)
@@ -20,21 +33,26 @@ struct etm_reader *etm_reader_create(const struct trace *trace, const struct tra
     return reader;
 }
 
-void etm_reader_free(struct etm_reader *reader)
+static void free_reader(void *state)
 {
-    if (!reader)
-        return;
+    struct etm_reader *reader = state;
     packet_reader_close(&reader->packets);
     follower_free(&reader->follower);
     free(reader);
 }
 
-void etm_reader_start(struct etm_reader *reader, const struct trace_chunk *chunk, const struct trace_filter *filter)
+static bool start_chunk(void *state, const struct trace_chunk *chunk, const struct trace_filter *filter)
 {
+    struct etm_reader *reader = state;
+    const struct trace *trace = reader->follower.trace;
     reader->filter = *filter;
     reader->next_stream = reader->next_share = reader->given = reader->follower.steps.count = 0;
     reader->is_in_stream = false;
-    payload_open(&reader->payload, reader->follower.trace, chunk);
+    payload_open(&reader->payload, trace, chunk);
+    bool has_one_time = !trace->has_timestamps && chunk->time != UNKNOWN;
+    if (has_one_time && (chunk->time < filter->first_time || chunk->time > filter->last_time))
+        return false;
+    return trace_chunk_has_ids(trace, chunk, filter);
 }
 
 // A thread's id is in the trace as four plain bytes, and looking for those is much faster than decoding.
@@ -97,10 +115,6 @@ static bool start_stream(struct etm_reader *reader, struct task *task)
     struct follower *follower = &reader->follower;
     const struct trace_chunk *chunk = reader->payload.chunk;
     const struct trace_filter *filter = &reader->filter;
-    if (!trace_chunk_has_ids(follower->trace, chunk, filter) ||
-        (!follower->trace->has_timestamps && chunk->time != UNKNOWN &&
-         (chunk->time < filter->first_time || chunk->time > filter->last_time)))
-        return false;
     for (const struct trace_unit *unit; find_next_unit(reader, &unit, task);) {
         if (!unit) {
             trace_gaps_add(follower->gaps, GAP_UNKNOWN_UNIT, NULL);
@@ -138,8 +152,9 @@ static void decode_piece(struct etm_reader *reader, struct task *task)
     }
 }
 
-bool etm_read(struct etm_reader *reader, struct trace_steps *steps, struct task *task)
+static bool read_steps(void *state, struct trace_steps *steps, struct task *task)
 {
+    struct etm_reader *reader = state;
     struct follower *follower = &reader->follower;
     follower->steps.count -= reader->given;
     if (follower->steps.count)
@@ -154,3 +169,16 @@ bool etm_read(struct etm_reader *reader, struct trace_steps *steps, struct task 
     reader->has_given_steps = true;
     return task_ok(task);
 }
+
+const struct trace_decoder etm_decoder = {
+    .kind = AUXTRACE_CORESIGHT,
+    .name = "CoreSight ETM",
+    .contents = TRACE_OF_STEPS,
+    .restarts_at_fragments = true,
+    .read_description = read_description,
+    .read_flags = read_flags,
+    .create_reader = create_reader,
+    .free_reader = free_reader,
+    .start_chunk = start_chunk,
+    .read_steps = read_steps,
+};

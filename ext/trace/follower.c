@@ -69,7 +69,7 @@ static __attribute__((noinline)) const struct cached_block *read_block(struct fo
     struct cached_block *cached = map_put(&follower->blocks, &key);
     if (cached) {
         struct trace_code code = follower->host.code(follower->host.context, &now->context, key.address);
-        cached->block = block_scan(code.bytes, key.address, bits(key.view, 0, 2), bits(key.view, 2, 2));
+        cached->block = basic_block_scan(code.bytes, key.address, bits(key.view, 0, 2), bits(key.view, 2, 2));
         cached->owner = code.owner;
         struct waypoint *waypoint = &cached->block.waypoint;
         if (code.is_unlinked && waypoint->passage == PASSAGE_DIRECT) {
@@ -88,9 +88,9 @@ ALWAYS_INLINE const struct cached_block *block_at(struct follower *follower, str
     return cached ? cached : read_block(follower, key);
 }
 
-// Makes a step of the instructions from `at` up to `next`. NULL if it cannot.
-ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const uint8_t *code, uint64_t last, uint64_t next,
-                                          uint32_t count)
+// Makes a step of the instructions from `at` up to `next`, which begin `block`. NULL if it cannot.
+ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const struct basic_block *block, uint64_t last,
+                                          uint64_t next, uint32_t count)
 {
     struct stream_state *now = &follower->now;
     if (now->next_id + count >= now->id_limit || !vector_reserve(&follower->steps, follower->steps.count + 1)) {
@@ -105,12 +105,12 @@ ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const uint8
     step->last = last;
     step->next = next;
     step->target = UNKNOWN;
-    step->code = code;
+    step->code = block->code;
+    step->instruction_size = block->instruction_size;
     step->context = now->context;
     step->count = count;
     step->cycles = 0;
     step->kind = BRANCH_NONE;
-    step->isa = now->at.isa;
     step->begins = !now->is_in_segment;
     step->ends = false;
     step->follows_loss = now->has_lost_trace;
@@ -122,6 +122,11 @@ ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const uint8
     return step;
 }
 
+static unsigned size_at(const struct basic_block *block, uint64_t start, uint64_t address)
+{
+    return block->instruction_size((struct bytes){block->code + (address - start), block->next - address});
+}
+
 // Makes a step of the instructions that ran without reaching a waypoint.
 static struct trace_step *add_walked_step(struct follower *follower)
 {
@@ -129,10 +134,10 @@ static struct trace_step *add_walked_step(struct follower *follower)
     const struct cached_block *cached = now->walked_count ? block_at(follower, now->at) : NULL;
     if (!cached || cached->block.count < now->walked_count)
         return NULL;
-    uint64_t offset = 0;
+    uint64_t last = now->at.address;
     for (uint32_t index = 1; index < now->walked_count; index++)
-        offset += instruction_size(cached->block.code + offset, now->at.isa);
-    return add_step(follower, cached->block.code, now->at.address + offset, now->walked, now->walked_count);
+        last += size_at(&cached->block, now->at.address, last);
+    return add_step(follower, &cached->block, last, now->walked, now->walked_count);
 }
 
 static void end_segment(struct follower *follower, enum gap_cause cause, void *owner)
@@ -177,9 +182,9 @@ static bool returns_from_system_call(struct follower *follower, struct code_poin
             return exception->is_system_call;
         }
     }
-    unsigned size = target.isa == ISA_T32 ? 2 : 4;
+    unsigned size = system_call_size(target.isa);
     const struct cached_block *before = block_at(follower, (struct code_point){target.address - size, target.isa});
-    return before && before->block.count && is_system_call_before(before->block.code + size, target.isa);
+    return before && before->block.count && is_system_call((struct bytes){before->block.code, size}, target.isa);
 }
 
 void follow_address(struct follower *follower, struct code_point point)
@@ -224,7 +229,7 @@ static __attribute__((noinline)) bool find_whereabouts(struct follower *follower
 }
 
 // Timestamps are sparse, so code may have been mapped since the last one.
-static __attribute__((noinline)) const struct block *find_missing_block(struct follower *follower)
+static __attribute__((noinline)) const struct basic_block *find_missing_block(struct follower *follower)
 {
     struct stream_state *now = &follower->now;
     if (now->context.time != now->chunk->time)
@@ -237,7 +242,7 @@ static __attribute__((noinline)) const struct block *find_missing_block(struct f
 }
 
 // The block that the program is in. If that is not known, the segment has ended.
-ALWAYS_INLINE const struct block *current_block(struct follower *follower)
+ALWAYS_INLINE const struct basic_block *current_block(struct follower *follower)
 {
     if (follower->now.whereabouts != WHEREABOUTS_KNOWN && !find_whereabouts(follower))
         return NULL;
@@ -245,7 +250,7 @@ ALWAYS_INLINE const struct block *current_block(struct follower *follower)
     return cached && cached->block.count ? &cached->block : find_missing_block(follower);
 }
 
-ALWAYS_INLINE void finish_block(struct follower *follower, const struct block *block, bool is_taken)
+ALWAYS_INLINE void finish_block(struct follower *follower, const struct basic_block *block, bool is_taken)
 {
     struct stream_state *now = &follower->now;
     const struct waypoint *waypoint = &block->waypoint;
@@ -253,7 +258,7 @@ ALWAYS_INLINE void finish_block(struct follower *follower, const struct block *b
         follow_gap(follower, GAP_MISMATCH);
         return;
     }
-    struct trace_step *step = add_step(follower, block->code, block->last, block->next, block->count);
+    struct trace_step *step = add_step(follower, block, block->last, block->next, block->count);
     if (!step || !is_taken || waypoint->passage < PASSAGE_DIRECT)
         return;
     step->kind = waypoint->kind;
@@ -278,22 +283,22 @@ ALWAYS_INLINE void finish_block(struct follower *follower, const struct block *b
 
 void follow_atom(struct follower *follower, bool is_taken)
 {
-    for (const struct block *block; (block = current_block(follower));) {
+    for (const struct basic_block *block; (block = current_block(follower));) {
         finish_block(follower, block, is_taken);
         if (block->waypoint.passage != PASSAGE_NONE)
             break;
     }
 }
 
-static void walk_one(struct stream_state *now, const struct block *block)
+static void walk_one(struct stream_state *now, const struct basic_block *block)
 {
-    now->walked += instruction_size(block->code + (now->walked - now->at.address), now->at.isa);
+    now->walked += size_at(block, now->at.address, now->walked);
     now->walked_count++;
 }
 
 void follow_instruction(struct follower *follower, bool has_passed)
 {
-    const struct block *block = current_block(follower);
+    const struct basic_block *block = current_block(follower);
     if (block && follower->now.walked_count + 1 >= block->count)
         finish_block(follower, block, has_passed);
     else if (block)
@@ -309,7 +314,7 @@ void follow_up_to(struct follower *follower, uint64_t address, bool is_included)
         return;
     if (address - now->walked > LONGEST_WALK && current_block(follower))
         follow_gap(follower, GAP_MISMATCH);
-    for (const struct block *block; now->walked < address + is_included && (block = current_block(follower));) {
+    for (const struct basic_block *block; now->walked < address + is_included && (block = current_block(follower));) {
         if (now->walked_count + 1 < block->count)
             walk_one(now, block);
         else if (block->waypoint.passage == PASSAGE_NONE)
@@ -324,7 +329,7 @@ void follow_up_to(struct follower *follower, uint64_t address, bool is_included)
 void follow_source(struct follower *follower, struct code_point source)
 {
     struct stream_state *now = &follower->now;
-    const struct block *block = current_block(follower);
+    const struct basic_block *block = current_block(follower);
     for (unsigned left = FARTHEST_SOURCE; left && block && block->last < source.address; left--) {
         finish_block(follower, block, false);
         block = current_block(follower);
@@ -338,7 +343,7 @@ void follow_source(struct follower *follower, struct code_point source)
 
 void follow_count(struct follower *follower, uint64_t count, struct code_point end)
 {
-    const struct block *block = current_block(follower);
+    const struct basic_block *block = current_block(follower);
     if (block && count == block->count)
         finish_block(follower, block, end.address != block->next || block->waypoint.is_always_taken);
     else if (block && count && count < block->count)
@@ -354,9 +359,13 @@ void follow_exception(struct follower *follower, enum branch_kind kind, bool is_
     if (!find_whereabouts(follower))
         return;
     struct trace_step *step = add_walked_step(follower);
-    if (step && is_call)
-        kind = is_system_call_before(step->code + (step->next - step->start), step->isa) ? BRANCH_SYSCALL : BRANCH_INT;
-    else if (!(step = add_step(follower, NULL, now->at.address, now->at.address, 0)))
+    if (step && is_call) {
+        struct bytes last = {step->code + (step->last - step->start), step->next - step->last};
+        kind = is_system_call(last, now->at.isa) ? BRANCH_SYSCALL : BRANCH_INT;
+    } else {
+        step = add_step(follower, &(struct basic_block){0}, now->at.address, now->at.address, 0);
+    }
+    if (!step)
         return;
     step->kind = kind;
     unsigned top = ++now->exception_top % EXCEPTION_STACK_SIZE;

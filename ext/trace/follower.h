@@ -1,7 +1,8 @@
 // Follows a program through its code, by what one unit's trace says. Every ETM protocol comes down to these calls.
 #pragma once
 
-#include "trace/etm.h"
+#include "trace/decoder.h"
+#include "trace/waypoint.h"
 
 enum { RETURN_STACK_SIZE = 32, EXCEPTION_STACK_SIZE = 8 };
 
@@ -14,7 +15,7 @@ struct cached_block {
     struct block_key {
         uint64_t address, view;
     } key;
-    struct block block;
+    struct basic_block block;
     void *owner; // of code that is missing
 };
 ASSERT_KEY(struct block_key, address, view);

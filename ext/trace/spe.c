@@ -1,5 +1,7 @@
 #include "trace/spe.h"
 
+#include "trace/decoder.h"
+#include "trace/payload.h"
 #include "trace/spe_source.h"
 
 #include <inttypes.h>
@@ -14,6 +16,15 @@ struct spe_record {
     int64_t addresses[ADDRESS_COUNT], latencies[LATENCY_COUNT];
     int64_t context, source, class;
     uint64_t operation, events, ticks;
+};
+
+struct spe_reader {
+    const struct trace *trace;
+    struct trace_gaps *gaps;
+    const uint64_t *sources; // see spe_sources_of_processor
+    int64_t next_id;
+    uint8_t branch[BRANCH_ENTRY_SIZE];
+    struct payload payload;
 };
 
 enum parse_result { RECORD_WHOLE, RECORD_DAMAGED, RECORD_CUT_OFF };
@@ -106,7 +117,7 @@ static struct bytes branch_stack_of(struct spe_reader *reader, const struct spe_
     if (record->class != CLASS_BRANCH || (record->events & SPE_NOT_TAKEN) || record->addresses[ADDRESS_PC] == UNKNOWN ||
         record->addresses[ADDRESS_TARGET] == UNKNOWN)
         return (struct bytes){0};
-    bool big_endian = reader->payload.trace->file->source.big_endian, is_conditional = record->operation & 1;
+    bool big_endian = reader->trace->file->source.big_endian, is_conditional = record->operation & 1;
     unsigned flag = record->events & SPE_MISPREDICTED ? 0 : 1;
     uint64_t type = is_conditional ? PERF_BR_COND : PERF_BR_UNKNOWN;
     store_unsigned(reader->branch, 8, big_endian, virtual_address(record->addresses[ADDRESS_PC]));
@@ -118,7 +129,7 @@ static struct bytes branch_stack_of(struct spe_reader *reader, const struct spe_
 
 static void fill_sample(struct spe_reader *reader, const struct spe_record *record, struct sample *sample)
 {
-    const struct trace *trace = reader->payload.trace;
+    const struct trace *trace = reader->trace;
     const struct trace_chunk *chunk = reader->payload.chunk;
     if (!sample->is_traced) {
         sample_reset(sample, trace->event);
@@ -150,9 +161,31 @@ static void fill_sample(struct spe_reader *reader, const struct spe_record *reco
     sample->data_src = spe_data_source(reader->sources, record->operation, record->source, record->events);
 }
 
-bool spe_reader_start(struct spe_reader *reader, const struct trace *trace, const struct trace_chunk *chunk,
-                      const struct trace_filter *filter)
+static bool read_description(struct trace *trace, struct cursor *words)
 {
+    return trace_units_read_spe(&trace->units, words, trace->file->cpu_id);
+}
+
+static struct fragment_flags read_flags(uint64_t aux_flags)
+{
+    return (struct fragment_flags){.precedes_loss = aux_flags & PERF_AUX_FLAG_TRUNCATED};
+}
+
+static void *create_reader(const struct trace *trace, const struct trace_host *host, struct trace_gaps *gaps)
+{
+    (void)host;
+    struct spe_reader *reader = memory_zeroed(1, sizeof *reader);
+    if (reader) {
+        reader->trace = trace;
+        reader->gaps = gaps;
+    }
+    return reader;
+}
+
+static bool start_chunk(void *state, const struct trace_chunk *chunk, const struct trace_filter *filter)
+{
+    struct spe_reader *reader = state;
+    const struct trace *trace = reader->trace;
     payload_open(&reader->payload, trace, chunk);
     reader->sources = spe_sources_of_processor(trace_unit_of_cpu(&trace->units, chunk->cpu)->midr);
     reader->next_id = chunk->first_id;
@@ -160,8 +193,9 @@ bool spe_reader_start(struct spe_reader *reader, const struct trace *trace, cons
            (filter->tid == UNKNOWN || !chunk->is_per_thread || filter->tid == chunk->tid);
 }
 
-bool spe_read(struct spe_reader *reader, struct sample *sample, struct task *task)
+static bool read_sample(void *state, struct sample *sample, struct task *task)
 {
+    struct spe_reader *reader = state;
     struct payload *payload = &reader->payload;
     // After damage, the rest of that record is passed over.
     for (bool is_damaged = false;;) {
@@ -191,6 +225,18 @@ bool spe_read(struct spe_reader *reader, struct sample *sample, struct task *tas
         is_damaged = result != RECORD_WHOLE;
     }
 }
+
+const struct trace_decoder spe_decoder = {
+    .kind = AUXTRACE_ARM_SPE,
+    .name = "Arm SPE",
+    .contents = TRACE_OF_SAMPLES,
+    .read_description = read_description,
+    .read_flags = read_flags,
+    .create_reader = create_reader,
+    .free_reader = free,
+    .start_chunk = start_chunk,
+    .read_sample = read_sample,
+};
 
 static void describe_number(struct text *json, const char *name, int64_t value)
 {

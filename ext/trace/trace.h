@@ -1,4 +1,8 @@
 // The hardware trace in a recording, as chunks that decode independently of each other.
+//
+// A trace unit, one to a CPU, writes into a ring buffer, which is a queue here. Each time that it stops, the kernel
+// announces what it wrote, a fragment, with an AUX record. Now and then perf copies what the ring holds, a buffer, into
+// an AUXTRACE record. A chunk is a stretch of one buffer that a decoder can start at: usually, one fragment.
 #pragma once
 
 #include "trace/units.h"
@@ -8,7 +12,6 @@
 
 enum { FRAME_SIZE = 16 };
 
-// A stretch of a trace buffer that starts at a point where a decoder must start anew.
 struct trace_chunk {
     uint64_t order;
     uint64_t position, size;
@@ -45,9 +48,9 @@ struct tick_rate {
 
 struct trace {
     struct perf_file *file;
-    uint32_t kind; // an AUXTRACE_ number; 0 without trace
+    const struct trace_decoder *decoder; // NULL without trace, and for an unknown kind
     const struct event *event;
-    bool has_timestamps; // an ETM's, on the clock of the records
+    bool has_timestamps; // its steps have times, on the clock of the records
     struct trace_units units;
     VECTOR(struct trace_chunk) chunks; // by time; empty for a kind that is not decoded
 
@@ -56,7 +59,7 @@ struct trace {
 
     struct tick_rate tick_rate;
     MAP(struct cpu_schedule) schedules;
-    MAP(struct trace_queue) queues;
+    struct trace_queues *queues; // until it is finished
 };
 
 struct trace *trace_create(struct perf_file *file);

@@ -21,12 +21,9 @@ struct encoding {
         mask, value, PASSAGE_NONE, BRANCH_NONE, 0                                                                      \
     }
 
+// The waypoints of A64 that arch/arm64 does not know as branches.
 static const struct encoding a64_encodings[] = {
-    INDIRECT(0xfeff0000, 0xd61f0000, JMP),             // br, braa, braaz
-    INDIRECT(0xfeff0000, 0xd63f0000, CALL),            // blr, blraa, blraaz
-    INDIRECT(0xffff0000, 0xd65f0000, RETURN),          // ret, retaa
     INDIRECT(0xffc0001f, 0x5500001f, RETURN),          // retaasppc
-    INDIRECT(0xffff0000, 0xd69f0000, IRET),            // eret, eretaa
     CONTINUES(0xfffff0ff, 0xd50330df, 0),              // isb
     CONTINUES(0xffffffe0, 0xd5233060, 0),              // tstart
     CONTINUES(0xffffffdf, 0xd503205f, WAYPOINT_WAITS), // wfe, wfi
@@ -97,21 +94,29 @@ static struct waypoint look_up(const struct encoding *encoding, uint32_t word, u
     return (struct waypoint){.passage = encoding->passage, .kind = encoding->kind};
 }
 
+// A direct branch, with a signed offset of `width` bits.
 static struct waypoint direct(enum branch_kind kind, uint64_t base, uint64_t offset, unsigned width, enum isa isa)
 {
     uint64_t target = base + (uint64_t)sign_extend(offset, width);
     return (struct waypoint){isa == ISA_A64 ? target : (uint32_t)target, PASSAGE_DIRECT, kind, isa, false};
 }
 
-static struct waypoint a64_waypoint(uint32_t word, uint64_t address, unsigned optional)
+static struct instruction a64_instruction(const uint8_t *bytes, uint64_t address)
 {
+    struct instruction instruction;
+    arm64_instructions.decode(&(struct code){{bytes, 4}, address}, &instruction);
+    return instruction;
+}
+
+static struct waypoint a64_waypoint(const uint8_t *bytes, uint64_t address, unsigned optional)
+{
+    struct instruction instruction = a64_instruction(bytes, address);
+    uint32_t word = (uint32_t)instruction.opcode;
     struct waypoint waypoint;
-    if ((word & 0x7c000000) == 0x14000000) // b, bl
-        waypoint = direct(word >> 31 ? BRANCH_CALL : BRANCH_JMP, address, word << 2, 28, ISA_A64);
-    else if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000) // b.cond, cbz
-        waypoint = direct(BRANCH_JCC, address, word >> 5 << 2, 21, ISA_A64);
-    else if ((word & 0x7e000000) == 0x36000000) // tbz
-        waypoint = direct(BRANCH_JCC, address, word >> 5 << 2, 16, ISA_A64);
+    if (instruction.branch_target != UNKNOWN)
+        waypoint = (struct waypoint){instruction.branch_target, PASSAGE_DIRECT, instruction.branch_kind, ISA_A64};
+    else if (instruction.branch_kind && instruction.branch_kind != BRANCH_SYSCALL) // which is traced as an exception
+        waypoint = (struct waypoint){.passage = PASSAGE_INDIRECT, .kind = instruction.branch_kind};
     else if ((word & 0x7e000000) == 0x74000000) // cb<cc>
         waypoint = direct(BRANCH_JCC, address, word >> 5 << 2, 11, ISA_A64);
     else
@@ -154,13 +159,25 @@ static struct waypoint t32_waypoint(uint32_t word, uint64_t address, unsigned op
     return look_up(t32_encodings, word, optional);
 }
 
-struct block block_scan(struct bytes code, uint64_t address, enum isa isa, unsigned optional)
+static unsigned word_size(struct bytes code)
 {
-    struct block block = {.code = code.data, .next = address};
+    (void)code;
+    return 4;
+}
+
+static unsigned t32_size(struct bytes code)
+{
+    return code.data[1] >= 0xe8 ? 4 : 2;
+}
+
+// Instructions are little-endian in every mode that Linux uses.
+struct basic_block basic_block_scan(struct bytes code, uint64_t address, enum isa isa, unsigned optional)
+{
+    struct basic_block block = {code.data, isa == ISA_T32 ? t32_size : word_size, .next = address};
     unsigned it_left = 0;
     for (size_t at = 0; isa != ISA_OTHER && at + 2 <= code.size && block.count < LONGEST_BLOCK;) {
         const uint8_t *bytes = code.data + at;
-        unsigned size = instruction_size(bytes, isa);
+        unsigned size = block.instruction_size((struct bytes){bytes, code.size - at});
         if (size > code.size - at)
             break;
         if (isa == ISA_T32) {
@@ -168,9 +185,10 @@ struct block block_scan(struct bytes code, uint64_t address, enum isa isa, unsig
             block.waypoint = t32_waypoint(word, block.next, optional, it_left);
             bool is_it = word >> 24 == 0xbf && bits(word, 16, 4);
             it_left = is_it ? 4U - __builtin_ctz(word >> 16) : it_left - (it_left > 0);
+        } else if (isa == ISA_A32) {
+            block.waypoint = a32_waypoint(load_u32(bytes, false), block.next, optional);
         } else {
-            block.waypoint =
-                (isa == ISA_A64 ? a64_waypoint : a32_waypoint)(load_u32(bytes, false), block.next, optional);
+            block.waypoint = a64_waypoint(bytes, block.next, optional);
         }
         block.last = block.next;
         block.next += size;
@@ -182,10 +200,18 @@ struct block block_scan(struct bytes code, uint64_t address, enum isa isa, unsig
     return block;
 }
 
-bool is_system_call_before(const uint8_t *end, enum isa isa)
+unsigned system_call_size(enum isa isa)
 {
+    return isa == ISA_T32 ? 2 : 4;
+}
+
+bool is_system_call(struct bytes code, enum isa isa)
+{
+    if (code.size < system_call_size(isa))
+        return false;
     if (isa == ISA_T32)
-        return end[-1] == 0xdf;
-    uint32_t word = load_u32(end - 4, false);
-    return isa == ISA_A64 ? (word & 0xffe0001f) == 0xd4000001 : bits(word, 24, 4) == 15;
+        return code.data[1] == 0xdf;
+    if (isa == ISA_A32)
+        return bits(code.data[3], 0, 4) == 15;
+    return a64_instruction(code.data, 0).branch_kind == BRANCH_SYSCALL;
 }

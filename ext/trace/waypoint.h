@@ -1,7 +1,8 @@
-// The instructions that an ETM reports on. Between two of them, a program runs straight through.
+// Waypoints are the instructions that a trace unit reports on: branches, and a few others.
+// Between two of them, a program runs straight through.
 #pragma once
 
-#include "instruction.h"
+#include "trace/step.h"
 
 enum isa { ISA_A64, ISA_A32, ISA_T32, ISA_OTHER };
 // An unlinked branch is a direct one whose target was filled in when its code was loaded.
@@ -16,20 +17,16 @@ struct waypoint {
 };
 
 // A straight run of instructions, up to and with the first waypoint.
-struct block {
+struct basic_block {
     const uint8_t *code;
+    instruction_sizer *instruction_size;
     uint64_t last, next; // the addresses of the last instruction and of the one after it
     uint32_t count;
     struct waypoint waypoint; // PASSAGE_NONE if the code ended first
 };
 
-// Instructions are little-endian in every mode that Linux uses.
-static inline unsigned instruction_size(const uint8_t *code, enum isa isa)
-{
-    return isa != ISA_T32 || code[1] >= 0xe8 ? 4 : 2;
-}
-
 // `optional` says which of the WAYPOINT_ kinds the unit reports. The count is 0 if there is no instruction.
-struct block block_scan(struct bytes code, uint64_t address, enum isa isa, unsigned optional);
-// Whether the instruction that ends at `end` is SVC. At least 4 bytes precede it, or 2 for T32.
-bool is_system_call_before(const uint8_t *end, enum isa isa);
+struct basic_block basic_block_scan(struct bytes code, uint64_t address, enum isa isa, unsigned optional);
+// The size of the instruction that makes a system call, and whether `code` starts with one.
+unsigned system_call_size(enum isa isa);
+bool is_system_call(struct bytes code, enum isa isa);

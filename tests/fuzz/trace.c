@@ -1,5 +1,6 @@
 // Any bytes as a recording with ETM or SPE trace. The same bytes are the code, wherever the trace goes.
 #include "trace/call_stacks.h"
+#include "trace/decoder.h"
 #include "trace/spe.h"
 
 #include <sys/mman.h>
@@ -32,9 +33,9 @@ static void check(const struct trace_step *step, int64_t *next_id, bool *is_in_s
     *is_in_segment = !step->ends;
 }
 
-static void read_etm(const struct trace *trace, struct bytes input, struct trace_gaps *gaps, struct task *task)
+static void read_steps(const struct trace *trace, void *reader, struct task *task)
 {
-    struct etm_reader *reader = etm_reader_create(trace, &(struct trace_host){&input, identify, find_code}, gaps);
+    const struct trace_decoder *decoder = trace->decoder;
     struct call_stacks calls = {.keeps_finished = true};
     struct trace_filter one_thread = TRACE_FILTER_NONE;
     one_thread.tid = 101;
@@ -42,27 +43,26 @@ static void read_etm(const struct trace *trace, struct bytes input, struct trace
     bool is_in_segment = false;
     vector_each (chunk, &trace->chunks) {
         struct trace_steps steps;
-        for (etm_reader_start(reader, chunk, &TRACE_FILTER_NONE); etm_read(reader, &steps, task);) {
+        bool is_wanted = decoder->start_chunk(reader, chunk, &TRACE_FILTER_NONE);
+        while (is_wanted && decoder->read_steps(reader, &steps, task)) {
             for (const struct trace_step *step = steps.items; step < steps.items + steps.count; step++) {
                 check(step, &next_id, &is_in_segment);
                 call_stacks_begin_step(&calls, step);
                 call_stacks_end_step(&calls, step, steps.cpu);
             }
         }
-        etm_reader_start(reader, chunk, &one_thread);
-        etm_read(reader, &steps, task);
+        if (decoder->start_chunk(reader, chunk, &one_thread))
+            decoder->read_steps(reader, &steps, task);
     }
     call_stacks_free(&calls);
-    etm_reader_free(reader);
 }
 
-static void read_spe(const struct trace *trace, struct trace_gaps *gaps, struct task *task)
+static void read_samples(const struct trace *trace, void *reader, struct task *task)
 {
-    struct spe_reader *reader AUTO_FREE = memory_zeroed(1, sizeof *reader);
     struct sample sample = {0};
-    reader->gaps = gaps;
     vector_each (chunk, &trace->chunks) {
-        for (spe_reader_start(reader, trace, chunk, &TRACE_FILTER_NONE); spe_read(reader, &sample, task);) {
+        bool is_wanted = trace->decoder->start_chunk(reader, chunk, &TRACE_FILTER_NONE);
+        while (is_wanted && trace->decoder->read_sample(reader, &sample, task)) {
             LOCAL_TEXT(json);
             spe_describe(sample.raw, &json);
         }
@@ -77,10 +77,14 @@ static void read_trace(struct perf_file *file, struct bytes input, struct task *
     record_reader_open(&reader, &file->source, 0, UINT64_MAX, task);
     for (struct record record; record_read(&reader, &record);)
         trace_note_record(trace, &record, task);
-    if (trace_finish(trace, task) && trace->kind == AUXTRACE_CORESIGHT)
-        read_etm(trace, input, &gaps, task);
-    else if (task_ok(task))
-        read_spe(trace, &gaps, task);
+    if (trace_finish(trace, task) && trace_holds(trace, TRACE_OF_ANYTHING)) {
+        void *decoding = trace->decoder->create_reader(trace, &(struct trace_host){&input, identify, find_code}, &gaps);
+        if (trace_holds(trace, TRACE_OF_STEPS))
+            read_steps(trace, decoding, task);
+        else
+            read_samples(trace, decoding, task);
+        trace->decoder->free_reader(decoding);
+    }
     map_free(&gaps.counts);
     trace_free(trace);
 }

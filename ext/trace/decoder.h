@@ -1,0 +1,71 @@
+// All that differs between kinds of trace. To add one, fill a `struct trace_decoder` and list it in decoder.c.
+//
+// A trace holds either a program's whole path, which is read as steps, or sampled operations, which are read as
+// samples. Each thread that reads has a reader of its own:
+//
+//     void *reader = decoder->create_reader(trace, &host, NULL);
+//     vector_each (chunk, &trace->chunks)
+//         if (decoder->start_chunk(reader, chunk, &TRACE_FILTER_NONE))
+//             while (decoder->read_steps(reader, &steps, task))
+//                 ...
+#pragma once
+
+#include "trace/gaps.h"
+#include "trace/step.h"
+#include "trace/trace.h"
+
+enum trace_contents { TRACE_OF_STEPS = 1, TRACE_OF_SAMPLES = 2, TRACE_OF_ANYTHING = 3 };
+
+struct trace_code {
+    struct bytes bytes; // from the address on; they outlive the reader
+    void *owner;        // what is mapped there, if anything
+    bool is_unlinked;   // its branches to other owners have made-up targets
+};
+
+// What a reader needs to know about the traced processes.
+struct trace_host {
+    void *context;
+    // Sets the moment, the address space, `is_known`, and the pid if it is UNKNOWN. `position` is that of a record near
+    // `time`.
+    void (*identify)(void *context, struct trace_context *who, int64_t time, uint64_t position);
+    struct trace_code (*code)(void *context, const struct trace_context *who, uint64_t ip);
+};
+
+// What the flags of an AUX record say about its fragment. Each driver uses them in its own way.
+struct fragment_flags {
+    bool is_framed;
+    bool follows_loss, precedes_loss;
+};
+
+struct trace_decoder {
+    uint32_t kind; // an AUXTRACE_ number
+    const char *name;
+    enum trace_contents contents; // 0 for a kind that is only named, which has nothing below
+    bool restarts_at_fragments;   // decoding cannot go on from one fragment to the next
+
+    // Fills in the trace's units from the words of its AUXTRACE_INFO record. False if memory runs out.
+    bool (*read_description)(struct trace *trace, struct cursor *words);
+    struct fragment_flags (*read_flags)(uint64_t aux_flags);
+
+    // `gaps` may be NULL.
+    void *(*create_reader)(const struct trace *trace, const struct trace_host *host, struct trace_gaps *gaps);
+    void (*free_reader)(void *reader);
+    // False if the chunk has nothing that the filter wants.
+    bool (*start_chunk)(void *reader, const struct trace_chunk *chunk, const struct trace_filter *filter);
+
+    // A decoder has one of these. False at the end of the chunk, and on an error. What they give is valid until the
+    // next call. A sample's pid and moment are left to the caller.
+    bool (*read_steps)(void *reader, struct trace_steps *steps, struct task *task);
+    bool (*read_sample)(void *reader, struct sample *sample, struct task *task);
+};
+
+extern const struct trace_decoder etm_decoder, spe_decoder;
+
+// NULL for a kind that has no entry.
+const struct trace_decoder *trace_decoder_of_kind(uint32_t kind);
+
+// Whether there is trace to decode, with one of the contents.
+static inline bool trace_holds(const struct trace *trace, enum trace_contents contents)
+{
+    return trace->chunks.count && (trace->decoder->contents & contents);
+}
