@@ -36,20 +36,20 @@ static int64_t direct_target(const struct lifted *lifted, uint32_t word, unsigne
     return (int64_t)((word & 2 ? 0 : lifted->instruction.address) + sign_extend(word & ~3U, width));
 }
 
-static void lift_opcode_19(struct lifted *lifted, uint32_t word, struct fields r)
+static void lift_xl_form(struct lifted *lifted, uint32_t word, struct fields r)
 {
     bool always = (r.t & ALWAYS) == ALWAYS;
     switch (bits(word, 1, 10)) {
-    case 16: lift_branch(lifted, word, always, UNKNOWN, REGISTER_LINK); break;
-    case 528: lift_branch(lifted, word, always, UNKNOWN, REGISTER_COUNTER); break;
-    case 560: lift_branch(lifted, word, always, UNKNOWN, NO_REGISTER); break; // bctar
-    case 82: emit_branch(lifted, BRANCH_SYSRET, UNKNOWN, NO_REGISTER); break;
-    case 18:
-    case 50:
-    case 146:
-    case 274: emit_branch(lifted, BRANCH_IRET, UNKNOWN, NO_REGISTER); break;
+    case XL_BCLR: lift_branch(lifted, word, always, UNKNOWN, REGISTER_LINK); break;
+    case XL_BCCTR: lift_branch(lifted, word, always, UNKNOWN, REGISTER_COUNTER); break;
+    case XL_BCTAR: lift_branch(lifted, word, always, UNKNOWN, NO_REGISTER); break;
+    case XL_RFSCV: emit_branch(lifted, BRANCH_SYSRET, UNKNOWN, NO_REGISTER); break;
+    case XL_RFID:
+    case XL_RFI:
+    case XL_RFEBB:
+    case XL_HRFID: emit_branch(lifted, BRANCH_IRET, UNKNOWN, NO_REGISTER); break;
     default:
-        if (bits(word, 1, 5) == 2)
+        if (bits(word, 1, 5) == XL_ADDPCIS)
             emit_constant(lifted, OP_ADDRESS, r.t, lifted->instruction.address + 4 + addpcis_immediate(word) * 65536);
     }
 }
@@ -76,10 +76,10 @@ static void lift_rotate_64(struct lifted *lifted, uint32_t word, struct fields r
 {
     unsigned count = r.b + 16 * (word & 2), bound = bits(word, 6, 5) + (word & 32);
     switch (bits(word, 2, 3)) {
-    case 0: lift_rotate(lifted, r, count, mask_between(bound, 63, 64), 64); break;
-    case 1: lift_rotate(lifted, r, count, mask_between(0, bound, 64), 64); break;
-    case 2: lift_rotate(lifted, r, count, mask_between(bound, 63 - count, 64), 64); break;
-    case 3: emit_insert(lifted, r.a, mask_between(bound, 63 - count, 64)); break;
+    case MD_RLDICL: lift_rotate(lifted, r, count, mask_between(bound, 63, 64), 64); break;
+    case MD_RLDICR: lift_rotate(lifted, r, count, mask_between(0, bound, 64), 64); break;
+    case MD_RLDIC: lift_rotate(lifted, r, count, mask_between(bound, 63 - count, 64), 64); break;
+    case MD_RLDIMI: emit_insert(lifted, r.a, mask_between(bound, 63 - count, 64)); break;
     default: emit_clobber(lifted, r.a);
     }
 }
@@ -92,51 +92,57 @@ static bool is_among(unsigned extended, const uint16_t *list, size_t count)
     return false;
 }
 
-// The remaining instructions of opcode 31 that write a general register.
+// The remaining instructions of PRIMARY_X that write a general register.
 static void lift_opaque(struct lifted *lifted, unsigned extended, struct fields r)
 {
     // Logic, shifts, counts and moves from vector registers.
-    static const uint16_t write_a[] = {26,  51,  58,  59,  60,  115, 122, 124, 154, 155, 156, 186, 187, 188, 219, 220,
-                                       252, 282, 284, 307, 314, 316, 378, 412, 476, 506, 508, 538, 570, 571, 792, 794};
+    static const uint16_t write_a[] = {X_CNTLZW, X_MFVSRD,  X_CNTLZD, X_CNTLZDM, X_ANDC,    X_MFVSRWZ, X_POPCNTB,
+                                       X_NOR,    X_PRTYW,   X_BRW,    X_PDEPD,   X_PRTYD,   X_BRD,     X_PEXTD,
+                                       X_BRH,    X_CFUGED,  X_BPERMD, X_CDTBCD,  X_EQV,     X_MFVSRLD, X_CBCDTD,
+                                       X_XOR,    X_POPCNTW, X_ORC,    X_NAND,    X_POPCNTD, X_CMPB,    X_CNTTZW,
+                                       X_CNTTZD, X_CNTTZDM, X_SRAW,   X_SRAD};
     // Moves from special registers, remainders and conditions.
-    static const uint16_t write_t[] = {19, 74, 83, 128, 170, 265, 267, 371, 384, 416, 448, 480, 755, 777, 779};
+    static const uint16_t write_t[] = {X_MFCR,  X_ADDG6S, X_MFMSR,  X_SETB,    X_ADDEX, X_MODUD, X_MODUW, X_MFTB,
+                                       X_SETBC, X_SETBCR, X_SETNBC, X_SETNBCR, X_DARN,  X_MODSD, X_MODSW};
     // Arithmetic, where the top bit asks for overflow.
-    static const uint16_t arithmetic[] = {8,   9,   10,  11,  40,  73,  75,  104, 136, 138, 200, 202, 232,
-                                          233, 234, 235, 266, 393, 395, 425, 427, 457, 459, 489, 491};
+    static const uint16_t arithmetic[] = {X_SUBFC, X_MULHDU, X_ADDC, X_MULHWU, X_SUBF,   X_MULHD,  X_MULHW,
+                                          X_NEG,   X_SUBFE,  X_ADDE, X_SUBFZE, X_ADDZE,  X_SUBFME, X_MULLD,
+                                          X_ADDME, X_MULLW,  X_ADD,  X_DIVDEU, X_DIVWEU, X_DIVDE,  X_DIVWE,
+                                          X_DIVDU, X_DIVWU,  X_DIVD, X_DIVW};
     if (is_among(extended, write_a, LENGTH(write_a)))
         emit_clobber(lifted, r.a);
     else if (is_among(extended, write_t, LENGTH(write_t)) || is_among(extended % 512, arithmetic, LENGTH(arithmetic)))
         emit_clobber(lifted, r.t);
 }
 
-static void lift_opcode_31(struct lifted *lifted, uint32_t word, struct fields r)
+static void lift_x_form(struct lifted *lifted, uint32_t word, struct fields r)
 {
     unsigned extended = bits(word, 1, 10), long_count = r.b + 16 * (word & 2), spr = r.a | r.b << 5;
     unsigned special = spr == LINK_SPR ? REGISTER_LINK : spr == COUNTER_SPR ? REGISTER_COUNTER : NO_REGISTER;
-    switch (extended % 32 == 15 ? 15 : extended) {
-    case 4: lifted->flow = r.t == TRAP_ALWAYS ? FLOW_TRAPS : FLOW_CONTINUES; break;
-    case 15: emit(lifted, OP_SELECT, r.t, register_or_zero(r.a), r.b, 0, 0); break;
-    case 266: emit(lifted, OP_SUM, r.t, r.a, r.b, 1, 0); break;
-    case 40: emit(lifted, OP_SUM, r.t, r.b, r.a, -1, 0); break;
-    case 104: emit(lifted, OP_SUM, r.t, NO_REGISTER, r.a, -1, 0); break;
-    case 233:
-    case 235: emit(lifted, OP_MULTIPLY, r.t, r.a, r.b, 0, 0); break;
-    case 444: emit(lifted, r.t == r.b ? OP_SUM : OP_OR, r.a, r.t, r.t == r.b ? NO_REGISTER : r.b, 0, 0); break;
-    case 28: emit(lifted, OP_AND, r.a, r.t, r.b, 0, 0); break;
-    case 24:
-    case 536: emit(lifted, OP_SHIFT, r.a, r.t, r.b, extended == 24 ? 1 : -1, UINT32_MAX); break;
-    case 27:
-    case 539: emit(lifted, OP_SHIFT, r.a, r.t, r.b, extended == 27 ? 1 : -1, -1); break;
-    case 824: emit_bits(lifted, r.a, r.t, -(int)r.b, low_bits(32 - r.b)); break;
-    case 826:
-    case 827: emit_bits(lifted, r.a, r.t, -(int)long_count, low_bits(64 - long_count)); break;
-    case 890:
-    case 891: emit_bits(lifted, r.a, r.t, (int)long_count, ~low_bits(long_count)); break;
-    case 954: emit_sign_extend(lifted, r.a, r.t, 1); break;
-    case 922: emit_sign_extend(lifted, r.a, r.t, 2); break;
-    case 986: emit_sign_extend(lifted, r.a, r.t, 4); break;
-    case 467: emit_add(lifted, special, r.t, 0); break;
-    case 339:
+    switch (extended % 32 == X_ISEL ? X_ISEL : extended) {
+    case X_TW: lifted->flow = r.t == TRAP_ALWAYS ? FLOW_TRAPS : FLOW_CONTINUES; break;
+    case X_ISEL: emit(lifted, OP_SELECT, r.t, register_or_zero(r.a), r.b, 0, 0); break;
+    case X_ADD: emit(lifted, OP_SUM, r.t, r.a, r.b, 1, 0); break;
+    case X_SUBF: emit(lifted, OP_SUM, r.t, r.b, r.a, -1, 0); break;
+    case X_NEG: emit(lifted, OP_SUM, r.t, NO_REGISTER, r.a, -1, 0); break;
+    case X_MULLD:
+    case X_MULLW: emit(lifted, OP_MULTIPLY, r.t, r.a, r.b, 0, 0); break;
+    case X_OR: emit(lifted, r.t == r.b ? OP_SUM : OP_OR, r.a, r.t, r.t == r.b ? NO_REGISTER : r.b, 0, 0); break;
+    case X_AND: emit(lifted, OP_AND, r.a, r.t, r.b, 0, 0); break;
+    case X_SLW:
+    case X_SRW: emit(lifted, OP_SHIFT, r.a, r.t, r.b, extended == X_SLW ? 1 : -1, UINT32_MAX); break;
+    case X_SLD:
+    case X_SRD: emit(lifted, OP_SHIFT, r.a, r.t, r.b, extended == X_SLD ? 1 : -1, -1); break;
+    case X_SRAWI: emit_bits(lifted, r.a, r.t, -(int)r.b, low_bits(32 - r.b)); break;
+    case X_SRADI:
+    case X_SRADI + 1: emit_bits(lifted, r.a, r.t, -(int)long_count, low_bits(64 - long_count)); break;
+    case X_EXTSWSLI:
+    case X_EXTSWSLI + 1: emit_bits(lifted, r.a, r.t, (int)long_count, ~low_bits(long_count)); break;
+    case X_EXTSB: emit_sign_extend(lifted, r.a, r.t, 1); break;
+    case X_EXTSH: emit_sign_extend(lifted, r.a, r.t, 2); break;
+    case X_EXTSW: emit_sign_extend(lifted, r.a, r.t, 4); break;
+    case X_MTSPR: emit_add(lifted, special, r.t, 0); break;
+    case X_MFSPR:
         if (special == NO_REGISTER)
             emit_clobber(lifted, r.t);
         else
@@ -146,17 +152,19 @@ static void lift_opcode_31(struct lifted *lifted, uint32_t word, struct fields r
     }
 }
 
-static void lift_opcode_4(struct lifted *lifted, uint32_t word, struct fields r)
+static void lift_vector(struct lifted *lifted, uint32_t word, struct fields r)
 {
     // Extractions and counts from vector registers.
-    static const uint16_t write_t[] = {1538, 1549, 1613, 1677, 1805, 1869, 1933};
+    static const uint16_t write_t[] = {V_VCLZLSBB, V_VEXTUBLX, V_VEXTUHLX, V_VEXTUWLX,
+                                       V_VEXTUBRX, V_VEXTUHRX, V_VEXTUWRX};
     unsigned short_extended = word & 63, extended = word & 2047;
-    bool writes_vector = extended == 1538 && r.a > 1;
-    bool extracts_mask = extended == 1602 && ((r.a >= 8 && r.a <= 12) || r.a >= 24);
-    if (short_extended == 51) {
+    // In these two, the field of register a picks the instruction: vclzlsbb and vctzlsbb, vextract*m and vcntmb*.
+    bool writes_vector = extended == V_VCLZLSBB && r.a > 1;
+    bool extracts_mask = extended == V_VEXTRACTBM && ((r.a >= 8 && r.a <= 12) || r.a >= 24);
+    if (short_extended == V_MADDLD) {
         emit(lifted, OP_MULTIPLY, REGISTER_SCRATCH, r.a, r.b, 0, 0);
         emit(lifted, OP_SUM, r.t, bits(word, 6, 5), REGISTER_SCRATCH, 1, 0);
-    } else if (short_extended == 48 || short_extended == 49 || extracts_mask ||
+    } else if (short_extended == V_MADDHD || short_extended == V_MADDHDU || extracts_mask ||
                (is_among(extended, write_t, LENGTH(write_t)) && !writes_vector)) {
         emit_clobber(lifted, r.t);
     }
@@ -166,47 +174,47 @@ static bool lift_word(struct lifted *lifted, uint32_t word, struct fields r)
 {
     int64_t immediate = sign_extend(word, 16), low = word & 0xffff;
     uint64_t mask = mask_between(bits(word, 6, 5), bits(word, 1, 5), 32);
-    switch (word >> 26) {
-    case 0: lifted->flow = FLOW_ENDS; return false;
-    case 2:
-    case 3: lifted->flow = r.t == TRAP_ALWAYS ? FLOW_TRAPS : FLOW_CONTINUES; break;
-    case 4: lift_opcode_4(lifted, word, r); break;
-    case 7: emit(lifted, OP_SUM, r.t, NO_REGISTER, r.a, immediate, 0); break;
-    case 8: emit(lifted, OP_SUM, r.t, NO_REGISTER, r.a, -1, immediate); break;
-    case 10:
-    case 11:
-        if (word >> 26 == 10 || !low) // a table's bound is unsigned
+    switch (primary_opcode(word)) {
+    case PRIMARY_ILLEGAL: lifted->flow = FLOW_ENDS; return false;
+    case PRIMARY_TDI:
+    case PRIMARY_TWI: lifted->flow = r.t == TRAP_ALWAYS ? FLOW_TRAPS : FLOW_CONTINUES; break;
+    case PRIMARY_VECTOR: lift_vector(lifted, word, r); break;
+    case PRIMARY_MULLI: emit(lifted, OP_SUM, r.t, NO_REGISTER, r.a, immediate, 0); break;
+    case PRIMARY_SUBFIC: emit(lifted, OP_SUM, r.t, NO_REGISTER, r.a, -1, immediate); break;
+    case PRIMARY_CMPLI:
+    case PRIMARY_CMPI:
+        if (primary_opcode(word) == PRIMARY_CMPLI || !low) // a table's bound is unsigned
             emit(lifted, OP_COMPARE, NO_REGISTER, r.a, NO_REGISTER, r.t >> 2, low);
         break;
-    case 12:
-    case 13: emit_add(lifted, r.t, r.a, immediate); break;
-    case 14: emit_add(lifted, r.t, register_or_zero(r.a), immediate); break;
-    case 15: emit_add(lifted, r.t, register_or_zero(r.a), immediate * 65536); break;
-    case 16:
+    case PRIMARY_ADDIC:
+    case PRIMARY_ADDIC_RECORD: emit_add(lifted, r.t, r.a, immediate); break;
+    case PRIMARY_ADDI: emit_add(lifted, r.t, register_or_zero(r.a), immediate); break;
+    case PRIMARY_ADDIS: emit_add(lifted, r.t, register_or_zero(r.a), immediate * 65536); break;
+    case PRIMARY_BC:
         if ((r.t & ALWAYS) == IGNORES_COUNTER && r.a % 4 == EQUAL_BIT)
             emit_if_equal(lifted, r.a >> 2, r.t & IF_TRUE);
         lift_branch(lifted, word, (r.t & ALWAYS) == ALWAYS, direct_target(lifted, word, 16), NO_REGISTER);
         break;
-    case 17:
+    case PRIMARY_SC:
         lifted->instruction.branch_kind = BRANCH_SYSCALL;
         emit_clobber(lifted, 3);
         break;
-    case 18: lift_branch(lifted, word, true, direct_target(lifted, word, 26), NO_REGISTER); break;
-    case 19: lift_opcode_19(lifted, word, r); break;
-    case 20: emit_insert(lifted, r.a, mask); break;
-    case 21: lift_rotate(lifted, r, r.b, mask, 32); break;
-    case 24:
+    case PRIMARY_B: lift_branch(lifted, word, true, direct_target(lifted, word, 26), NO_REGISTER); break;
+    case PRIMARY_XL: lift_xl_form(lifted, word, r); break;
+    case PRIMARY_RLWIMI: emit_insert(lifted, r.a, mask); break;
+    case PRIMARY_RLWINM: lift_rotate(lifted, r, r.b, mask, 32); break;
+    case PRIMARY_ORI:
         if (low || r.a != r.t) // not a nop
             emit(lifted, OP_OR, r.a, r.t, NO_REGISTER, 0, low);
         break;
-    case 25: emit(lifted, OP_OR, r.a, r.t, NO_REGISTER, 0, low << 16); break;
-    case 23:
-    case 26:
-    case 27: emit_clobber(lifted, r.a); break;
-    case 28: emit_bits(lifted, r.a, r.t, 0, low); break;
-    case 29: emit_bits(lifted, r.a, r.t, 0, low << 16); break;
-    case 30: lift_rotate_64(lifted, word, r); break;
-    case 31: lift_opcode_31(lifted, word, r); break;
+    case PRIMARY_ORIS: emit(lifted, OP_OR, r.a, r.t, NO_REGISTER, 0, low << 16); break;
+    case PRIMARY_RLWNM:
+    case PRIMARY_XORI:
+    case PRIMARY_XORIS: emit_clobber(lifted, r.a); break;
+    case PRIMARY_ANDI: emit_bits(lifted, r.a, r.t, 0, low); break;
+    case PRIMARY_ANDIS: emit_bits(lifted, r.a, r.t, 0, low << 16); break;
+    case PRIMARY_MD: lift_rotate_64(lifted, word, r); break;
+    case PRIMARY_X: lift_x_form(lifted, word, r); break;
     default: break;
     }
     return true;
@@ -217,7 +225,7 @@ static bool read_words(const struct code *code, uint32_t *prefix, uint32_t *word
     struct cursor cursor = cursor_over(code->bytes, code->big_endian);
     *prefix = 0;
     *word = cursor_u32(&cursor);
-    if (*word >> 26 == 1) {
+    if (primary_opcode(*word) == PRIMARY_PREFIX) {
         *prefix = *word;
         *word = cursor_u32(&cursor);
     }

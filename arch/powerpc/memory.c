@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 enum { LOAD = ACCESS_LOAD, STORE = ACCESS_STORE };
+enum { STACK_REGISTER = 1, TABLE_REGISTER = 2, PACA_REGISTER = 13 };
 
 // By primary opcode.
 static const struct memory_form d_forms[64] = {
@@ -32,21 +33,31 @@ static const struct memory_form d_forms[64] = {
     [55] = {"stfdu", STORE, 8, FLOATING, UPDATES},
 };
 
-// By (primary opcode - 57) * 4 + the low two bits.
-static const struct memory_form ds_forms[24] = {
-    [0] = {"lfdp", LOAD, 16, FLOATING, 0},       [2] = {"lxsd", LOAD, 8, VECTOR_FILE, 0},
-    [3] = {"lxssp", LOAD, 4, VECTOR_FILE, 0},    [4] = {"ld", LOAD, 8, GENERAL, 0},
-    [5] = {"ldu", LOAD, 8, GENERAL, UPDATES},    [6] = {"lwa", LOAD, 4, GENERAL, EXTENDS_SIGN},
-    [16] = {"stfdp", STORE, 16, FLOATING, 0},    [18] = {"stxsd", STORE, 8, VECTOR_FILE, 0},
-    [19] = {"stxssp", STORE, 4, VECTOR_FILE, 0}, [20] = {"std", STORE, 8, GENERAL, 0},
-    [21] = {"stdu", STORE, 8, GENERAL, UPDATES}, [22] = {"stq", STORE, 16, GENERAL, IS_PAIR},
+// By primary opcode and the low two bits.
+#define DS(primary, extended) (((primary)-PRIMARY_LFDP) * 4 + (extended))
+static const struct memory_form ds_forms[DS(PRIMARY_STD + 1, 0)] = {
+    [DS(PRIMARY_LFDP, 0)] = {"lfdp", LOAD, 16, FLOATING, 0},
+    [DS(PRIMARY_LFDP, 2)] = {"lxsd", LOAD, 8, VECTOR_FILE, 0},
+    [DS(PRIMARY_LFDP, 3)] = {"lxssp", LOAD, 4, VECTOR_FILE, 0},
+    [DS(PRIMARY_LD, 0)] = {"ld", LOAD, 8, GENERAL, 0},
+    [DS(PRIMARY_LD, 1)] = {"ldu", LOAD, 8, GENERAL, UPDATES},
+    [DS(PRIMARY_LD, 2)] = {"lwa", LOAD, 4, GENERAL, EXTENDS_SIGN},
+    [DS(PRIMARY_STFDP, 0)] = {"stfdp", STORE, 16, FLOATING, 0},
+    [DS(PRIMARY_STFDP, 2)] = {"stxsd", STORE, 8, VECTOR_FILE, 0},
+    [DS(PRIMARY_STFDP, 3)] = {"stxssp", STORE, 4, VECTOR_FILE, 0},
+    [DS(PRIMARY_STD, 0)] = {"std", STORE, 8, GENERAL, 0},
+    [DS(PRIMARY_STD, 1)] = {"stdu", STORE, 8, GENERAL, UPDATES},
+    [DS(PRIMARY_STD, 2)] = {"stq", STORE, 16, GENERAL, IS_PAIR},
 };
 
-// In the order that read_displaced expects.
-static const struct memory_form dq_forms[5] = {
-    [0] = {"lq", LOAD, 16, GENERAL, IS_PAIR},           [1] = {"lxv", LOAD, 16, VECTOR_SCALAR, 0},
-    [2] = {"stxv", STORE, 16, VECTOR_SCALAR, 0},        [3] = {"lxvp", LOAD, 32, VECTOR_SCALAR, IS_PAIR},
-    [4] = {"stxvp", STORE, 32, VECTOR_SCALAR, IS_PAIR},
+// A store follows its load.
+enum { DQ_LQ, DQ_LXV, DQ_STXV, DQ_LXVP, DQ_STXVP };
+static const struct memory_form dq_forms[] = {
+    [DQ_LQ] = {"lq", LOAD, 16, GENERAL, IS_PAIR},
+    [DQ_LXV] = {"lxv", LOAD, 16, VECTOR_SCALAR, 0},
+    [DQ_STXV] = {"stxv", STORE, 16, VECTOR_SCALAR, 0},
+    [DQ_LXVP] = {"lxvp", LOAD, 32, VECTOR_SCALAR, IS_PAIR},
+    [DQ_STXVP] = {"stxvp", STORE, 32, VECTOR_SCALAR, IS_PAIR},
 };
 
 // After an 8LS prefix, by primary opcode. An MLS prefix takes the D forms.
@@ -68,7 +79,7 @@ static const struct memory_form prefixed_forms[64] = {
     [62] = {"stxvp", STORE, 32, VECTOR_SCALAR, IS_PAIR},
 };
 
-// Primary opcode 31, by extended opcode.
+// PRIMARY_X, by extended opcode.
 static const struct memory_form x_forms[1024] = {
     [7] = {"lvebx", LOAD, 1, VECTOR_FILE, 0},
     [12] = {"lxsiwzx", LOAD, 4, VECTOR_SCALAR, 0},
@@ -185,7 +196,7 @@ static const struct memory_form x_forms[1024] = {
     [1014] = {"dcbz", STORE, 0, NO_FILE, 0},
 };
 
-// Extended opcodes 658, 690, 722 and 754.
+// Every 32nd extended opcode from X_HASHSTP to X_HASHCHK.
 static const struct memory_form hash_forms[4] = {
     [0] = {"hashstp", STORE, 8, NO_FILE, 0},
     [1] = {"hashchkp", LOAD, 8, NO_FILE, 0},
@@ -201,8 +212,8 @@ static void read_indexed(uint32_t word, struct memory_instruction *memory)
 {
     unsigned extended = bits(word, 1, 10);
     memory->third = bits(word, 11, 5);
-    if (extended >= 658 && extended <= 754 && extended % 32 == 18) {
-        memory->form = &hash_forms[(extended - 658) / 32];
+    if (extended >= X_HASHSTP && extended <= X_HASHCHK && extended % 32 == X_HASHSTP % 32) {
+        memory->form = &hash_forms[(extended - X_HASHSTP) / 32];
         memory->displacement = (int64_t)(bits(word, 0, 1) << 8 | memory->reg << 3) - 512;
         memory->reg = memory->third;
         return;
@@ -215,16 +226,16 @@ static void read_indexed(uint32_t word, struct memory_instruction *memory)
 
 static void read_displaced(uint32_t word, struct memory_instruction *memory)
 {
-    unsigned primary = word >> 26, ignored_bits = 15;
-    if (primary == 56) {
-        memory->form = &dq_forms[0];
-    } else if (primary == 61 && bits(word, 0, 2) == 1) {
-        memory->form = &dq_forms[1 + bits(word, 2, 1)];
+    unsigned primary = primary_opcode(word), ignored_bits = 15;
+    if (primary == PRIMARY_LQ) {
+        memory->form = &dq_forms[DQ_LQ];
+    } else if (primary == PRIMARY_STFDP && bits(word, 0, 2) == 1) {
+        memory->form = &dq_forms[DQ_LXV + bits(word, 2, 1)];
         memory->reg += 32 * bits(word, 3, 1);
-    } else if (primary == 6 && bits(word, 0, 4) < 2) {
-        memory->form = &dq_forms[3 + bits(word, 0, 1)];
-    } else if (primary >= 57 && primary <= 62) {
-        memory->form = &ds_forms[(primary - 57) * 4 + (word & 3)];
+    } else if (primary == PRIMARY_LXVP && bits(word, 0, 4) < 2) {
+        memory->form = &dq_forms[DQ_LXVP + bits(word, 0, 1)];
+    } else if (primary >= PRIMARY_LFDP && primary <= PRIMARY_STD) {
+        memory->form = &ds_forms[DS(primary, word & 3)];
         ignored_bits = 3;
     } else {
         memory->form = &d_forms[primary];
@@ -235,14 +246,14 @@ static void read_displaced(uint32_t word, struct memory_instruction *memory)
 
 static bool read_prefixed(uint32_t prefix, uint32_t word, struct memory_instruction *memory)
 {
-    unsigned primary = word >> 26, prefix_type = bits(prefix, 23, 3);
-    memory->form = prefix_type ? &d_forms[primary] : &prefixed_forms[primary];
+    unsigned primary = primary_opcode(word), prefix_type = bits(prefix, 23, 3);
+    memory->form = prefix_type != PREFIX_8LS ? &d_forms[primary] : &prefixed_forms[primary];
     memory->displacement = prefixed_immediate(prefix, word);
     memory->is_prefixed = true;
     memory->is_relative = bits(prefix, 20, 1);
     if (memory->form->file == VECTOR_SCALAR && !(memory->form->flags & IS_PAIR))
         memory->reg += 32 * (primary & 1);
-    return (prefix_type == 0 || prefix_type == 4) && !(memory->form->flags & (UPDATES | IS_MULTIPLE));
+    return (prefix_type == PREFIX_8LS || prefix_type == PREFIX_MLS) && !(memory->form->flags & (UPDATES | IS_MULTIPLE));
 }
 
 bool powerpc_read_memory(uint32_t prefix, uint32_t word, struct memory_instruction *memory)
@@ -251,7 +262,7 @@ bool powerpc_read_memory(uint32_t prefix, uint32_t word, struct memory_instructi
     if (prefix && !read_prefixed(prefix, word, memory))
         return false;
     if (!prefix)
-        (word >> 26 == 31 ? read_indexed : read_displaced)(word, memory);
+        (primary_opcode(word) == PRIMARY_X ? read_indexed : read_displaced)(word, memory);
     if (memory->form->file == VECTOR_SCALAR && (memory->form->flags & IS_PAIR))
         memory->reg = (memory->reg & 30) + 32 * (memory->reg & 1);
     return memory->form->mnemonic;
@@ -269,9 +280,13 @@ static unsigned size_of(const struct memory_instruction *memory)
 // r2 is reloaded after calls, from a function descriptor before them, and from the paca; it is the same table.
 static bool reloads_table_pointer(const struct memory_instruction *memory)
 {
+    enum { IN_ELFV2_FRAME = 24, IN_ELFV1_FRAME = 40, IN_PACA = 16, IN_DESCRIPTOR = 8 };
     int64_t offset = memory->displacement;
-    return memory->reg == 2 && memory->form == &ds_forms[4] &&
-           (memory->base == 1 ? offset == 24 || offset == 40 : offset == (memory->base == 13 ? 16 : 8));
+    if (memory->reg != TABLE_REGISTER || memory->form != &ds_forms[DS(PRIMARY_LD, 0)])
+        return false;
+    if (memory->base == STACK_REGISTER)
+        return offset == IN_ELFV2_FRAME || offset == IN_ELFV1_FRAME;
+    return offset == (memory->base == PACA_REGISTER ? IN_PACA : IN_DESCRIPTOR);
 }
 
 void powerpc_lift_memory(const struct memory_instruction *memory, struct lifted *lifted)
@@ -296,7 +311,8 @@ void powerpc_lift_memory(const struct memory_instruction *memory, struct lifted 
         emit(lifted, OP_SUM, REGISTER_SCRATCH_2, base, index, 1, memory->displacement);
     bool is_general = form->file == GENERAL, is_plain = !(form->flags & (IS_OPAQUE | IS_PAIR | IS_MULTIPLE));
     bool is_load = *form->mnemonic == 'l' || form->access == LOAD, keeps_table = reloads_table_pointer(memory);
-    bool is_linkage = memory->base == 1 && (keeps_table || (form->flags & IS_MULTIPLE) || form->file == NO_FILE);
+    bool is_linkage =
+        memory->base == STACK_REGISTER && (keeps_table || (form->flags & IS_MULTIPLE) || form->file == NO_FILE);
     emit(lifted, is_load ? OP_LOAD : OP_STORE, is_general && is_plain && !keeps_table ? memory->reg : NO_REGISTER, base,
          index, 1, memory->displacement);
     emit_size(lifted, size,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lifting.h"
+#include "powerpc/opcodes.h"
 
 enum register_file { GENERAL, FLOATING, VECTOR_FILE, VECTOR_SCALAR, NO_FILE };
 
@@ -47,7 +48,7 @@ static inline unsigned register_or_zero(unsigned number)
 
 static inline bool is_prefixed_add(uint32_t prefix, uint32_t word)
 {
-    return bits(prefix, 23, 3) == 4 && word >> 26 == 14;
+    return bits(prefix, 23, 3) == PREFIX_MLS && primary_opcode(word) == PRIMARY_ADDI;
 }
 
 static inline int64_t addpcis_immediate(uint32_t word)

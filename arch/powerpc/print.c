@@ -247,18 +247,20 @@ static bool print_prefixed_add(uint32_t prefix, uint32_t word, struct text *mnem
 // The usual names of rotations and of moves, where capstone has none.
 static bool print_alias(uint32_t word, struct text *mnemonic, struct text *operands)
 {
-    unsigned primary = word >> 26, source = bits(word, 21, 5), b = bits(word, 11, 5), extended = bits(word, 1, 10);
+    unsigned primary = primary_opcode(word), source = bits(word, 21, 5), b = bits(word, 11, 5),
+             extended = bits(word, 1, 10);
     unsigned count = b + 16 * (word & 2), bound = bits(word, 6, 5) + (word & 32), amount = 0;
     const char *name = NULL;
-    if (primary == 31 && source == b) {
-        name = extended == 444 ? "mr" : extended == 124 ? "not" : NULL;
-    } else if (primary == 30 && bits(word, 2, 3) == 0 && count + bound == 64) {
+    if (primary == PRIMARY_X && source == b) {
+        name = extended == X_OR ? "mr" : extended == X_NOR ? "not" : NULL;
+    } else if (primary == PRIMARY_MD && bits(word, 2, 3) == MD_RLDICL && count + bound == 64) {
         name = "srdi";
         amount = bound;
-    } else if (primary == 30 && bits(word, 2, 3) == 1 && bound != 63 && (!count || count + bound == 63)) {
+    } else if (primary == PRIMARY_MD && bits(word, 2, 3) == MD_RLDICR && bound != 63 &&
+               (!count || count + bound == 63)) {
         name = count ? "sldi" : "clrrdi";
         amount = 63 - bound;
-    } else if (primary == 21 && !bits(word, 6, 10) && bits(word, 1, 5) != 31) {
+    } else if (primary == PRIMARY_RLWINM && !bits(word, 6, 10) && bits(word, 1, 5) != 31) {
         name = "clrrwi";
         amount = 31 - bits(word, 1, 5);
     }
@@ -275,8 +277,9 @@ static bool print_conditional_branch(const struct instruction *instruction, uint
 {
     static const char *const conditions[2][4] = {{"ge", "le", "ne", "ns"}, {"lt", "gt", "eq", "so"}};
     static const char *const hints[] = {"", "", "-", "+"};
-    unsigned primary = word >> 26, extended = bits(word, 1, 10), options = bits(word, 21, 5), bit = bits(word, 16, 5);
-    if (primary != 16 && !(primary == 19 && (extended == 16 || extended == 528)))
+    unsigned primary = primary_opcode(word), extended = bits(word, 1, 10), options = bits(word, 21, 5),
+             bit = bits(word, 16, 5);
+    if (primary != PRIMARY_BC && !(primary == PRIMARY_XL && (extended == XL_BCLR || extended == XL_BCCTR)))
         return false;
     const char *condition = "c", *hint = "";
     if ((options & 20) == 4) {
@@ -287,15 +290,15 @@ static bool print_conditional_branch(const struct instruction *instruction, uint
     } else if ((options & 20) == 16) {
         condition = options & 2 ? "dz" : "dnz";
         hint = hints[(options >> 2 & 2) | (options & 1)];
-    } else if (options == 20 && primary == 19) {
+    } else if (options == 20 && primary == PRIMARY_XL) {
         condition = "";
     } else {
         text_format(operands, "%u,%u", options, bit);
     }
-    const char *through = primary == 16 ? "" : extended == 16 ? "lr" : "ctr";
+    const char *through = primary == PRIMARY_BC ? "" : extended == XL_BCLR ? "lr" : "ctr";
     text_format(mnemonic, "b%s%s%s%s%s", condition, through, word & 1 ? "l" : "",
-                primary == 16 && (word & 2) ? "a" : "", hint);
-    if (primary == 16)
+                primary == PRIMARY_BC && (word & 2) ? "a" : "", hint);
+    if (primary == PRIMARY_BC)
         text_format(operands, "%s0x%" PRIx64, operands->count ? "," : "", instruction->branch_target);
     return true;
 }
