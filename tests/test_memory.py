@@ -8,7 +8,7 @@ import pytest
 from support import memory_run as m
 from support.database import DEMO, one, open_recording, rows
 from support.memory_run import PLATFORMS, Source, data_src
-from support.recording import MEMORY, Field, Recording
+from support.recording import BASIC, MEMORY, Field, Recording
 from support.runs import sharing_run
 
 WORDS = {Source.L1: ("L1", 0), Source.L2: ("L2", 0), Source.L3: ("L3", 0), Source.LOCAL_HITM: ("L3", 0),
@@ -168,3 +168,47 @@ def test_data_sources_in_words(db, word, expected):
 def test_a_recording_without_memory_samples_says_how_to_record_them(db, report):
     with pytest.raises(sqlite3.OperationalError, match="no memory samples.*perf record .*cpu/mem-loads/"):
         rows(db, f"SELECT percent FROM {report}(?)", next(DEMO.glob("*.data")))
+
+
+@pytest.mark.parametrize("machine, options, size", [
+    ("x86_64", {}, 64), ("aarch64", {}, 64), ("ppc64le", {}, 128), ("s390x", {}, 256),
+    ("aarch64", {"cacheline_size": 256}, 256), ("ppc64le", {"cacheline_size": 32}, 32)])
+def test_the_size_of_a_line(db, machine, options, size):
+    recording = Recording(machine)
+    loads, thread = recording.event("loads", MEMORY), recording.process("p")
+    for address in range(0x1000, 0x1200, 8):
+        thread.sample(loads, 0x400, address=address, data_src=HITM)
+    open_recording(db, recording.write("perf.data"), **options)
+    lines = list(range(0x1000, 0x1200, size))
+    assert rows(db, "SELECT line_address, hitm FROM report_c2c") == [(line, size // 8) for line in lines]
+    assert rows(db, "SELECT DISTINCT line_address FROM samples") == lines
+
+
+def test_the_report_has_the_worst_thousand_lines_and_the_table_all(db):
+    """The lines that come last in the file are the worst."""
+    recording = Recording()
+    loads, thread = recording.event("loads", MEMORY), recording.process("p")
+    lines = [0x10000 + 64 * number for number in range(1100)]
+    for address in lines + lines[100:]:
+        thread.sample(loads, 0x400, address=address, data_src=HITM)
+    recording.write("perf.data")
+    assert rows(db, "SELECT line_address, percent FROM report_c2c") == \
+        [(line, round(100 * 2 / 2100, 2)) for line in lines[100:]]
+    for most in (999, 1000, 1001, 1100):
+        assert rows(db, "SELECT line_address FROM cachelines WHERE contended = 1 AND rank <= ?", most) == \
+            (lines[100:] + lines[:100])[:most]
+
+
+@pytest.mark.parametrize("event, ip, address, is_fetch", [
+    ("page-faults", 0x5010, 0x5010, True),
+    ("page-faults", 0x5ff2, 0x6000, True),  # an instruction of 15 bytes, the longest, reaches the next page
+    ("page-faults", 0x5ff1, 0x6000, False),
+    ("page-faults", 0x5010, 0x5018, False),  # a constant beside the code
+    ("cycles", 0x5010, 0x5010, False)])
+def test_a_fault_on_the_instruction_itself_is_a_fetch(db, event, ip, address, is_fetch):
+    recording = Recording()
+    sampled = recording.event(event, BASIC | Field.ADDR)
+    recording.process("p").sample(sampled, ip, address=address, exact=True)
+    recording.write("perf.data")
+    for table in ("samples", "data_types"):
+        assert one(db, f"SELECT type_reason IS 'instruction fetch' FROM {table}") == is_fetch
