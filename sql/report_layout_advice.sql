@@ -3,7 +3,7 @@
 --   type TEXT  the struct or class
 --   loads INTEGER  samples that read it, of all events together
 --   stores INTEGER  samples that write it
---   advice TEXT  what to do
+--   advice TEXT  what to do; no order is advised from fewer than 100 samples
 --   lines_before INTEGER  the cache lines that its hot members touch
 --   lines_after INTEGER  the same in the advised order; NULL if none is better
 --   type_size INTEGER  its size in bytes

@@ -56,14 +56,15 @@ def test_type_id_follows_name_and_layout(db, tmp_path):
         "changed", HEADER.replace("long value", "int value"))
 
 
-def sample_each_use(db, tmp_path, target, machine):
+def sample_each_use(db, tmp_path, target, machine, times=50):
     path = build(tmp_path / "program", HEADER + USES, "-O2", compiler=f"{target}-linux-gnu-gcc")
     recording = Recording(machine)
     event = recording.event("page-faults")
     thread = recording.process("program")
     program = thread.load(path)
     for address in rows(db, "SELECT address FROM instructions(?) WHERE field IS NOT NULL AND symbol LIKE 'use%'", path):
-        thread.sample(event, program.bias + address)
+        for _ in range(times):
+            thread.sample(event, program.bias + address)
     open_recording(db, recording.write("perf.data"))
 
 
@@ -101,6 +102,14 @@ def test_a_packed_struct_gets_no_order(db, tmp_path):
     advice, lines, order = one(
         db, "SELECT advice, lines_before, member_order FROM report_layout_advice WHERE type = 'struct packed'")
     assert "packed" in advice and (lines, order) == (2, None)
+
+
+def test_an_order_needs_a_hundred_samples(db, tmp_path):
+    query = "SELECT advice, member_order, holes > 0 FROM report_layout_advice WHERE type = 'struct wide'"
+    sample_each_use(db, tmp_path, "x86_64", "x86_64", times=19)  # of each of five members
+    assert one(db, query) == ("too few samples to advise: 95 of the 100 needed", None, 1)
+    sample_each_use(db, tmp_path, "x86_64", "x86_64", times=20)
+    assert one(db, query)[0].startswith("reorder")
 
 
 def test_layout_and_annotation_keep_every_sample(db):

@@ -5,7 +5,7 @@ advice="SELECT type, advice, hot_fields FROM report_layout_advice WHERE type = '
 
 echo before
 cc -O1 -g -o before "$here/sessions.c"
-perf record -q -e cpu-clock:u -o before.data ./before
+perf record -q -e page-faults:u -c 1 -o before.data ./before
 dtprof -i before.data "$advice"
 dtprof -i before.data --csv "SELECT writefile('layout.svg',
     layout_svg(type, field, type_offset, field_size, loads, stores, cacheline_size))
@@ -20,5 +20,5 @@ done >reordered.inc
 
 echo after
 cc -O1 -g -DMEMBERS="\"$PWD/reordered.inc\"" -o after "$here/sessions.c"
-perf record -q -e cpu-clock:u -o after.data ./after
+perf record -q -e page-faults:u -c 1 -o after.data ./after
 dtprof -i after.data "$advice"

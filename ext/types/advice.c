@@ -7,6 +7,10 @@
 // A member is hot with 1% of its struct's accesses, and written if 10% of its own are stores.
 enum { HOT_SHARE = 100, WRITTEN_SHARE = 10, MOST_MEMBERS = 2000, MOST_LINES_OF_MEMBER = 1024 };
 
+// With fewer samples, a single stray one would make a member hot, and a member with 3% of the accesses would too often
+// have none.
+enum { LEAST_SAMPLES = 100 };
+
 // The order of these is the order of the advised layout.
 enum group { GROUP_FIRST, GROUP_READ, GROUP_WRITTEN, GROUP_LARGE, GROUP_COLD, GROUP_LAST };
 
@@ -305,6 +309,14 @@ bool layout_advise(struct type *type, const struct field_use *uses, size_t use_c
     if (type->kind != TYPE_STRUCT || !list_items(store, &plan))
         return false;
     describe_present(store, &plan, advice);
+    int64_t samples = 0;
+    for (size_t i = 0; i < use_count; i++)
+        samples += uses[i].samples;
+    if (samples < LEAST_SAMPLES) {
+        advice->summary = pool_format(&store->pool, "too few samples to advise: %" PRId64 " of the %d needed", samples,
+                                      LEAST_SAMPLES);
+        return !memory_failed();
+    }
     bool is_predictable = follows_usual_rules(&plan);
     if (is_predictable) {
         reorder(&plan);

@@ -5,14 +5,14 @@
 
 struct field_use {
     const struct typing *typing;
-    int64_t loads, stores;
+    int64_t samples, loads, stores; // a sample may do both
 };
 
 // Lists are of the struct's own members, joined by ", ". Lines are counted for an object that starts on a line.
 struct advice {
     int64_t holes, hole_bytes, lines_before;
     const char *hot_fields, *written_fields, *read_beside_written;
-    // The rest is NULL or UNKNOWN unless another order is better.
+    // The rest is NULL or UNKNOWN unless there are enough samples to tell that another order is better.
     const char *member_order, *member_offsets;
     int64_t lines_after, size_after;
     const char *summary;

@@ -32,7 +32,7 @@ static void lay_out_types(struct analysis *analysis, struct task *task)
     for (size_t i = 0; i < types.count && i < MOST_TYPES && layout_members(types.items[i], &members, task); i++) {
         const struct typing *last = members.count ? &vector_last(&members)->typing : NULL;
         if (last && last->field)
-            layout_advise(types.items[i], &(struct field_use){last, 1, 1}, 1, 64, &advice, task);
+            layout_advise(types.items[i], &(struct field_use){last, 1000, 1000, 1000}, 1, 64, &advice, task);
     }
 }
 

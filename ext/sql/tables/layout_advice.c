@@ -32,7 +32,8 @@ static bool add_use(sampled_types *types, const struct data_type_count *count)
         return false;
     type->row = (struct advice_row){typing->type, typing->type_id, typing->type_size, type->row.loads + count->loads,
                                     .stores = type->row.stores + count->stores};
-    return vector_push(&type->uses, (struct field_use){typing, count->loads, count->stores});
+    return vector_push(&type->uses,
+                       (struct field_use){typing, (int64_t)count->sums.samples, count->loads, count->stores});
 }
 
 static bool build_advice(struct recording *recording, struct rows *rows, struct task *task)
