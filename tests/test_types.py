@@ -1,10 +1,12 @@
 """The type and field of each access, against what the sources in programs/types say that they access."""
+import os
 import re
 from collections import defaultdict
+from contextlib import closing
 
 import pytest
 
-from support.database import ROOT, one, open_recording, rows
+from support.database import ROOT, connect, one, open_recording, rows
 from support.recording import MEMORY, Recording
 from support.tools import build, run
 
@@ -179,12 +181,47 @@ def test_data_address_adds_to_the_instruction(db, tmp_path, function, variable, 
 
 def test_answers_do_not_depend_on_the_order_of_questions(db, tmp_path):
     program = compile_accesses(tmp_path, ["gcc"], "-O2")
-    (tmp_path / "copy").write_bytes(program.read_bytes())
     columns = "address, type, type_offset, field, type_id, member_id, type_reason, variable"
-    forwards = rows(db, f"SELECT {columns} FROM instructions('program') WHERE access IS NOT NULL")
-    backwards = [one(db, f"SELECT {columns} FROM instructions('copy') WHERE address = ?", row[0])
-                 for row in reversed(forwards)]
-    assert len(forwards) > 100 and forwards == backwards[::-1]
+    forwards = rows(db, f"SELECT {columns} FROM instructions(?) WHERE access IS NOT NULL", program)
+    assert len(forwards) > 100
+    # A connection keeps what it has worked out, so each other order needs one of its own.
+    for order in [forwards[::-1], *([row] for row in forwards if row[3])]:
+        with closing(connect()) as other:
+            for row in order:
+                assert one(other, f"SELECT {columns} FROM instructions(?) WHERE address = ?", program, row[0]) == row
+
+
+def record_access_to_library(folder, library_source, program_source):
+    """One sample where the program's `peek` reads 8 bytes into the library's `shared`, and one in its `own`."""
+    library_path = build(folder / "library.so", library_source, "-O2", "-shared", "-fPIC")
+    program_path = build(folder / "program", program_source + "int main(void) { return 0; }", "-O2")
+    recording = Recording()
+    event = recording.event("page-faults", MEMORY)
+    thread = recording.process("program")
+    program, library = thread.load(program_path), thread.load(library_path)
+    thread.sample(event, program["peek"], address=library["shared"] + 8)
+    thread.sample(event, library["own"])
+    return recording.write(folder / "perf.data")
+
+
+@pytest.mark.parametrize("earlier", ["SELECT 1", "SELECT type FROM samples WHERE symbol = 'own'"])
+def test_data_in_a_library_is_typed_whatever_was_asked_before(db, tmp_path, earlier):
+    types = "struct a { long p, q; }; struct b { long x, y; };"
+    open_recording(db, record_access_to_library(
+        tmp_path, types + "union slot { struct a a; struct b b; } shared = {{1}}; long own(struct b *b) {return b->x;}",
+        types + "long peek(struct b *b) { return b->y; }"))
+    rows(db, earlier)
+    assert one(db, "SELECT type, field FROM samples WHERE symbol = 'peek'") == ("union slot", "b.y")
+
+
+@pytest.mark.parametrize("replaced", ["library.so", "program"])
+def test_a_typing_does_not_outlive_either_of_its_binaries(db, tmp_path, replaced):
+    open_recording(db, record_access_to_library(
+        tmp_path, "struct stats { long hits, misses; } shared = {1}; long own(void) { return shared.hits; }",
+        "long peek(void *p) { return *(long *)p; }"))
+    for seconds in range(1, 20):
+        assert one(db, "SELECT type, field FROM samples WHERE symbol = 'peek'") == ("struct stats", "misses")
+        os.utime(tmp_path / replaced, (seconds, seconds))
 
 
 def test_every_reason_is_documented():

@@ -1,6 +1,8 @@
 // Gathers the views of a value at one instruction, and chooses the one that explains an access.
 #include "dataflow/views.h"
 
+enum { LARGEST_ELEMENT_TO_BIAS = 4096 };
+
 void views_add(struct views *views, struct view view)
 {
     struct view *weakest = views->items;
@@ -46,17 +48,14 @@ static enum view_space space_of(const struct function *function, uint32_t node)
 }
 
 // What is said about the memory that a value was loaded from holds for the value, unless that memory has changed.
-static void add_cell_views(struct function *function, struct value value, uint32_t step, struct views *views)
+static void add_contents_views(struct function *function, struct value value, uint32_t step, struct views *views)
 {
     const struct node *load = node_of(function, value);
-    uint32_t load_step = load->step, cell = load->cell;
-    node_each_fact (fact, function, cell) {
+    uint32_t load_step = load->step, contents = load->contents;
+    node_each_fact (fact, function, contents) {
         bool is_current = rank_at(function, fact, load_step) == RANK_ACTIVE;
         enum rank rank = rank_at(function, fact, step);
-        views_add(views, view_of_fact(fact, value.offset,
-                                      is_current          ? RANK_DERIVED
-                                      : rank < RANK_LATER ? rank
-                                                          : RANK_LATER));
+        views_add(views, view_of_fact(fact, value.offset, is_current ? RANK_DERIVED : lower_rank(rank, RANK_LATER)));
     }
 }
 
@@ -89,7 +88,7 @@ void views_of(struct function *function, struct value value, uint32_t step, stru
         views_add(views, view);
     }
     if (node_of(function, value)->kind == KIND_LOAD)
-        add_cell_views(function, value, step, views);
+        add_contents_views(function, value, step, views);
 }
 
 static void add_static_variable(struct function *function, const struct view *space, int64_t bias, struct views *views)
@@ -109,8 +108,12 @@ static void add_static_variable(struct function *function, const struct view *sp
 
 static void add_variables(struct function *function, const struct view *space, uint32_t step, struct views *views)
 {
-    const uint32_t nodes[] = {0, NODE_ADDRESS, NODE_THREAD_DATA, function->stack_node, NODE_ALIGNED_STACK};
-    int64_t slack = space->stride < 4096 ? (int64_t)space->stride : 0;
+    const uint32_t nodes[] = {[SPACE_STATIC] = NODE_ADDRESS,
+                              [SPACE_THREAD] = NODE_THREAD_DATA,
+                              [SPACE_STACK] = function->stack_node,
+                              [SPACE_ALIGNED_STACK] = NODE_ALIGNED_STACK};
+    // The constant part of `array[i - 1]` lies one element outside the variable.
+    int64_t slack = space->stride < LARGEST_ELEMENT_TO_BIAS ? (int64_t)space->stride : 0;
     if (space->space == SPACE_STATIC || space->space == SPACE_THREAD) {
         add_static_variable(function, space, 0, views);
         if (slack) {
@@ -172,28 +175,46 @@ bool view_paths(const struct view *view, struct probe *probe, struct paths *path
     return paths->fit == FIT_WIDE ? probe->is_float : !probe->size || (probe->bits && probe->offset == view->offset);
 }
 
+// How well a view explains an access. Two are compared member by member, in this order, and the first difference
+// decides.
+struct merit {
+    bool suits;       // some member has the offset, the size and the stride
+    bool is_unbiased; // see FIT_BIASED
+    bool has_members; // within a struct, a pointer to one of its scalars says less than the struct does
+    bool is_strong;
+    bool is_exact;  // the member has the access's size
+    bool is_inside; // the type itself, and not another element of an array
+    uint8_t rank;
+};
+_Static_assert(sizeof(struct merit) == 7, "merits are compared as bytes");
+
+static int compare_merits(const struct merit *a, const struct merit *b)
+{
+    return memcmp(a, b, sizeof *a);
+}
+
 struct candidate {
     const struct view *view;
     struct probe probe;
-    int merit; // 0 if it does not suit the access
+    struct merit merit;
 };
 
-static int merit_of(const struct view *view, const struct paths *paths)
+static struct merit merit_of(const struct view *view, const struct paths *paths)
 {
-    enum fit fit = paths->fit;
     // An array of bytes is often storage for some other type.
     const struct path_step *last = paths->items->length ? &paths->items->steps[paths->items->length - 1] : NULL;
     bool is_storage = last && !last->member && last->type->size == 1;
-    // Within a struct, a pointer to one of its scalars says less than the struct does.
-    bool is_weak_guess = !is_strong(view) && fit != FIT_EXACT;
-    int merit = fit != FIT_BIASED;
-    merit = merit * 2 + (has_members(view) && !is_weak_guess);
-    merit = merit * 2 + is_strong(view);
-    merit = merit * 2 + (fit == FIT_EXACT && !is_storage);
-    merit = merit * 2 + (view->offset >= 0 && view->offset < view->type->size);
-    return merit * 8 + view->rank + 1;
+    bool is_weak_guess = !is_strong(view) && paths->fit != FIT_EXACT;
+    return (struct merit){.suits = true,
+                          .is_unbiased = paths->fit != FIT_BIASED,
+                          .has_members = has_members(view) && !is_weak_guess,
+                          .is_strong = is_strong(view),
+                          .is_exact = paths->fit == FIT_EXACT && !is_storage,
+                          .is_inside = view->offset >= 0 && view->offset < view->type->size,
+                          .rank = view->rank};
 }
 
+// Whether the outer candidate's path leads through the inner one's type, so that both describe the same memory.
 static bool encloses(const struct candidate *outer, const struct candidate *inner)
 {
     struct paths paths;
@@ -234,7 +255,7 @@ static const struct candidate *outermost(const struct candidate *candidates, uns
 {
     const struct candidate *outer = best;
     for (const struct candidate *other = candidates; other < candidates + count; other++) {
-        if (other == best || !other->merit || other->view->type->size < best->view->type->size ||
+        if (other == best || !other->merit.suits || other->view->type->size < best->view->type->size ||
             (!is_strong(other->view) && other->view->rank < best->view->rank) || !encloses(other, best))
             continue;
         bool is_same = type_equals(other->view->type, outer->view->type);
@@ -252,7 +273,7 @@ static const struct candidate *unless_within_array(const struct candidate *candi
 {
     for (const struct candidate *other = candidates;
          best->view->stride && !best->probe.stride && other < candidates + count; other++)
-        if (other->merit && is_strong(other->view) && other->probe.stride == best->view->stride &&
+        if (other->merit.suits && is_strong(other->view) && other->probe.stride == best->view->stride &&
             is_aggregate(other->view->type) && other->view->type->size > best->view->type->size)
             return other;
     return best;
@@ -271,7 +292,7 @@ static enum reason reason_for_no_view(const struct function *function, struct va
         const struct view *view = &views->items[i];
         const struct section *section =
             image_section_at(function->binary->image, view->offset & low_bits(function->word_size * 8));
-        if (view->space >= SPACE_STACK)
+        if (view->space == SPACE_STACK || view->space == SPACE_ALIGNED_STACK)
             return REASON_UNNAMED_STACK;
         if (view->space)
             return view->space == SPACE_STATIC && is_read_only(section) ? REASON_CONSTANT : REASON_UNNAMED_STATIC;
@@ -294,10 +315,10 @@ struct choice choose_view(struct function *function, struct value place, uint32_
     views_name_variables(function, step, &views);
     for (unsigned i = 0; i < views.count; i++) {
         struct candidate *candidate = &candidates[i];
-        *candidate = (struct candidate){&views.items[i], probe, 0};
+        *candidate = (struct candidate){&views.items[i], probe, {0}};
         if (view_paths(candidate->view, &candidate->probe, &paths))
             candidate->merit = merit_of(candidate->view, &paths);
-        if (candidate->merit > (best ? best->merit : 0))
+        if (candidate->merit.suits && (!best || compare_merits(&candidate->merit, &best->merit) > 0))
             best = candidate;
     }
     if (!best) {
@@ -307,7 +328,7 @@ struct choice choose_view(struct function *function, struct value place, uint32_
     best = unless_within_array(candidates, views.count, best);
     const struct candidate *outer = outermost(candidates, views.count, best);
     for (const struct candidate *other = candidates; other < candidates + views.count; other++) {
-        if (other == best || other == outer || other->merit != best->merit)
+        if (other == best || other == outer || compare_merits(&other->merit, &best->merit))
             continue;
         if (!encloses(outer, other) && !encloses(other, outer)) {
             if (!is_strong(other->view) || !share_member(outer, other))

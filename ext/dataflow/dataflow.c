@@ -122,7 +122,6 @@ static void run_load(struct pass *pass, const struct operation *operation, struc
         value = value_new(function, (struct node){.kind = KIND_LOAD,
                                                   .size = operation->size > 8 ? 0 : operation->size,
                                                   .is_signed = operation->flags & IS_SIGNED,
-
                                                   .a = place});
     note_access(pass, operation, place, value);
     set_cell(pass, operation->reg, value);
@@ -300,7 +299,7 @@ static struct state merge_predecessors(struct pass *pass, uint32_t index)
             pass->cell_count = other->exit.count;
         }
     }
-    differing[0] &= ~(3ULL << REGISTER_SCRATCH);
+    differing[0] &= ~(1ULL << REGISTER_SCRATCH | 1ULL << REGISTER_SCRATCH_2);
     for (unsigned word = 0; word < LENGTH(differing); word++)
         for (uint64_t mask = differing[word]; mask; mask &= mask - 1) {
             make_merge(pass, index, word * 64 + __builtin_ctzll(mask));

@@ -29,7 +29,7 @@ static struct value read_memory(struct location_evaluation *evaluation, struct v
     uint32_t cell = slot_at(function, place);
     evaluation->cells_read |= cell ? READS_SLOTS : 0;
     struct value value = cell ? value_before(function, evaluation->step, cell) : unknown;
-    return value.node > NODE_UNKNOWN || place.node <= NODE_UNKNOWN ? value : value_cell(function, place);
+    return value.node > NODE_UNKNOWN || place.node <= NODE_UNKNOWN ? value : value_contents(function, place);
 }
 
 static struct value pop(struct location_evaluation *evaluation)

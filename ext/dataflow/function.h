@@ -1,10 +1,21 @@
-// One function while it is being analysed. The stages, in order:
+// One function while it is being analysed. Its code is run once on symbols in place of numbers, so that a pointer is
+// recognised wherever it is copied, and what is said about it in one place holds in the others. docs/types.md follows
+// a small function through the stages, which are, in order:
 //   graph.c      instructions, blocks and dominators
-//   variables.c  where the DWARF places the variables
+//   variables.c  where the source of types places the variables
 //   dataflow.c   a symbolic value for every register and stack slot (with values.c, linkage.c and jump_tables.c)
-//   facts.c      what the DWARF says those values point to
-//   views.c      what follows for the values that are computed from them (with choice.c and hints.c)
+//   facts.c      what the variables say that those values point to
+//   views.c      what follows for the values that are computed from them (with merges.c, choice.c and hints.c)
 //   verdicts.c   a type or a reason for each access
+//
+// The words used here:
+//   step   one instruction
+//   node   one number that the function computes or receives, such as "what this load gave"
+//   value  a node plus a constant
+//   slot   a word of the stack frame whose contents are followed like a register's
+//   cell   a register or a slot: whatever holds a value
+//   home   a stretch of the frame where a variable lives throughout its scope; it has no slots
+//   fact   a variable's claim that a value points to its type, over some steps
 #pragma once
 
 #include "binary/binary.h"
@@ -41,7 +52,7 @@ enum node_kind {
     KIND_BITS,     // a shifted by `scale`, and masked
     KIND_OR,       // a | b | mask
     KIND_LOAD,     // from a
-    KIND_CELL,     // whatever is at a, at any time
+    KIND_CONTENTS, // whatever is in memory at a, at any time
     KIND_SELECT,   // a or b
     KIND_MERGE,    // of `cell` at the start of `block`
     KIND_RESULT,   // of a call through a; b is what the register held before
@@ -51,7 +62,9 @@ enum node_kind {
 struct node {
     uint8_t kind, size;
     bool is_signed, is_second_result, is_narrowed, is_dereferenced;
-    uint32_t step, block, cell;
+    uint32_t step, block;
+    uint32_t cell;                 // of a merge
+    uint32_t contents;             // of a load: the KIND_CONTENTS node of its place
     uint32_t last_fact, knowledge; // both counted from 1
     struct value a, b;
     int64_t scale;
@@ -73,8 +86,9 @@ struct step {
 
 // A cell is a register or, from REGISTER_COUNT + 1 on, a stack slot.
 enum { FIRST_SLOT = NO_REGISTER + 1, MOST_CELLS = 512 };
+_Static_assert(FIRST_SLOT < 64, "sets of registers are the low bits of one word");
 
-// A range of a function's `states`.
+// What every cell holds at one point: a range of the function's `states`.
 struct state {
     uint32_t first, count;
 };
@@ -126,7 +140,6 @@ struct jump_table {
     uint32_t first, count; // of `table_steps`
 };
 
-// A stretch of the frame where one variable lives throughout its scope.
 struct home {
     uint64_t start; // from the frame base, plus LARGEST_OBJECT so that it sorts
     int64_t size;
@@ -226,7 +239,7 @@ struct value value_bits(struct function *function, struct value a, int shift, ui
 // `width` is a mask of the bits that take part.
 struct value value_shift(struct function *function, struct value a, int shift, uint64_t width);
 struct value value_or(struct function *function, struct value a, struct value b, uint64_t mask);
-struct value value_cell(struct function *function, struct value place);
+struct value value_contents(struct function *function, struct value place);
 
 // linkage.c: the tables and registers that the linker and the loader set up.
 struct value value_on_entry(const struct function *function, unsigned reg);

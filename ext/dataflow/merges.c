@@ -12,7 +12,7 @@ static struct view joined(const struct view *a, const struct view *b)
 {
     struct view view = *a;
     view.stride = greatest_divisor(greatest_divisor(a->stride, b->stride), magnitude(minus(a->offset, b->offset)));
-    view.rank = a->rank < b->rank ? a->rank : b->rank;
+    view.rank = lower_rank(a->rank, b->rank);
     view.variable = a->variable == b->variable ? a->variable : NULL;
     view.is_object &= b->is_object;
     return view;
@@ -205,7 +205,7 @@ void merge_inputs(struct function *function, uint32_t index, struct knowledge *k
         if (merge.has_unknown_input) {
             if (view->offset && !view->stride)
                 continue;
-            view->rank = view->rank < RANK_LATER ? view->rank : RANK_LATER;
+            view->rank = lower_rank(view->rank, RANK_LATER);
             view->variable = NULL;
         }
         views_add(&knowledge->views, *view);

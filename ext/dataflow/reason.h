@@ -1,4 +1,4 @@
-// Why an instruction has no type. docs/types.md explains each.
+// Why an instruction has no type. docs/types.md explains each. Their order means nothing.
 #pragma once
 
 enum reason {

@@ -16,9 +16,9 @@ static uint32_t shared_node(struct function *function, struct node node, int64_t
     return entry ? entry->node : NODE_UNKNOWN;
 }
 
-struct value value_cell(struct function *function, struct value place)
+struct value value_contents(struct function *function, struct value place)
 {
-    return (struct value){shared_node(function, (struct node){.kind = KIND_CELL, .a = place}, place.offset), 0};
+    return (struct value){shared_node(function, (struct node){.kind = KIND_CONTENTS, .a = place}, place.offset), 0};
 }
 
 // A node times a factor.

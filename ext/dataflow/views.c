@@ -18,8 +18,8 @@ static void need_operands(struct function *function, uint32_t index, node_list *
     need(function, node.a, pending);
     need(function, node.b, pending);
     if (node.kind == KIND_LOAD && node.size == function->word_size) {
-        uint32_t cell = value_cell(function, node.a).node;
-        function->nodes.items[index].cell = cell;
+        uint32_t contents = value_contents(function, node.a).node; // may move the nodes
+        function->nodes.items[index].contents = contents;
     }
     const struct basic_block *block = &function->blocks.items[node.block];
     if (node.kind == KIND_MERGE)

@@ -1,10 +1,12 @@
-// What symbolic values point to.
+// What symbolic values point to. A view is one claim about a value, such as "16 bytes into a struct node". A value can
+// have several, from the variables that hold it and from how it was computed. They travel along the function's
+// arithmetic and loads, and each access then takes the one that explains it best.
 #pragma once
 
 #include "dataflow/function.h"
 #include "dataflow/reason.h"
 
-// How far a view can be trusted at one instruction.
+// How far a view can be trusted at one instruction, from least to most.
 enum rank {
     RANK_ELSEWHERE, // a variable holds the value on some other path
     RANK_LATER,     // a variable holds it further on, or a use suggests the type
@@ -75,6 +77,12 @@ static inline struct knowledge *knowledge_of(const struct function *function, ui
     return position ? &function->knowledge.items[position - 1] : NULL;
 }
 
+static inline enum rank lower_rank(enum rank a, enum rank b)
+{
+    return a < b ? a : b;
+}
+
+// Whether it holds on every path to the instruction.
 static inline bool is_strong(const struct view *view)
 {
     return view->rank >= RANK_DERIVED;

@@ -6,6 +6,23 @@
 
 enum { MOST_VISITS = 2000 };
 
+// How far outside an array the constant part of an indexed access may lie, in bytes. It covers a few elements, or one
+// step of an unrolled loop; a larger distance would let any array claim its neighbours.
+enum { LARGEST_BIAS = 256 };
+
+// A path's score is a sum of these. Lying in the type that the access is known to be within outweighs any fit, and a
+// better fit outweighs all that is done with the value.
+enum {
+    SCORE_ENCLOSED = 64,
+    SCORE_EXACT = 32,
+    SCORE_BIASED_SAME_SIZE = 24, // such an array explains the access better than a member that merely lies there
+    SCORE_OTHER_SIZE = 16,
+    SCORE_BIASED = 8,
+    SCORE_SAME_POINTEE = 4,
+    SCORE_USED_AS_POINTER = 2,
+    SCORE_SAME_REGISTER_KIND = 1,
+};
+
 struct path_search {
     const struct probe *probe;
     struct paths *paths;
@@ -27,24 +44,28 @@ static int evidence_for(const struct path_search *search, struct type *leaf)
     const struct probe *probe = search->probe;
     int score = 0;
     if (probe->enclosed && path_step_into(&search->path, probe->enclosed))
-        score += 64;
+        score += SCORE_ENCLOSED;
     if (leaf->kind == TYPE_POINTER && probe->pointee && type_equals(type_target(leaf), probe->pointee))
-        score += 4;
+        score += SCORE_SAME_POINTEE;
     if (leaf->kind == TYPE_POINTER && (probe->is_dereferenced || probe->pointee))
-        score += 2;
+        score += SCORE_USED_AS_POINTER;
     // Compilers store floating-point constants from general registers, and move wide data through vector ones.
     if (probe->size <= 8 && (probe->is_float ? leaf->kind == TYPE_FLOAT : probe->is_load && leaf->kind != TYPE_FLOAT))
-        score += 1;
+        score += SCORE_SAME_REGISTER_KIND;
     return score;
+}
+
+static int score_of_fit(enum fit fit, bool has_same_size)
+{
+    if (fit == FIT_BIASED)
+        return has_same_size ? SCORE_BIASED_SAME_SIZE : SCORE_BIASED;
+    return fit == FIT_EXACT ? SCORE_EXACT : SCORE_OTHER_SIZE;
 }
 
 static void add_path(struct path_search *search, struct type *leaf, enum fit fit)
 {
     struct paths *paths = search->paths;
-    // An array whose elements have the size of the access explains it better than one that merely lies there.
-    static const int scores[] = {[FIT_BIASED] = 8, [FIT_PART] = 16, [FIT_WIDE] = 16, [FIT_EXACT] = 32};
-    bool has_same_size = leaf->size == search->probe->size;
-    int score = (fit == FIT_BIASED && has_same_size ? 24 : scores[fit]) + evidence_for(search, leaf);
+    int score = score_of_fit(fit, leaf->size == search->probe->size) + evidence_for(search, leaf);
     if (score < paths->score)
         return;
     if (score > paths->score) {
@@ -110,7 +131,7 @@ static void search_array(struct path_search *search, struct type *array, struct 
         return;
     }
     // Loops start one step early or late, and `a[i - 1]` folds into the displacement.
-    int64_t slack = at.stride > (uint64_t)size && at.stride < 256 ? (int64_t)at.stride : size;
+    int64_t slack = at.stride > (uint64_t)size && at.stride < LARGEST_BIAS ? (int64_t)at.stride : size;
     if (!is_inside && (at.offset < -slack || at.offset >= array->size + slack || (!array->count && !runs_on)))
         return;
     if (!runs_on && at.stride >= (uint64_t)array->size && array->count > 1)
@@ -148,6 +169,19 @@ static bool search_bit_fields(struct path_search *search, struct type *type, str
     return has_found;
 }
 
+// Whether an access that starts outside a member may still be to an array in it: an indexed access with a bias, or one
+// to a flexible array.
+static bool may_reach(struct type *type, struct position at)
+{
+    if (!has_parts(type))
+        return false;
+    if (!at.stride)
+        return at.is_last && at.offset >= 0;
+    if (at.offset < -LARGEST_BIAS - innermost_element(type)->size)
+        return false;
+    return at.is_last || at.offset < 2 * type->size + LARGEST_BIAS;
+}
+
 static void search_members(struct path_search *search, struct type *type, struct position at)
 {
     type_read_members(type);
@@ -160,11 +194,7 @@ static void search_members(struct path_search *search, struct type *type, struct
         inner.offset -= member->offset;
         inner.is_last = at.is_last && (is_union || i + 1 == type->member_count);
         bool is_inside = inner.offset >= 0 && inner.offset < member->type->size;
-        bool is_near =
-            has_parts(member->type) && (at.stride ? inner.offset >= -256 - innermost_element(member->type)->size &&
-                                                        (inner.is_last || inner.offset < 2 * member->type->size + 256)
-                                                  : inner.is_last && inner.offset >= 0);
-        if (member->bit_size || !(is_inside || is_near))
+        if (member->bit_size || !(is_inside || may_reach(member->type, inner)))
             continue;
         has_plain_member |= is_inside;
         search_step(search, member, member->type, 0, inner);

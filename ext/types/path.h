@@ -1,11 +1,13 @@
-// From an offset in a type to the member that lies there.
+// From an offset in a type to the member that lies there. A path is the members and array elements on the way down, as
+// in `corners[2].y`. Where members overlap, every path is scored by how well it suits the access, and the best stay.
 #pragma once
 
+#include "types/arithmetic.h"
 #include "types/type.h"
 
 enum { LONGEST_PATH = 20, MOST_PATHS = 12 };
 
-// An access, with what is known about it that can tell overlapping members apart.
+// A probe is an access that is being looked up, with what is known about it that can tell overlapping members apart.
 struct probe {
     int64_t offset;
     uint64_t stride; // an unknown multiple of this is added to the offset
@@ -59,40 +61,4 @@ int64_t member_id_within(int64_t parent_id, const struct type *parent, const str
 static inline struct type *path_end(const struct path *path, struct type *root)
 {
     return path->length ? path->steps[path->length - 1].type : root;
-}
-
-static inline uint64_t greatest_divisor(uint64_t a, uint64_t b)
-{
-    while (b) {
-        uint64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
-static inline uint64_t magnitude(int64_t number)
-{
-    return number < 0 ? -(uint64_t)number : (uint64_t)number;
-}
-
-static inline int64_t wrapped(int64_t offset, int64_t size)
-{
-    return (offset % size + size) % size;
-}
-
-// Numbers from machine code wrap around.
-static inline int64_t plus(int64_t a, int64_t b)
-{
-    return (int64_t)((uint64_t)a + (uint64_t)b);
-}
-
-static inline int64_t minus(int64_t a, int64_t b)
-{
-    return (int64_t)((uint64_t)a - (uint64_t)b);
-}
-
-static inline int64_t times(int64_t a, int64_t b)
-{
-    return (int64_t)((uint64_t)a * (uint64_t)b);
 }

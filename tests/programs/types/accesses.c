@@ -301,6 +301,45 @@ CASE long index_kept_across_call(const struct item *items, const long *numbers, 
     return total;
 }
 
+// If the call ran on into the code after it, its result would compete with the owner.
+//= struct node: owner
+//= struct owner: gid
+CASE int after_call_that_never_returns(struct node *node)
+{
+    if (!node->owner)
+        external_give_up();
+    return node->owner->gid;
+}
+
+// On one path the register holds a node, but only one that is NULL.
+//= struct node: next, owner
+//= struct owner: gid
+CASE int null_of_another_type(struct node *node)
+{
+    external_work();
+    struct node *next = node->next;
+    void *found = next;
+    if (next)
+        found = next->owner;
+    while (external_memory())
+        external_work();
+#ifndef __OPTIMIZE__ // where `found` is in memory, only a variable gives it a type
+    struct owner *owner = found;
+    return owner->gid;
+#else
+    return ((struct owner *)found)->gid;
+#endif
+}
+
+// The index is added to the address of `head`, which is no array.
+//= struct table: buckets[].prev
+CASE struct link *index_less_one(struct table *table, long i)
+{
+    struct pair_of_longs *head = &table->head;
+    external_pair(head);
+    return table->buckets[i - 1].prev;
+}
+
 //? stack canary
 CASE void canary(void)
 {

@@ -55,6 +55,12 @@ struct item {
     char name[56];
     long value;
 };
+struct table {
+    struct pair_of_longs {
+        long low, high;
+    } head;
+    struct link buckets[8];
+};
 struct operations {
     struct owner *(*find)(long);
 };
@@ -70,5 +76,7 @@ extern void external_find(struct node **);
 extern void external_keep(struct node *);
 extern void external_bytes(char *);
 extern void external_fail(void) __attribute__((noreturn));
+extern struct shape *external_give_up(void) __attribute__((noreturn));
+extern void external_pair(struct pair_of_longs *);
 
 extern struct node external_global;

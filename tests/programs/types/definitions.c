@@ -37,6 +37,14 @@ OPAQUE void external_fail(void)
 {
     __builtin_trap();
 }
+OPAQUE struct shape *external_give_up(void)
+{
+    __builtin_trap();
+}
+OPAQUE void external_pair(struct pair_of_longs *longs)
+{
+    (void)longs;
+}
 int main(void)
 {
     return 0;
