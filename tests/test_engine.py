@@ -1,4 +1,5 @@
 """The traps of SQLite's virtual tables, and the life of a connection."""
+import os
 import sqlite3
 
 import pytest
@@ -179,3 +180,15 @@ def test_each_report_file_is_its_built_in_table(db):
             continue
         assert rows(db, f"SELECT * FROM {path.stem}") == expected
     copy.close()
+
+
+def test_only_what_fits_in_memory_is_sorted_there(db, runs):
+    def is_left_to_sqlite(path):
+        plan = rows(db, f"EXPLAIN QUERY PLAN SELECT ip, count(*) FROM samples('{path}') GROUP BY 1")
+        return any("TEMP B-TREE" in step[-1] for step in plan)
+
+    recording = Recording()
+    recording.process("demo", event=recording.event())
+    path = recording.write("huge.data", "directory")
+    os.truncate(path / "data.0", 8 << 30)
+    assert (is_left_to_sqlite("a.data"), is_left_to_sqlite(path)) == (False, True)

@@ -1,15 +1,18 @@
 """The extension inside a C program: lack of memory, interrupts, threads and leaks. """
 import os
 import sqlite3
+import subprocess
 import threading
 
 import pytest
 
 from support.database import BUILD, DEMO, EXTENSION
 from support.mixed import write_mixed
+from support.recording import Recording
 from support.small_traces import etm_recording, spe_recording
-from support.tools import run
+from support.tools import build, run
 
+IS_SANITIZED = any(name in EXTENSION.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
 QUERIES = ["SELECT * FROM report_layout_advice",
            "SELECT layout_svg(type, field, type_offset, field_size, loads, stores, cacheline_size) FROM report_layout",
            "SELECT * FROM samples LIMIT 30", "SELECT * FROM report_fields", "SELECT * FROM report_lines",
@@ -71,3 +74,58 @@ def test_an_interrupt_ends_a_wait_inside_the_extension(db):
     with pytest.raises(sqlite3.OperationalError, match="interrupted"):
         db.execute("SELECT * FROM samples('fifo')")
     timer.join()
+
+
+@pytest.mark.parametrize("steps", [1000, 50000])
+def test_a_progress_handler_ends_a_wait_inside_the_extension(db, steps):
+    os.mkfifo("fifo")
+    calls = []
+    rescue = threading.Timer(30, db.interrupt)
+    rescue.start()
+    db.set_progress_handler(lambda: calls.append(1) or 1, steps)
+    with pytest.raises(sqlite3.OperationalError, match="interrupted"):
+        db.execute("SELECT * FROM samples('fifo')")
+    rescue.cancel()
+    assert calls
+
+
+def record_libraries(tmp_path, *flags):
+    recording = Recording()
+    event = recording.event()
+    thread = recording.process("prog")
+    for n, flag in enumerate(flags * 2):
+        source = "struct s { long a, b; };" + "".join(
+            f"long f{n}_{k}(struct s *p) {{ return p->b + {k}; }}\n" for k in range(60))
+        library = thread.load(build(tmp_path / f"lib{n}.so", source, "-shared", flag))
+        for k in range(60):
+            thread.sample(event, library[f"f{n}_{k}"])
+    return recording.write(tmp_path / "perf.data")
+
+
+def test_debug_information_is_read_on_two_threads(tmp_path):
+    """Each binary goes to one thread, so a data race needs several, of each kind that is read differently."""
+    libraries = record_libraries(tmp_path, "-gsplit-dwarf", "-gz", "-gdwarf-4")
+    assert host("threads", libraries, """SELECT * FROM report_lines;
+        SELECT dtprof_error('untyped') FROM report_fields WHERE field IS NOT 'b' OR samples <> 360""") == ""
+
+
+@pytest.mark.parametrize("query", ["SELECT * FROM report_lines", "SELECT * FROM report_fields",
+                                   "SELECT field, source_line FROM samples LIMIT 400", "SELECT * FROM inlines"])
+def test_memory_that_runs_out_inside_libdw(tmp_path, query):
+    """The host fails each of the blocks that libdw asks for."""
+    if IS_SANITIZED:
+        pytest.skip("a sanitizer has its own allocator")
+    assert int(host("libdw", record_libraries(tmp_path, "-gdwarf-5", "-gdwarf-4"), query)) > 3
+
+
+def test_a_limit_on_memory_gives_rows_or_an_error():
+    if IS_SANITIZED:
+        pytest.skip("a sanitizer reserves terabytes of addresses")
+    query = f"SELECT count(source_line), count(type) FROM instructions('{EXTENSION}') WHERE symbol_offset = 0"
+    command = ["sqlite3", ":memory:", f".load {EXTENSION}", query]
+    outcomes = set()
+    for megabytes in [*range(28, 64, 2), 1000]:
+        result = subprocess.run(["prlimit", f"--as={megabytes << 20}", *command], capture_output=True, text=True)
+        if "failed to map segment" not in result.stderr and "cannot open shared object" not in result.stderr:
+            outcomes.add("no memory" if "out of memory" in result.stderr else result.stdout + result.stderr)
+    assert outcomes == {"no memory", run(*command)}

@@ -1,8 +1,11 @@
 """Threads and mappings over time."""
 import random
 
+import pytest
+
 from support.database import one, rows
-from support.recording import Field, Recording
+from support.recording import MEMORY, Field, Recording
+from support.tools import build
 
 
 def test_fork_exec_and_rename(db):
@@ -80,3 +83,21 @@ def test_guests_and_the_hypervisor_do_not_use_the_hosts_mappings(db, tmp_path):
     db.execute("SELECT dtprof_defaults('kallsyms=host', 'guest_kallsyms=guest')")
     assert rows(db, "SELECT mode, dso, symbol FROM samples") == [
         ("guest-user", None, None), ("hypervisor", None, None), ("guest-kernel", "[guest.kernel.kallsyms]", "in_guest")]
+
+
+@pytest.mark.parametrize("path, first_page, expected", [
+    ("/data/file", 0, None), ("/data/file", 3, None), ("//anon", 0, None), ("//anon", 3, "counter")])
+def test_a_variable_is_gone_once_something_else_is_mapped_over_its_library(db, tmp_path, path, first_page, expected):
+    """Anonymous memory that starts within a library is its .bss."""
+    source = "long counter[4096]; long get(void) { return counter[0]; }"
+    library = build(tmp_path / "lib.so", source, "-shared", "-fPIC")
+    recording = Recording()
+    event = recording.event("page-faults", MEMORY)
+    thread = recording.process("demo")
+    elf = thread.load(library)
+    address = elf["counter"] + 8 * 4000
+    thread.sample(event, 0x1000, address=address)
+    thread.mmap(elf.bias + first_page * 4096, 1 << 20, path, protection="rw-")
+    thread.sample(event, 0x1000, address=address)
+    recording.write("perf.data")
+    assert rows(db, "SELECT data_symbol FROM samples") == ["counter", expected]

@@ -126,3 +126,31 @@ static inline struct bytes cursor_text(struct cursor *cursor)
     cursor_skip(cursor, cursor_left(cursor) > 0);
     return text;
 }
+
+// A number in groups of seven bits, the lowest first (LEB128). `width` gets how many bits it had.
+ALWAYS_INLINE uint64_t cursor_seven_bit_groups(struct cursor *cursor, unsigned *width)
+{
+    uint64_t value = 0;
+    for (*width = 0; cursor_left(cursor) && *width < 64;) {
+        uint8_t byte = *cursor->at++;
+        value |= (uint64_t)(byte & 0x7f) << *width;
+        *width += 7;
+        if (byte < 0x80)
+            return value;
+    }
+    cursor_skip(cursor, UINT64_MAX);
+    return 0;
+}
+
+ALWAYS_INLINE uint64_t cursor_uleb(struct cursor *cursor)
+{
+    unsigned width;
+    return cursor_seven_bit_groups(cursor, &width);
+}
+
+ALWAYS_INLINE int64_t cursor_sleb(struct cursor *cursor)
+{
+    unsigned width;
+    uint64_t value = cursor_seven_bit_groups(cursor, &width);
+    return width && width < 64 ? sign_extend(value, width) : (int64_t)value;
+}

@@ -19,6 +19,15 @@ bool file_stamp_matches(const struct file_stamp *stamp, const char *path)
     return !memcmp(&now, stamp, sizeof now);
 }
 
+// A lack of descriptors says nothing of the file, so it must not pass for a missing one.
+static void note_shortage(const char *path)
+{
+    int error = errno;
+    if (error == EMFILE || error == ENFILE || error == ENOMEM)
+        memory_note_unreadable(path, file_error_text(error));
+    errno = error;
+}
+
 int file_open_regular(const char *path, struct file_stamp *stamp)
 {
     // Opening a device can have effects, so look first; and again afterwards, in case the path was swapped.
@@ -26,8 +35,10 @@ int file_open_regular(const char *path, struct file_stamp *stamp)
     if (stat(path, &status))
         return -1;
     int descriptor = -1;
-    if (S_ISREG(status.st_mode) && (descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) < 0)
+    if (S_ISREG(status.st_mode) && (descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) < 0) {
+        note_shortage(path);
         return -1;
+    }
     if (descriptor < 0 || fstat(descriptor, &status) || !S_ISREG(status.st_mode)) {
         file_close(&descriptor);
         errno = EINVAL;

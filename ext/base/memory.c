@@ -1,31 +1,108 @@
 #include "base/memory.h"
 
 #include <malloc.h>
+#include <setjmp.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum { FIRST_BLOCK = 4 << 10, LARGEST_BLOCK = 8 << 20, HUGE_PAGE = 2 << 20 };
+enum { SPARE_ROOM = 8 << 20, MOST_UNCHECKED = 1 << 20 };
 
 struct arena_block {
     struct arena_block *next;
     char bytes[];
 };
 
-static _Thread_local bool allocation_failed;
+static _Thread_local struct {
+    size_t unchecked_size; // taken since the spare room was last found to be there
+    sigjmp_buf *guard;
+    struct memory_failure failure;
+} thread;
 
 void memory_note_failure(void)
 {
-    allocation_failed = true;
+    thread.failure.has_happened = true;
+}
+
+void memory_note_unreadable(const char *path, const char *cause)
+{
+    if (!thread.failure.has_happened)
+        snprintf(thread.failure.message, sizeof thread.failure.message, "%.800s: %s; run the statement again", path,
+                 cause);
+    thread.failure.has_happened = true;
 }
 
 bool memory_failed(void)
 {
-    return allocation_failed;
+    return thread.failure.has_happened;
+}
+
+const struct memory_failure *memory_failure(void)
+{
+    return &thread.failure;
+}
+
+void memory_adopt_failure(const struct memory_failure *failure)
+{
+    if (failure->has_happened && !thread.failure.has_happened)
+        thread.failure = *failure;
 }
 
 void memory_clear_failure(void)
 {
-    allocation_failed = false;
+    thread.failure.has_happened = false;
+    *thread.failure.message = 0;
+}
+
+static void *map_zeros(size_t size)
+{
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages != MAP_FAILED)
+        return pages;
+    memory_note_failure();
+    return NULL;
+}
+
+// Looks for `wanted` bytes and the spare room, unless little was taken since the last look.
+static void check_room(size_t taken, size_t wanted)
+{
+    thread.unchecked_size += taken + wanted;
+    if (thread.unchecked_size < MOST_UNCHECKED)
+        return;
+    void *room = map_zeros(wanted + SPARE_ROOM);
+    if (!room)
+        return;
+    munmap(room, wanted + SPARE_ROOM);
+    thread.unchecked_size = 0;
+}
+
+bool memory_has_room(size_t size)
+{
+    check_room(0, size);
+    return !thread.failure.has_happened;
+}
+
+void *memory_reserve(size_t size)
+{
+    void *pages = map_zeros(size);
+    check_room(size, 0);
+    return pages;
+}
+
+void memory_guard(void (*work)(void *context), void *context)
+{
+    sigjmp_buf here, *outer = thread.guard;
+    thread.guard = &here;
+    if (!sigsetjmp(here, false))
+        work(context);
+    thread.guard = outer;
+}
+
+void memory_give_up(void)
+{
+    memory_note_failure();
+    siglongjmp(*thread.guard, 1);
 }
 
 static void *checked(void *block)
@@ -42,6 +119,8 @@ static void *checked_block(void *block, size_t size)
     size_t before = size >= HUGE_PAGE ? (uintptr_t)block % getpagesize() : 0;
     if (block && size >= HUGE_PAGE)
         madvise((char *)block - before, before + malloc_usable_size(block), MADV_HUGEPAGE);
+    if (block)
+        check_room(size, 0);
     return checked(block);
 }
 

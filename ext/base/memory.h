@@ -26,11 +26,32 @@
 void *memory_zeroed(size_t count, size_t size);
 void *memory_resize(void *block, size_t count, size_t size);
 char *memory_copy_text(const char *text);
+// Zeroed pages that take no memory until they are written. munmap frees them.
+void *memory_reserve(size_t size);
 
-// For allocations that a library or a worker thread failed to make.
+// For allocations that a library failed to make.
 void memory_note_failure(void);
+// For memory that could not be filled from its file. It has the same effect, and gives the statement its message.
+void memory_note_unreadable(const char *path, const char *cause);
 bool memory_failed(void);
 void memory_clear_failure(void);
+
+struct memory_failure {
+    bool has_happened;
+    char message[1024]; // empty unless it was a file's
+};
+// This thread's, and a way to pass on a worker's.
+const struct memory_failure *memory_failure(void);
+void memory_adopt_failure(const struct memory_failure *failure);
+
+// Some libraries abort when an allocation fails, so a lack of memory must be met here first: allocations fail while
+// a few megabytes are still free. Call this before a library takes much more. It notes a failure.
+bool memory_has_room(size_t size);
+
+// The last resort, for a library whose handler must not return: memory_give_up notes a failure and jumps out of the
+// innermost memory_guard. What the functions in between had allocated is lost.
+void memory_guard(void (*work)(void *context), void *context);
+__attribute__((noreturn)) void memory_give_up(void);
 
 static inline void memory_free_indirect(void *pointer)
 {

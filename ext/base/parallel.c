@@ -5,13 +5,15 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+enum { STACK_SIZE = 8 << 20 };
+
 struct team {
     struct task *task;
     parallel_job *job;
     void *context;
     size_t count;
     atomic_size_t next;
-    atomic_bool stop, out_of_memory;
+    atomic_bool stop;
 };
 
 struct worker {
@@ -19,6 +21,7 @@ struct worker {
     pthread_t thread;
     struct task task;
     size_t index;
+    struct memory_failure failure;
 };
 
 unsigned parallel_processors(void)
@@ -41,7 +44,7 @@ static bool poll_caller(struct task *task)
     return team->stop;
 }
 
-static void *work(void *argument)
+static void take_jobs(void *argument)
 {
     struct worker *worker = argument;
     struct team *team = worker->team;
@@ -51,8 +54,16 @@ static void *work(void *argument)
             break;
         }
     }
-    if (memory_failed())
-        team->stop = team->out_of_memory = true;
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    memory_guard(take_jobs, worker);
+    if (memory_failed()) {
+        worker->failure = *memory_failure();
+        worker->team->stop = true;
+    }
     return NULL;
 }
 
@@ -80,12 +91,17 @@ bool parallel_run(struct task *task, unsigned threads, size_t count, parallel_jo
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
     size_t started = 1;
     for (; started < threads && started < count && started < MOST_THREADS; started++) {
         workers[started] = (struct worker){.team = &team, .task = {.poll = poll_team, .owner = &team}};
-        if (pthread_create(&workers[started].thread, NULL, work, &workers[started]))
+        if (!memory_has_room(STACK_SIZE) ||
+            pthread_create(&workers[started].thread, &attributes, work, &workers[started]))
             break;
     }
+    pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 
     work(&workers[0]);
@@ -93,10 +109,9 @@ bool parallel_run(struct task *task, unsigned threads, size_t count, parallel_jo
     for (size_t i = 0; i < started; i++) {
         if (i)
             join(&workers[0], workers[i].thread);
+        memory_adopt_failure(&workers[i].failure);
         if (workers[i].task.status == TASK_FAILED && (!failed || workers[i].index < failed->index))
             failed = &workers[i];
     }
-    if (team.out_of_memory)
-        memory_note_failure();
     return failed ? task_fail(task, "%s", failed->task.message) : task_ok(task);
 }

@@ -2,6 +2,7 @@
 
 #include "binary/debug_info.h"
 #include "binary/pointers.h"
+#include "binary/split_units.h"
 #include "binary/unwind.h"
 
 struct binary *binary_create(struct image *image, struct image *debug_image)
@@ -17,8 +18,8 @@ struct binary *binary_create(struct image *image, struct image *debug_image)
     binary->debug_image = debug_image || !image->has_dwarf ? debug_image : image;
     binary->arch = arch_of_elf(image->header.e_machine, image->address_size);
     binary->big_endian = image->big_endian;
-    binary->is_kernel = image_section_named(image, ".modinfo", NULL) || image_section_named(image, "__ksymtab", NULL) ||
-                        image_section_named(image, "__param", NULL);
+    binary->is_kernel = image_find_section(image, ".modinfo", NULL) || image_find_section(image, "__ksymtab", NULL) ||
+                        image_find_section(image, "__param", NULL);
     return binary;
 }
 
@@ -30,12 +31,32 @@ void binary_free(struct binary *binary)
     debug_info_free(binary->debug_info);
     pointer_table_free(binary->pointers);
     symbol_table_free(&binary->symbols);
+    split_units_free(binary->split_units);
     image_free(binary->shared_debug_image);
     image_free(binary->symbol_image);
     if (binary->debug_image != binary->image)
         image_free(binary->debug_image);
     image_free(binary->image);
     free(binary);
+}
+
+bool binary_has_dwarf(const struct binary *binary)
+{
+    const struct image *debug = binary->debug_image;
+    return debug && debug->has_dwarf && (binary->shared_debug_image || !image_needs_shared_file(debug));
+}
+
+uint64_t binary_memory_size(const struct binary *binary)
+{
+    uint64_t size = image_memory_size(binary->image) + image_memory_size(binary->shared_debug_image) +
+                    image_memory_size(binary->symbol_image) + binary->symbols.symbols.count * sizeof(struct symbol);
+    if (binary->debug_image != binary->image)
+        size += image_memory_size(binary->debug_image);
+    if (binary->split_units)
+        size += binary->split_units->memory_size;
+    if (binary->debug_info)
+        size += binary->debug_info->line_tables_size;
+    return size;
 }
 
 struct bytes binary_bytes(const struct binary *binary, uint64_t address)

@@ -4,7 +4,7 @@
 
 #include "arch.h"
 #include "base/build_id.h"
-#include "base/file.h"
+#include "base/task.h"
 #include "binary/image.h"
 #include "binary/symbols.h"
 #include "instruction.h"
@@ -20,6 +20,7 @@ struct binary {
     struct image *debug_image;        // has the DWARF; may be `image`, or NULL
     struct image *shared_debug_image; // what dwz moved out of `debug_image`, or NULL
     struct image *symbol_image;       // the contents of .gnu_debugdata, or NULL
+    struct split_units *split_units;  // NULL unless its units may be in .dwo files or a .dwp
     const struct arch *arch;
     bool big_endian, is_kernel; // a module is kernel code too
 
@@ -34,6 +35,10 @@ struct binary {
 // Takes over both images. `debug_image` may be NULL.
 struct binary *binary_create(struct image *image, struct image *debug_image);
 void binary_free(struct binary *binary);
+// Whether it has a debug file with DWARF, and the shared file if that needs one.
+bool binary_has_dwarf(const struct binary *binary);
+// About how much memory it holds now.
+uint64_t binary_memory_size(const struct binary *binary);
 
 // From an address to the end of its section; empty if the file has no bytes there. Any thread may call it.
 struct bytes binary_bytes(const struct binary *binary, uint64_t address);
@@ -53,8 +58,12 @@ struct stored_pointer {
 };
 bool binary_pointer(struct binary *binary, uint64_t address, struct stored_pointer *pointer);
 
-// NULL without debug information.
+// NULL without debug information. This loads every unit; the functions below load only those that they give.
 Dwarf *binary_dwarf(struct binary *binary);
+// Steps through the units, from a NULL `position`, and gives the entries of each. False at the end.
+bool binary_next_unit(struct binary *binary, Dwarf_CU **position, Dwarf_Die *entries);
+// Appends why some or all of the debug information cannot be read, if that is so. It looks at every split unit's file.
+void binary_check_debug_info(struct binary *binary, struct text *faults, struct task *task);
 // The unit that has the entries for an address: with split DWARF, the split one.
 bool binary_unit_at(struct binary *binary, uint64_t address, Dwarf_Die *unit);
 // The same for a unit from dwarf_get_units, whose own search for a split unit could block.

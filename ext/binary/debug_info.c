@@ -1,5 +1,7 @@
 #include "binary/debug_info.h"
 
+#include "binary/split_units.h"
+
 #include <dwarf.h>
 
 enum { NAMESPACES_ONLY = 1, EVERY_SCOPE = 2, DEEPEST_SCOPE = 128 };
@@ -16,39 +18,32 @@ void debug_info_free(struct debug_info *info)
     if (!info)
         return;
     vector_each (entry, &info->units)
-        if (entry->value)
-            vector_free(&((struct unit *)entry->value)->functions);
+        vector_free(&((struct unit *)entry->value)->functions);
+    vector_each (entry, &info->line_tables)
+        line_table_free(entry->value);
+    map_free(&info->line_tables);
     map_free(&info->units);
     map_free(&info->texts);
     map_free(&info->scopes);
     vector_free(&info->unit_ranges);
     pool_free(&info->pool);
     dwarf_cfi_end(info->exception_frames);
-    dwarf_end(info->dwarf);
-    dwarf_end(info->shared_dwarf);
+    dwarf_end(info->file.dwarf);
+    dwarf_end(info->shared_file.dwarf);
     free(info);
-}
-
-static Dwarf *open_dwarf(struct image *image)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
-        if (!image_inflate_section(image, section))
-            return NULL;
-    return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 }
 
 // The linker leaves discarded functions at address 0 or 1, or at the end of the address space.
 static bool is_code(const struct binary *binary, uint64_t address)
 {
-    const struct section *section = image_section_at(binary->image, address);
-    return section && (section->flags & SHF_EXECINSTR);
+    return image_is_code(binary->image, address);
 }
 
 static void list_declared_ranges(struct binary *binary, struct debug_info *info)
 {
     Dwarf_Aranges *table;
     size_t count;
-    if (dwarf_getaranges(info->dwarf, &table, &count))
+    if (dwarf_getaranges(info->file.dwarf, &table, &count))
         return;
     for (size_t i = 0; i < count; i++) {
         Dwarf_Addr start;
@@ -56,30 +51,66 @@ static void list_declared_ranges(struct binary *binary, struct debug_info *info)
         Dwarf_Off offset;
         Dwarf_Die die;
         if (!dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &size, &offset) && size && is_code(binary, start) &&
-            dwarf_offdie(info->dwarf, offset, &die))
+            dwarf_offdie(info->file.dwarf, offset, &die))
             (void)vector_push(&info->unit_ranges, (struct die_range){start, start + size, die, NULL});
     }
     vector_sort_by_key(&info->unit_ranges);
 }
 
+static bool open_shared_file(struct binary *binary, struct debug_info *info)
+{
+    if (!binary->shared_debug_image)
+        return false;
+    info->shared_file = dwarf_file_open(binary->shared_debug_image);
+    return info->shared_file.dwarf && dwarf_file_load_all(&info->shared_file) &&
+           dwarf_file_load_locations(&info->shared_file);
+}
+
+static void open_files(struct binary *binary, struct debug_info *info)
+{
+    // Left to itself, libdw would open the shared file by its path and not check its build id.
+    if (!binary->debug_image || !binary->debug_image->has_dwarf ||
+        (image_needs_shared_file(binary->debug_image) && !open_shared_file(binary, info)))
+        return;
+    info->file = dwarf_file_open(binary->debug_image);
+    if (!info->file.dwarf)
+        return;
+    if (info->shared_file.dwarf)
+        dwarf_setalt(info->file.dwarf, info->shared_file.dwarf);
+    list_declared_ranges(binary, info);
+}
+
+// NULL unless there is DWARF, and memory for libdw to read some more of it.
+static struct debug_info *opened_debug_info(struct binary *binary)
+{
+    enum { USUAL_GROWTH = 4 << 10 };
+    struct debug_info *info = debug_info_of(binary);
+    if (!info || !memory_has_room(USUAL_GROWTH))
+        return NULL;
+    if (!info->has_opened_dwarf) {
+        info->has_opened_dwarf = true;
+        open_files(binary, info);
+    }
+    return info->file.dwarf ? info : NULL;
+}
+
 Dwarf *binary_dwarf(struct binary *binary)
 {
-    struct debug_info *info = debug_info_of(binary);
-    if (!info || info->has_opened_dwarf)
-        return info ? info->dwarf : NULL;
-    info->has_opened_dwarf = true;
-    if (!binary->debug_image || !binary->debug_image->has_dwarf)
+    struct debug_info *info = opened_debug_info(binary);
+    if (!info || !dwarf_file_load_all(&info->file) || !dwarf_file_load_locations(&info->file))
         return NULL;
-    // Left to itself, libdw would open the shared file by its path and not check its build id.
-    if (image_section_named(binary->debug_image, ".gnu_debugaltlink", NULL) &&
-        !(binary->shared_debug_image && (info->shared_dwarf = open_dwarf(binary->shared_debug_image))))
-        return NULL;
-    if (!(info->dwarf = open_dwarf(binary->debug_image)))
-        return NULL;
-    if (info->shared_dwarf)
-        dwarf_setalt(info->dwarf, info->shared_dwarf);
-    list_declared_ranges(binary, info);
-    return info->dwarf;
+    return info->file.dwarf;
+}
+
+// Steps through the first entry of each unit.
+static bool next_root(struct debug_info *info, Dwarf_CU **position, Dwarf_Die *root)
+{
+    enum { UNIT_GROWTH = 4 << 10 };
+    while (memory_has_room(UNIT_GROWTH) &&
+           !dwarf_get_units(info->file.dwarf, *position, position, NULL, NULL, root, NULL))
+        if (root->addr)
+            return true;
+    return false;
 }
 
 static void add_ranges(const struct binary *binary, Dwarf_Die *die, die_ranges *ranges)
@@ -112,68 +143,89 @@ static void list_all_units(struct binary *binary, struct debug_info *info)
         map_put(&listed, &key);
     }
     Dwarf_Die die;
-    for (Dwarf_CU *unit = NULL; !dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL);) {
+    for (Dwarf_CU *unit = NULL; next_root(info, &unit, &die);) {
         uint64_t key = (uintptr_t)die.addr;
-        if (key && !map_get(&listed, &key))
+        if (!map_get(&listed, &key))
             add_ranges(binary, &die, &info->unit_ranges);
     }
     vector_sort_by_key(&info->unit_ranges);
 }
 
-static const char *text_attribute(Dwarf_Die *die, unsigned name)
+static void load_entries(struct binary *binary, Dwarf_Die *skeleton, Dwarf_Die *entries)
 {
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr(die, name, &attribute));
-}
-
-static bool is_special_file(const char *folder, size_t folder_size, const char *middle, const char *name)
-{
-    LOCAL_TEXT(path);
-    struct stat status;
-    if (*name != '/' && *middle != '/')
-        text_format(&path, "%.*s", (int)folder_size, folder);
-    if (*name != '/' && *middle)
-        text_format(&path, "%s/", middle);
-    text_add(&path, name);
-    return !stat(text_string(&path), &status) && !S_ISREG(status.st_mode);
+    enum { UNIT_GROWTH = 128 << 10 };
+    *entries = *skeleton;
+    if (dwarf_file_load_unit(&binary->debug_info->file, skeleton) && memory_has_room(UNIT_GROWTH))
+        split_unit_join(binary, skeleton, entries);
 }
 
 void binary_unit_entries(struct binary *binary, Dwarf_Die *skeleton, Dwarf_Die *entries)
 {
-    *entries = *skeleton;
-    const char *name = text_attribute(skeleton, DW_AT_dwo_name), *directory = text_attribute(skeleton, DW_AT_comp_dir);
-    if (!name && !(name = text_attribute(skeleton, DW_AT_GNU_dwo_name)))
-        return;
-    // libdw opens these two paths, and would block on a FIFO.
-    char *path AUTO_FREE = realpath(binary->debug_image->path, NULL);
-    size_t folder_size = path ? path_file_name(path) - path : 0;
-    if (!path || is_special_file(path, folder_size, "", name) ||
-        (directory && is_special_file(path, folder_size, directory, name)))
-        return;
-    Dwarf_Die split;
-    if (!dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) && split.addr)
-        *entries = split;
+    load_entries(binary, skeleton, entries);
+    dwarf_file_load_locations(&binary->debug_info->file);
+}
+
+bool binary_next_unit(struct binary *binary, Dwarf_CU **position, Dwarf_Die *entries)
+{
+    struct debug_info *info = opened_debug_info(binary);
+    Dwarf_Die skeleton;
+    if (!info || !next_root(info, position, &skeleton))
+        return false;
+    binary_unit_entries(binary, &skeleton, entries);
+    return true;
+}
+
+static struct unit *unit_of(struct binary *binary, const Dwarf_Die *skeleton)
+{
+    struct debug_info *info = binary->debug_info;
+    struct unit *unit = pointer_map_get(&info->units, (uintptr_t)skeleton->addr);
+    if (unit)
+        return unit;
+    unit = arena_new(&info->pool.arena, struct unit);
+    if (!unit || !pointer_map_set(&info->units, (uintptr_t)skeleton->addr, unit))
+        return NULL;
+    unit->skeleton = *skeleton;
+    load_entries(binary, &unit->skeleton, &unit->entries);
+    Dwarf_Attribute attribute;
+    unit->directory = dwarf_formstring(dwarf_attr(&unit->skeleton, DW_AT_comp_dir, &attribute));
+    return unit;
 }
 
 struct unit *debug_info_unit_at(struct binary *binary, uint64_t address)
 {
-    if (!binary_dwarf(binary))
+    struct debug_info *info = opened_debug_info(binary);
+    if (!info)
         return NULL;
-    struct debug_info *info = binary->debug_info;
     struct die_range *range = range_at(&info->unit_ranges, address);
     if (!range && !info->has_listed_all_units) {
         list_all_units(binary, info);
         range = range_at(&info->unit_ranges, address);
     }
-    if (!range || range->unit || (range->unit = pointer_map_get(&info->units, (uintptr_t)range->die.addr)))
-        return range ? range->unit : NULL;
-    struct unit *unit = arena_new(&info->pool.arena, struct unit);
-    if (!unit || !pointer_map_set(&info->units, (uintptr_t)range->die.addr, unit))
+    if (!range)
         return NULL;
-    unit->skeleton = range->die;
-    unit->directory = text_attribute(&unit->skeleton, DW_AT_comp_dir);
-    binary_unit_entries(binary, &unit->skeleton, &unit->entries);
-    return range->unit = unit;
+    if (!range->unit)
+        range->unit = unit_of(binary, &range->die);
+    return range->unit;
+}
+
+struct line_table *debug_info_line_table(struct debug_info *info, Dwarf_Die *entry)
+{
+    struct line_table *table = pointer_map_get(&info->line_tables, (uintptr_t)entry->cu);
+    if (table)
+        return table;
+    table = arena_new(&info->pool.arena, struct line_table);
+    if (!table || !pointer_map_set(&info->line_tables, (uintptr_t)entry->cu, table))
+        return NULL;
+    Dwarf *dwarf = dwarf_cu_getdwarf(entry->cu);
+    struct dwarf_file *file = dwarf == info->file.dwarf ? &info->file : &info->shared_file;
+    Dwarf_Die root;
+    if (dwarf != file->dwarf || !dwarf_diecu(entry, &root, NULL, NULL))
+        return table;
+    size_t offset_size = 0;
+    struct cursor program = dwarf_file_line_program(file, &root, &offset_size);
+    struct line_strings strings = {file->strings, file->line_strings, info->shared_file.strings};
+    line_table_open(table, program, offset_size, &strings);
+    return table;
 }
 
 bool binary_unit_at(struct binary *binary, uint64_t address, Dwarf_Die *unit)
@@ -181,7 +233,7 @@ bool binary_unit_at(struct binary *binary, uint64_t address, Dwarf_Die *unit)
     const struct unit *found = debug_info_unit_at(binary, address);
     if (found)
         *unit = found->entries;
-    return found;
+    return found && dwarf_file_load_locations(&binary->debug_info->file);
 }
 
 static void list_functions(const struct binary *binary, struct unit *unit, Dwarf_Die *scope, int depth)
@@ -199,7 +251,7 @@ static void list_functions(const struct binary *binary, struct unit *unit, Dwarf
     }
 }
 
-bool binary_function_at(struct binary *binary, uint64_t address, Dwarf_Die *function)
+bool debug_info_function_at(struct binary *binary, uint64_t address, Dwarf_Die *function)
 {
     struct unit *unit = debug_info_unit_at(binary, address);
     if (!unit)
@@ -216,19 +268,71 @@ bool binary_function_at(struct binary *binary, uint64_t address, Dwarf_Die *func
     return range;
 }
 
+bool binary_function_at(struct binary *binary, uint64_t address, Dwarf_Die *function)
+{
+    return debug_info_function_at(binary, address, function) && dwarf_file_load_locations(&binary->debug_info->file);
+}
+
+static void check_units(struct binary *binary, struct text *faults, struct task *task)
+{
+    LOCAL_TEXT(first_fault);
+    LOCAL_TEXT(other_faults);
+    size_t count = 0, faulty = 0;
+    Dwarf_Die root;
+    dwarf_errno();
+    for (Dwarf_CU *at = NULL; next_root(binary->debug_info, &at, &root); count++) {
+        if (!task_continues(task, "checking debug information", -1))
+            return;
+        if (dwarf_tag(&root) == DW_TAG_invalid) {
+            text_format(faults, "%s: a unit is damaged", binary->debug_image->path);
+            return;
+        }
+        faulty += !split_unit_check(binary, &root, faulty ? &other_faults : &first_fault);
+        dwarf_errno();
+    }
+    int error = dwarf_errno();
+    if (error || !count)
+        text_format(faults, "%s: %s", binary->debug_image->path, error ? dwarf_errmsg(error) : "no unit can be read");
+    else if (faulty)
+        text_format(faults, "%zu of %zu units, such as %s", faulty, count, text_string(&first_fault));
+}
+
+void binary_check_debug_info(struct binary *binary, struct text *faults, struct task *task)
+{
+    if (opened_debug_info(binary)) {
+        check_units(binary, faults, task);
+        return;
+    }
+    const struct debug_info *info = binary->debug_info;
+    const struct dwarf_file *file = !info ? NULL : info->shared_file.fault ? &info->shared_file : &info->file;
+    if (file && file->fault)
+        text_format(faults, "%s: %s", file->image->path, file->fault);
+}
+
+// libdw finds these by their names, or without section headers by the program's.
+static Dwarf_CFI *open_exception_frames(const struct image *image)
+{
+    image_section_named(image, ".eh_frame", NULL);
+    image_section_named(image, ".eh_frame_hdr", NULL);
+    if (!image->header.e_shnum)
+        image_load(image, 0, image->bytes.size);
+    return dwarf_getcfi_elf(image->elf);
+}
+
 Dwarf_Frame *binary_frame_at(struct binary *binary, uint64_t address)
 {
     struct debug_info *info = debug_info_of(binary);
     if (!info)
         return NULL;
     if (!info->has_opened_frames)
-        info->exception_frames = dwarf_getcfi_elf(binary->image->elf);
+        info->exception_frames = open_exception_frames(binary->image);
     info->has_opened_frames = true;
     Dwarf_Frame *frame;
     if (info->exception_frames && !dwarf_cfi_addrframe(info->exception_frames, address, &frame))
         return frame;
-    if (!binary->debug_image || !image_section_named(binary->debug_image, ".debug_frame", NULL))
+    if (!binary->debug_image || !image_find_section(binary->debug_image, ".debug_frame", NULL) ||
+        !opened_debug_info(binary))
         return NULL;
-    Dwarf_CFI *debug_frames = dwarf_getcfi(binary_dwarf(binary));
+    Dwarf_CFI *debug_frames = dwarf_getcfi(info->file.dwarf);
     return debug_frames && !dwarf_cfi_addrframe(debug_frames, address, &frame) ? frame : NULL;
 }

@@ -21,7 +21,7 @@ static void add_symbol(struct binary *binary, const struct image *image, const G
                        bool is_complete)
 {
     uint64_t address = image_symbol_address(image, entry);
-    const struct section *section = image_section_at(binary->image, address);
+    const struct section *section = image_section_around(binary->image, address);
     if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS || !is_wanted(entry, name, section))
         return;
     int type = GELF_ST_TYPE(entry->st_info), binding = GELF_ST_BIND(entry->st_info);
@@ -37,7 +37,7 @@ static void add_symbol(struct binary *binary, const struct image *image, const G
     struct stored_pointer entry_point;
     if (is_function && binary->arch->has_function_descriptors && !strcmp(section->name, ".opd")) {
         if (!binary_pointer(binary, address, &entry_point) ||
-            !(section = image_section_at(binary->image, entry_point.value)))
+            !(section = image_section_around(binary->image, entry_point.value)))
             return;
         symbol.address = entry_point.value;
     } else if (is_function && binary->arch->has_thumb_bit) {
@@ -56,7 +56,9 @@ static bool add_symbols(struct binary *binary, const struct image *image, uint32
 {
     GElf_Shdr header;
     for (Elf_Scn *scn = NULL; image && (scn = elf_nextscn(image->elf, scn)) && gelf_getshdr(scn, &header);) {
-        Elf_Data *entries = header.sh_type == section_type ? elf_getdata(scn, NULL) : NULL;
+        if (header.sh_type != section_type || !image_load_section(image, scn) || !memory_has_room(header.sh_size))
+            continue;
+        Elf_Data *entries = elf_getdata(scn, NULL);
         if (!entries)
             continue;
         GElf_Sym entry;
@@ -82,7 +84,6 @@ static struct image *open_debugdata(const struct image *image)
 
 static void add_plt_entry(struct binary *binary, uint64_t address, uint64_t size, uint64_t slot)
 {
-
     struct symbol_table *table = &binary->symbols;
     struct stored_pointer target;
     if (!binary_bound_pointer(binary, slot, &target))
@@ -129,7 +130,8 @@ static void add_plts(struct binary *binary)
 {
     vector_each (section, &binary->image->sections) {
         if (!section->data || !(section->flags & SHF_EXECINSTR) ||
-            !(starts_with(section->name, ".plt") || !strcmp(section->name, ".iplt")))
+            !(starts_with(section->name, ".plt") || !strcmp(section->name, ".iplt")) ||
+            image_section_at(binary->image, section->address) != section)
             continue;
         if (binary->arch->plt_slot)
             add_decoded_plt(binary, section);

@@ -6,9 +6,9 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 
-enum { LARGEST_OBJECT_FILE = 1 << 30, MOST_COMPRESSION = 1024 };
+enum { LARGEST_OBJECT_FILE = 1 << 30, LARGEST_NOTE = 1 << 20, MOST_COMPRESSION = 1024 };
 
-static const char *section_name(const struct image *image, const GElf_Shdr *header)
+const char *image_section_name(const struct image *image, const GElf_Shdr *header)
 {
     size_t names;
     const char *name = elf_getshdrstrndx(image->elf, &names) ? NULL : elf_strptr(image->elf, names, header->sh_name);
@@ -24,8 +24,10 @@ static bool read_sections(struct image *image)
 {
     GElf_Shdr header;
     for (Elf_Scn *scn = NULL; (scn = elf_nextscn(image->elf, scn)) && gelf_getshdr(scn, &header);) {
-        const char *name = section_name(image, &header);
+        const char *name = image_section_name(image, &header);
         const uint8_t *data = header.sh_type == SHT_NOBITS ? NULL : file_bytes(image, header.sh_offset, header.sh_size);
+        if (header.sh_type == SHT_NOTE && header.sh_size <= LARGEST_NOTE)
+            image_load(image, header.sh_offset, header.sh_size);
         image->has_symtab |= data && header.sh_type == SHT_SYMTAB;
         image->has_dwarf |= data && (!strcmp(name, ".debug_info") || !strcmp(name, ".zdebug_info"));
         bool takes_no_room = header.sh_type == SHT_NOBITS && (header.sh_flags & SHF_TLS);
@@ -45,6 +47,8 @@ static bool read_segments(struct image *image)
     for (int index = 0; gelf_getphdr(image->elf, index, &header); index++) {
         struct segment segment = {header.p_vaddr,  header.p_memsz, header.p_offset,
                                   header.p_filesz, header.p_align, header.p_flags & PF_X};
+        if (header.p_type == PT_NOTE && header.p_filesz <= LARGEST_NOTE)
+            image_load(image, header.p_offset, header.p_filesz);
         if (header.p_type == PT_TLS)
             image->thread_local_segment = segment;
         if (header.p_type != PT_LOAD)
@@ -86,91 +90,122 @@ bool image_read_build_id(const char *path, struct build_id *id)
     return is_elf || names_compressed_module(path);
 }
 
-static struct image *read_image(struct image *image)
+static bool link_object_file(struct image *image)
 {
-    bool is_read = image->path && image->elf && gelf_getehdr(image->elf, &image->header) &&
-                   (image->bytes.data = (const uint8_t *)elf_rawfile(image->elf, &image->bytes.size));
+    // Split DWARF and the files that dwz makes are object files too, but have nothing to link.
+    if (image->header.e_type != ET_REL || !image->sections.count)
+        return true;
+    return image->bytes.size <= LARGEST_OBJECT_FILE && image_load(image, 0, image->bytes.size) &&
+           object_file_link(image);
+}
+
+static bool load_section_names(struct image *image)
+{
+    size_t names;
+    return elf_getshdrstrndx(image->elf, &names) || image_load_section(image, elf_getscn(image->elf, names));
+}
+
+static bool read_image(struct image *image, uint8_t *bytes, size_t size)
+{
+    elf_version(EV_CURRENT);
+    image->bytes = (struct bytes){bytes, size};
+    if (!memory_has_room(0) || !(image->elf = elf_memory((char *)bytes, size)) ||
+        !gelf_getehdr(image->elf, &image->header))
+        return false;
     image->big_endian = image->header.e_ident[EI_DATA] == ELFDATA2MSB;
     image->address_size = image->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
-    if (!is_read || !read_sections(image) || !read_segments(image) ||
-        (image->header.e_type == ET_REL && !object_file_link(image)) || !vector_sort_by_key(&image->sections)) {
-        image_free(image);
-        return NULL;
-    }
+    if (!image_load(image, image->header.e_phoff, image->header.e_phnum * sizeof(Elf64_Phdr)) ||
+        !load_section_names(image) || !read_sections(image) || !read_segments(image) || !link_object_file(image) ||
+        !vector_sort_by_key(&image->sections))
+        return false;
     vector_each (section, &image->sections)
         image->has_code |= section->data && (section->flags & SHF_EXECINSTR);
     image->build_id = build_id_of(image->elf);
     // A file that dwz made may hold nothing but strings.
-    image->has_dwarf |= !image->sections.count && image_section_named(image, ".debug_str", NULL);
-    if (!image_section_named(image, ".debug_addr", NULL) && image->descriptor >= 0) { // no unit is split
-        elf_cntl(image->elf, ELF_C_FDREAD);
-        file_close(&image->descriptor);
-    }
-    return image;
+    image->has_dwarf |= !image->sections.count && image_find_section(image, ".debug_str", NULL);
+    return !memory_failed();
 }
 
-static struct image *image_create(const char *path)
+// Takes over `copy` or `memory`.
+static struct image *image_create(const char *path, struct file_copy *copy, void *memory, size_t size)
 {
     struct image *image = memory_zeroed(1, sizeof *image);
-    if (!image)
+    if (!image) {
+        file_copy_free(copy);
+        free(memory);
         return NULL;
-    elf_version(EV_CURRENT);
-    image->descriptor = -1;
-    image->path = memory_copy_text(path);
-    return image;
+    }
+    *image = (struct image){.path = memory_copy_text(path), .copy = copy, .memory = memory};
+    if (read_image(image, copy ? copy->bytes : memory, size))
+        return image;
+    image_free(image);
+    return NULL;
 }
 
 struct image *image_from_memory(const char *name, void *memory, size_t size)
 {
-    struct image *image = image_create(name);
-    if (!image) {
-        free(memory);
-        return NULL;
-    }
-    image->memory = memory;
-    image->elf = elf_memory(memory, size);
-    return read_image(image);
+    return image_create(name, NULL, memory, size);
 }
 
-// An object file is relocated in place, so it is read rather than mapped.
-static struct image *read_into_memory(const char *path)
+// Takes over `copy`, as the next does.
+static struct image *open_compressed(const char *path, struct file_copy *copy)
 {
-    LOCAL_TEXT(stored);
-    LOCAL_TEXT(plain);
-    if (!file_read_all(path, LARGEST_OBJECT_FILE, &stored))
+    struct bytes stored = {copy->bytes, copy->stamp.size};
+    struct text plain = {0};
+    bool is_read =
+        stored.size <= LARGEST_OBJECT_FILE && file_copy_load(copy, 0, stored.size) && decompress(stored, &plain);
+    file_copy_free(copy);
+    if (is_read)
+        return image_from_memory(path, plain.items, plain.count);
+    free(plain.items);
+    return NULL;
+}
+
+// libelf reads the section headers as it begins.
+static struct image *open_plain(const char *path, struct file_copy *copy)
+{
+    const uint8_t *header = copy->bytes;
+    bool is_big = header[EI_DATA] == ELFDATA2MSB, is_narrow = header[EI_CLASS] == ELFCLASS32;
+    uint64_t offset = is_narrow ? load_u32(header + offsetof(Elf32_Ehdr, e_shoff), is_big)
+                                : load_u64(header + offsetof(Elf64_Ehdr, e_shoff), is_big);
+    uint64_t count =
+        load_u16(header + (is_narrow ? offsetof(Elf32_Ehdr, e_shnum) : offsetof(Elf64_Ehdr, e_shnum)), is_big);
+    // A count of 0 stands for one that is too large for its field.
+    if (offset)
+        file_copy_load(copy, offset, count ? count * sizeof(Elf64_Shdr) : UINT64_MAX);
+    struct image *image = image_create(path, copy, NULL, copy->stamp.size);
+    if (image)
+        file_copy_let_go(copy);
+    return image;
+}
+
+struct image *image_open_lazily(const char *path, const char **reason)
+{
+    struct file_copy *copy = file_copy_open(path);
+    *reason = copy || errno == ENODATA ? "not an ELF file" : file_error_text(errno);
+    if (!copy)
         return NULL;
-    struct bytes bytes = {(const uint8_t *)stored.items, stored.count};
-    struct text *contents = is_compressed(bytes) ? &plain : &stored;
-    if (contents == &plain && !decompress(bytes, &plain))
+    errno = 0;
+    struct file_stamp stamp = copy->stamp;
+    bool is_elf = stamp.size >= EI_NIDENT && !memcmp(copy->bytes, ELFMAG, SELFMAG);
+    if (!is_elf && !(is_compressed((struct bytes){copy->bytes, stamp.size}) && names_compressed_module(path))) {
+        file_copy_free(copy);
         return NULL;
-    struct image *image = image_from_memory(path, contents->items, contents->count);
-    contents->items = NULL;
+    }
+    *reason = "a damaged ELF file";
+    struct image *image = is_elf ? open_plain(path, copy) : open_compressed(path, copy);
+    if (image)
+        image->stamp = stamp;
     return image;
 }
 
 struct image *image_open(const char *path, const char **reason)
 {
-    struct file_stamp stamp;
-    int descriptor AUTO_CLOSE = file_open_regular(path, &stamp);
-    *reason = descriptor < 0 ? file_error_text(errno) : "not an ELF file";
-    uint8_t start[EI_NIDENT + 2];
-    if (descriptor < 0 || file_read_at(descriptor, start, sizeof start, 0) != sizeof start)
-        return NULL;
-    bool is_elf = !memcmp(start, ELFMAG, SELFMAG);
-    if (!is_elf && !(is_compressed((struct bytes){start, sizeof start}) && names_compressed_module(path)))
-        return NULL;
-    *reason = "a damaged ELF file";
-    struct image *image;
-    if (!is_elf || load_u16(start + EI_NIDENT, start[EI_DATA] == ELFDATA2MSB) == ET_REL) {
-        image = read_into_memory(path);
-    } else if ((image = image_create(path))) {
-        image->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
-        image->descriptor = file_take(&descriptor);
-        image = read_image(image);
-    }
-    if (image)
-        image->stamp = stamp;
-    return image;
+    struct image *image = image_open_lazily(path, reason);
+    if (!image || image_load(image, 0, image->bytes.size))
+        return image;
+    image_free(image);
+    return NULL;
 }
 
 void image_free(struct image *image)
@@ -178,7 +213,7 @@ void image_free(struct image *image)
     if (!image)
         return;
     elf_end(image->elf);
-    file_close(&image->descriptor);
+    file_copy_free(image->copy);
     vector_free(&image->sections);
     vector_free(&image->segments);
     map_free(&image->imports);
@@ -188,21 +223,72 @@ void image_free(struct image *image)
     free(image);
 }
 
-const struct section *image_section_at(const struct image *image, uint64_t address)
+uint64_t image_memory_size(const struct image *image)
+{
+    return image ? (image->copy ? image->copy->loaded_size : image->bytes.size) + image->inflated_size : 0;
+}
+
+bool image_load(const struct image *image, uint64_t offset, uint64_t size)
+{
+    return !image->copy || !file_bytes(image, offset, size) || file_copy_load(image->copy, offset, size);
+}
+
+bool image_load_section(const struct image *image, Elf_Scn *section)
+{
+    enum { LONGEST_CHAIN = 3 }; // relocations, their symbols, and the names of those
+    GElf_Shdr header;
+    for (int step = 0; step < LONGEST_CHAIN && gelf_getshdr(section, &header); step++) {
+        if (header.sh_type != SHT_NOBITS && !image_load(image, header.sh_offset, header.sh_size))
+            return false;
+        section = header.sh_link ? elf_getscn(image->elf, header.sh_link) : NULL;
+    }
+    return true;
+}
+
+static struct section *section_around(const struct image *image, uint64_t address)
 {
     size_t count = vector_count_up_to(&image->sections, address);
-    const struct section *section = count ? &image->sections.items[count - 1] : NULL;
+    struct section *section = count ? &image->sections.items[count - 1] : NULL;
     return section && address - section->address < section->size ? section : NULL;
 }
 
-Elf_Scn *image_section_named(const struct image *image, const char *name, GElf_Shdr *header)
+const struct section *image_section_around(const struct image *image, uint64_t address)
+{
+    return section_around(image, address);
+}
+
+bool image_is_code(const struct image *image, uint64_t address)
+{
+    const struct section *section = section_around(image, address);
+    return section && (section->flags & SHF_EXECINSTR);
+}
+
+const struct section *image_section_at(const struct image *image, uint64_t address)
+{
+    struct section *section = section_around(image, address);
+    if (!section || !section->data || __atomic_load_n(&section->is_loaded, __ATOMIC_ACQUIRE))
+        return section;
+    // Once linked, an object file's section may lie outside the copy, all of which is loaded.
+    if (image->header.e_type != ET_REL && !image_load(image, section->data - image->bytes.data, section->size))
+        return NULL;
+    __atomic_store_n(&section->is_loaded, true, __ATOMIC_RELEASE);
+    return section;
+}
+
+Elf_Scn *image_find_section(const struct image *image, const char *name, GElf_Shdr *header)
 {
     GElf_Shdr unwanted;
     header = header ? header : &unwanted;
     for (Elf_Scn *scn = NULL; (scn = elf_nextscn(image->elf, scn)) && gelf_getshdr(scn, header);)
-        if (!strcmp(section_name(image, header), name))
+        if (!strcmp(image_section_name(image, header), name))
             return scn;
     return NULL;
+}
+
+Elf_Scn *image_section_named(const struct image *image, const char *name, GElf_Shdr *header)
+{
+    Elf_Scn *section = image_find_section(image, name, header);
+    return section && image_load_section(image, section) ? section : NULL;
 }
 
 struct bytes image_section_bytes(const struct image *image, const char *name)
@@ -214,26 +300,50 @@ struct bytes image_section_bytes(const struct image *image, const char *name)
     return (struct bytes){data, data ? header.sh_size : 0};
 }
 
+// Which of libelf's two views libdw reads depends on its release.
+static bool set_contents(struct image *image, Elf_Scn *section, void *bytes, size_t size)
+{
+    Elf_Data *data = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
+    if (!data || !raw || !bytes)
+        return false;
+    *data = *raw =
+        (Elf_Data){.d_buf = bytes, .d_type = ELF_T_BYTE, .d_version = EV_CURRENT, .d_size = size, .d_align = 1};
+    image->inflated_size += size;
+    return true;
+}
+
+bool image_replace_section(struct image *image, const char *name, struct bytes bytes)
+{
+    void *copy = arena_copy(&image->inflated, bytes.data, bytes.size);
+    return set_contents(image, image_find_section(image, name, NULL), copy, bytes.size);
+}
+
 bool image_inflate_section(struct image *image, Elf_Scn *section)
 {
     GElf_Shdr header;
     GElf_Chdr compression;
     if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
         return true;
-    if (!gelf_getchdr(section, &compression) || compression.ch_size / MOST_COMPRESSION > header.sh_size)
+    if (!image_load_section(image, section) || !gelf_getchdr(section, &compression) ||
+        compression.ch_size / MOST_COMPRESSION > header.sh_size)
         return false;
-    Elf_Data *data = elf_getdata(section, NULL),
-             *raw = elf_rawdata(section, NULL); // which libdw reads depends on its release
     size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
     const uint8_t *stored = file_bytes(image, header.sh_offset, header.sh_size);
-    void *plain = data && raw && stored ? arena_allocate(&image->inflated, compression.ch_size) : NULL;
+    void *plain = stored ? arena_allocate(&image->inflated, compression.ch_size) : NULL;
     if (!plain ||
-        !decompress_section((struct bytes){stored + skipped, header.sh_size - skipped}, plain, compression.ch_size))
+        !decompress_section((struct bytes){stored + skipped, header.sh_size - skipped}, plain, compression.ch_size) ||
+        !set_contents(image, section, plain, compression.ch_size))
         return false;
-    *data = *raw = (Elf_Data){
-        .d_buf = plain, .d_type = ELF_T_BYTE, .d_version = EV_CURRENT, .d_size = compression.ch_size, .d_align = 1};
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     return gelf_update_shdr(section, &header);
+}
+
+Elf_Data *image_section_data(struct image *image, Elf_Scn *section)
+{
+    if (!section || !image_load_section(image, section) || !image_inflate_section(image, section))
+        return NULL;
+    Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf ? data : NULL;
 }
 
 bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *address)
@@ -245,4 +355,9 @@ bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_
         }
     }
     return false;
+}
+
+bool image_needs_shared_file(const struct image *image)
+{
+    return image_find_section(image, ".gnu_debugaltlink", NULL) || image_find_section(image, ".debug_sup", NULL);
 }

@@ -1,17 +1,19 @@
-// One ELF file: its sections and segments.
+// One ELF file: its sections and segments. libelf reads it from a private copy (see base/file_copy.h), so a section
+// must be loaded before libelf is asked for its contents. The functions here that give a section load it.
 #pragma once
 
 #include "base/build_id.h"
-#include "base/file.h"
+#include "base/file_copy.h"
 
 #include <gelf.h>
 
 struct section {
     uint64_t address, size;
     const char *name;
-    const uint8_t *data; // NULL if the file has no bytes for it
+    const uint8_t *data; // NULL if the file has no bytes for it; see image_section_at
     uint64_t flags;
     uint32_t index;
+    bool is_loaded;
 };
 
 struct segment {
@@ -30,40 +32,63 @@ struct image {
     char *path;
     struct file_stamp stamp;
     Elf *elf;
-    int descriptor; // kept only for libdw, which looks for split DWARF beside the file
-    void *memory;   // what `elf` reads, if that is not the file
+    struct file_copy *copy; // what `elf` reads,
+    void *memory;           // or else this
     struct bytes bytes;
     GElf_Ehdr header;
     bool big_endian;
     unsigned address_size;
     struct build_id build_id;
-    VECTOR(struct section) sections; // those that are loaded, by address
+    VECTOR(struct section) sections; // those that a process has, by address
     VECTOR(struct segment) segments;
     MAP(struct import) imports;
     struct segment thread_local_segment;
     uint64_t fixed_code_size; // of an object file: how much is laid out as the kernel would
     struct arena inflated;
+    uint64_t inflated_size;
     bool has_code, has_dwarf, has_symtab;
 };
 
 // NULL with `reason` set, unless the path names a regular ELF file (which may be compressed with xz or zstd).
 struct image *image_open(const char *path, const char **reason);
+// The same, with errno set if it cannot be opened; but `bytes` has only the headers and notes until more is loaded.
+struct image *image_open_lazily(const char *path, const char **reason);
 // Cheaper than opening it. False if it is not an ELF file; a compressed module counts as one, with no id.
 bool image_read_build_id(const char *path, struct build_id *id);
 // Takes over `memory`.
 struct image *image_from_memory(const char *name, void *memory, size_t size);
 void image_free(struct image *image);
 
+// The memory that it holds now.
+uint64_t image_memory_size(const struct image *image);
+
+// These load a range of the file, and a section with those that it links to. Any thread may call the first.
+bool image_load(const struct image *image, uint64_t offset, uint64_t size);
+bool image_load_section(const struct image *image, Elf_Scn *section);
+
+// Any thread may call it.
 const struct section *image_section_at(const struct image *image, uint64_t address);
+// The same without loading it.
+const struct section *image_section_around(const struct image *image, uint64_t address);
+bool image_is_code(const struct image *image, uint64_t address);
 static inline const struct import *image_import_at(const struct image *image, uint64_t address)
 {
     uint64_t start = address - address % ROOM_PER_IMPORT;
     return map_get(&image->imports, &start);
 }
 
-// Any section, loaded or not. `header` may be NULL.
+// Any section, whether a process has it or not. `header` may be NULL.
 Elf_Scn *image_section_named(const struct image *image, const char *name, GElf_Shdr *header);
+// The same without loading it.
+Elf_Scn *image_find_section(const struct image *image, const char *name, GElf_Shdr *header);
+const char *image_section_name(const struct image *image, const GElf_Shdr *header);
 struct bytes image_section_bytes(const struct image *image, const char *name);
 // Makes a compressed section plain, as libelf sees it.
 bool image_inflate_section(struct image *image, Elf_Scn *section);
+// A section's contents, loaded and inflated. NULL if it has none, or they are damaged.
+Elf_Data *image_section_data(struct image *image, Elf_Scn *section);
+// Whether its DWARF refers to a file that dwz made.
+bool image_needs_shared_file(const struct image *image);
+// Has libelf give a copy of other bytes for a section.
+bool image_replace_section(struct image *image, const char *name, struct bytes bytes);
 bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *address);

@@ -5,33 +5,53 @@
 
 enum { DEEPEST_SCOPE = 1024 };
 
-static const char *full_path(struct debug_info *info, const struct unit *unit, const char *file)
+static const char *file_path(struct debug_info *info, const struct unit *unit, const struct line_table *table,
+                             uint64_t number)
 {
-    uint64_t key = hash_mix((uintptr_t)unit, (uintptr_t)file);
-    const char *path = file ? pointer_map_get(&info->texts, key) : NULL;
-    if (path || !file)
+    const struct source_file *file = table && number < table->files.count ? &table->files.items[number] : NULL;
+    if (!file || !file->name)
+        return NULL;
+    uint64_t key = hash_mix(hash_mix((uintptr_t)unit, 0) ^ (uintptr_t)table, hash_mix(number, 0));
+    const char *path = pointer_map_get(&info->texts, key);
+    if (path)
         return path;
     LOCAL_TEXT(joined);
-    // libdw has already put a relative unit directory before the files in that directory.
-    if (*file != '/' && unit->directory &&
-        !(starts_with(file, unit->directory) && file[strlen(unit->directory)] == '/'))
-        text_format(&joined, "%s/", unit->directory);
-    text_add(&joined, file);
-    path = pool_printable(&info->pool, text_string(&joined));
+    if (*file->name != '/' && file->folder)
+        text_format(&joined, "%s/", file->folder);
+    text_add(&joined, file->name);
+    path = text_string(&joined);
+    LOCAL_TEXT(whole);
+    // In DWARF 5 the unit's own folder is in the table too, and it may be relative.
+    if (*path != '/' && unit->directory &&
+        !(starts_with(path, unit->directory) && path[strlen(unit->directory)] == '/'))
+        text_format(&whole, "%s/", unit->directory);
+    text_add(&whole, path);
+    path = pool_printable(&info->pool, text_string(&whole));
     pointer_map_set(&info->texts, key, path);
     return path;
 }
 
 bool binary_line_at(struct binary *binary, uint64_t address, struct source_frame *frame)
 {
+    *frame = (struct source_frame){.line = UNKNOWN};
     struct unit *unit = debug_info_unit_at(binary, address);
-    Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->skeleton, address) : NULL;
-    int line = 0;
-    dwarf_lineno(row, &line);
-    *frame =
-        (struct source_frame){NULL, row ? full_path(binary->debug_info, unit, dwarf_linesrc(row, NULL, NULL)) : NULL,
-                              line > 0 ? line : UNKNOWN};
-    return row;
+    if (!unit)
+        return false;
+    struct debug_info *info = binary->debug_info;
+    if (!unit->lines) {
+        unit->lines = debug_info_line_table(info, &unit->skeleton);
+        if (!unit->lines)
+            return false;
+        line_table_read_rows(unit->lines, binary->image);
+        info->line_tables_size += unit->lines->rows.capacity * sizeof(struct line_row);
+    }
+    const struct line_row *row = line_table_row_at(unit->lines, address);
+    if (!row)
+        return false;
+    frame->file = file_path(info, unit, unit->lines, row->file);
+    if ((int32_t)row->line > 0)
+        frame->line = row->line;
+    return true;
 }
 
 // The file that an attribute numbers, in the table of the unit that holds the attribute.
@@ -39,22 +59,20 @@ static const char *file_of(struct binary *binary, const struct unit *unit, Dwarf
 {
     Dwarf_Word number;
     Dwarf_Die owner;
-    Dwarf_Files *files;
     if (dwarf_formudata(attribute, &number) || !dwarf_cu_die(attribute->cu, &owner, NULL, NULL, NULL, NULL, NULL, NULL))
         return NULL;
     if (owner.addr == unit->entries.addr)
         owner = unit->skeleton;
-    const char *file = dwarf_getsrcfiles(&owner, &files, NULL) ? NULL : dwarf_filesrc(files, number, NULL, NULL);
-    return same_text(file, "???") ? NULL : full_path(binary->debug_info, unit, file);
+    return file_path(binary->debug_info, unit, debug_info_line_table(binary->debug_info, &owner), number);
 }
 
 const char *binary_function_file(struct binary *binary, uint64_t address)
 {
     Dwarf_Die function;
     Dwarf_Attribute attribute;
-    if (binary_function_at(binary, address, &function))
-        return file_of(binary, debug_info_unit_at(binary, address),
-                       dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute));
+    const struct unit *unit = debug_info_unit_at(binary, address);
+    if (unit && debug_info_function_at(binary, address, &function))
+        return file_of(binary, unit, dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute));
     struct source_frame assembly;
     binary_line_at(binary, address, &assembly);
     return assembly.file;
@@ -122,13 +140,15 @@ static void add_inlined_calls(struct scope_walk *walk, Dwarf_Die *parent, size_t
 static const struct inline_scopes *scopes_around(struct binary *binary, uint64_t address)
 {
     Dwarf_Die function;
-    if (!binary_function_at(binary, address, &function))
+    if (!debug_info_function_at(binary, address, &function))
         return NULL;
     struct debug_info *info = binary->debug_info;
     struct inline_scopes *list = pointer_map_get(&info->scopes, (uintptr_t)function.addr);
     if (list)
         return list;
     struct scope_walk walk = {binary, debug_info_unit_at(binary, address), {0}};
+    if (!walk.unit)
+        return NULL;
     add_scope(&walk, &function, 0);
     add_inlined_calls(&walk, &function, 0, 0);
     size_t size = walk.scopes.count * sizeof(struct scope);

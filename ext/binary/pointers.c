@@ -39,6 +39,8 @@ static bool read_entry(const struct binary *binary, Elf_Data *entries, int index
 static void read_relocations(const struct binary *binary, Elf_Scn *scn, const GElf_Shdr *header, struct slot_list *list)
 {
     Elf *elf = binary->image->elf;
+    if (!image_load_section(binary->image, scn))
+        return;
     Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
     GElf_Shdr symbol_header = {0};
     gelf_getshdr(symbol_section, &symbol_header);

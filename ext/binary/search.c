@@ -1,6 +1,7 @@
 #include "binary/search.h"
 
 #include "binary/debuginfod.h"
+#include "binary/split_units.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -23,6 +24,7 @@ struct file_search {
     struct image *code, *debug;
     bool wants_code;
     uint32_t debug_link_checksum;
+    struct bytes supplement_checksum; // if the file wanted is what `dwz -5` made
     struct text *tried;
     struct task *task;
 };
@@ -77,6 +79,33 @@ static bool has_other_build_id(struct file_search *search, const struct image *i
     return true;
 }
 
+static bool has_debug_link_checksum(const struct file_search *search, const struct image *image)
+{
+    return image_load(image, 0, image->bytes.size) &&
+           lzma_crc32(image->bytes.data, image->bytes.size, 0) == search->debug_link_checksum;
+}
+
+// .debug_sup is alike in a supplement and in its users, but only they have a path.
+static const char *read_supplement_link(struct image *image, struct bytes *checksum)
+{
+    enum { VERSION_AND_FLAG_SIZE = 3 };
+    const Elf_Data *data = image_section_data(image, image_find_section(image, ".debug_sup", NULL));
+    if (!data)
+        return NULL;
+    struct cursor link = cursor_over((struct bytes){data->d_buf, data->d_size}, false);
+    cursor_skip(&link, VERSION_AND_FLAG_SIZE);
+    const char *path = (const char *)cursor_text(&link).data;
+    *checksum = cursor_take(&link, cursor_uleb(&link), 1);
+    return link.overrun ? NULL : path;
+}
+
+static bool has_supplement_checksum(const struct file_search *search, struct image *image)
+{
+    struct bytes checksum, wanted = search->supplement_checksum;
+    const char *path = read_supplement_link(image, &checksum);
+    return path && !*path && checksum.size == wanted.size && !memcmp(checksum.data, wanted.data, wanted.size);
+}
+
 static void consider(struct file_search *search, struct image *image, enum place_kind kind)
 {
     if (!image || has_other_build_id(search, image)) {
@@ -84,10 +113,10 @@ static void consider(struct file_search *search, struct image *image, enum place
         return;
     }
     const char *refusal = NULL;
-    if (search->code && !search->wanted.build_id.size)
-        refusal = lzma_crc32(image->bytes.data, image->bytes.size, 0) == search->debug_link_checksum
-                      ? NULL
-                      : "not the debug file of this build";
+    if (search->supplement_checksum.data)
+        refusal = has_supplement_checksum(search, image) ? NULL : "the supplement of another build";
+    else if (search->code && !search->wanted.build_id.size)
+        refusal = has_debug_link_checksum(search, image) ? NULL : "not the debug file of this build";
     else if (!search->code && search->wanted.check)
         refusal = search->wanted.check(search->wanted.context, image, kind == RECORDED);
     if (refusal) {
@@ -114,8 +143,8 @@ static void PRINTF_LIKE(3) try_path(struct file_search *search, enum place_kind 
     if (is_done(search) || size >= PATH_MAX || (search->code && !strcmp(search->code->path, path)))
         return;
     const char *reason;
-    errno = 0;
-    struct image *image = image_open(path, &reason);
+    watch_add(search->wanted.watch, path);
+    struct image *image = image_open_lazily(path, &reason);
     if (!image && (kind != GUESSED || (errno != ENOENT && errno != ENOTDIR && errno != EINVAL)))
         note(search, path, reason);
     consider(search, image, kind);
@@ -161,7 +190,9 @@ static void try_own_vdso(struct file_search *search)
 
 static void try_debug_link(struct file_search *search, const char *root)
 {
-    const char *link = search->code ? dwelf_elf_gnu_debuglink(search->code->elf, &search->debug_link_checksum) : NULL;
+    if (!search->code || !image_section_named(search->code, ".gnu_debuglink", NULL))
+        return;
+    const char *link = dwelf_elf_gnu_debuglink(search->code->elf, &search->debug_link_checksum);
     if (!link)
         return;
     const char *found = search->code->path, *recorded = search->wanted.path ? search->wanted.path : found;
@@ -188,13 +219,30 @@ static void list_folder(struct folder_index *index, const char *folder, struct t
     for (FTSENT *entry; index->files.count < MOST_INDEXED_FILES && task_continues(task, "listing binaries", -1) &&
                         (entry = fts_read(tree));) {
         struct indexed_file file = {0};
+        if (entry->fts_info == FTS_D)
+            watch_add(&index->folders, entry->fts_path);
         if ((entry->fts_info != FTS_F && entry->fts_info != FTS_SL) ||
             !image_read_build_id(entry->fts_path, &file.build_id))
             continue;
         if ((file.path = arena_copy_text(&index->arena, entry->fts_path, strlen(entry->fts_path))))
             (void)vector_push(&index->files, file);
+        index->hash = hash_text(file.path, hash_bytes(&file.build_id, sizeof file.build_id, index->hash));
     }
     fts_close(tree);
+}
+
+static void list_folders(struct folder_index *index, const struct search_paths *paths, struct task *task)
+{
+    folder_index_free(index);
+    vector_each (folder, &paths->folders)
+        list_folder(index, *folder, task);
+    index->is_listed = task_ok(task);
+}
+
+void folder_index_refresh(struct folder_index *index, const struct search_paths *paths, struct task *task)
+{
+    if (index->is_listed && !watch_is_unchanged(&index->folders))
+        list_folders(index, paths, task);
 }
 
 static void try_index(struct file_search *search, const char *name)
@@ -202,9 +250,7 @@ static void try_index(struct file_search *search, const char *name)
     if (is_done(search))
         return;
     if (!search->index->is_listed)
-        vector_each (folder, &search->paths->folders)
-            list_folder(search->index, *folder, search->task);
-    search->index->is_listed = true;
+        list_folders(search->index, search->paths, search->task);
     vector_each (file, &search->index->files) {
         const struct build_id *id = &search->wanted.build_id;
         bool has_name = same_text(name, path_file_name(file->path)) && !search->code;
@@ -217,6 +263,8 @@ void folder_index_free(struct folder_index *index)
 {
     vector_free(&index->files);
     arena_free(&index->arena);
+    watch_free(&index->folders);
+    *index = (struct folder_index){0};
 }
 
 static void try_servers(struct file_search *search)
@@ -278,20 +326,32 @@ static void look_everywhere(struct file_search *search)
         try_servers(search);
 }
 
-static struct image *find_shared_debug_file(const struct file_search *outer, const struct image *debug)
+static void name_shared_debug_file(struct file_search *search, struct image *debug)
 {
+    if (image_find_section(debug, ".debug_sup", NULL)) {
+        search->wanted.path = read_supplement_link(debug, &search->supplement_checksum);
+        return;
+    }
     struct cursor link = cursor_over(image_section_bytes(debug, ".gnu_debugaltlink"), false);
     const char *path = (const char *)cursor_text(&link).data;
-    struct file_search search = {outer->paths,
-                                 outer->index,
-                                 {path, .build_id = build_id_from(cursor_take(&link, cursor_left(&link), 1))},
-                                 .tried = outer->tried,
-                                 .task = outer->task};
-    if (!search.wanted.build_id.size)
+    search->wanted.build_id = build_id_from(cursor_take(&link, cursor_left(&link), 1));
+    search->wanted.path = search->wanted.build_id.size ? path : NULL;
+}
+
+static struct image *find_shared_debug_file(const struct file_search *outer, struct image *debug)
+{
+    struct file_search search = {
+        outer->paths, outer->index, {.watch = outer->wanted.watch}, .tried = outer->tried, .task = outer->task};
+    name_shared_debug_file(&search, debug);
+    const char *path = search.wanted.path;
+    if (!path) {
+        note(&search, debug->path, "its link to a shared debug file is damaged");
         return NULL;
+    }
     char *real_path AUTO_FREE = realpath(debug->path, NULL);
-    if (real_path)
-        try_path(&search, GUESSED, "%.*s%s", (int)(path_file_name(real_path) - real_path), real_path,
+    const char *const neighbours[] = {real_path, debug->path};
+    for (size_t i = !real_path; i < LENGTH(neighbours); i++)
+        try_path(&search, GUESSED, "%.*s%s", (int)(path_file_name(neighbours[i]) - neighbours[i]), neighbours[i],
                  *path == '/' ? path_file_name(path) : path);
     if (!search.debug)
         look_everywhere(&search);
@@ -300,18 +360,71 @@ static struct image *find_shared_debug_file(const struct file_search *outer, con
     return search.debug;
 }
 
+static void add_split_places_beside(struct split_units *units, const char *path)
+{
+    if (!path)
+        return;
+    const char *name = path_file_name(path);
+    size_t stem_size = strlen(path) - (ends_with(path, ".debug") ? strlen(".debug") : 0);
+    (void)vector_push(&units->packages, pool_format(&units->pool, "%s.dwp", path));
+    if (stem_size < strlen(path))
+        (void)vector_push(&units->packages, pool_format(&units->pool, "%.*s.dwp", (int)stem_size, path));
+    (void)vector_push(&units->folders, name == path ? "." : pool_intern(&units->pool, path, name - 1 - path));
+}
+
+// Split units are looked for later, when a query needs them.
+static struct split_units *list_split_places(const struct file_search *search, const struct binary *binary)
+{
+    struct split_units *units = memory_zeroed(1, sizeof *units);
+    if (!units)
+        return NULL;
+    const char *symfs = search->paths->symfs, *root = symfs ? symfs : "", *recorded = search->wanted.path;
+    units->root = symfs ? pool_format(&units->pool, "%s", symfs) : NULL;
+    add_split_places_beside(units, binary->debug_image->path);
+    if (binary->image != binary->debug_image)
+        add_split_places_beside(units, binary->image->path);
+    if (recorded && *recorded == '/') {
+        add_split_places_beside(units, pool_format(&units->pool, "%s%s", root, recorded));
+        (void)vector_push(&units->packages, pool_format(&units->pool, "%s/usr/lib/debug%s.dwp", root, recorded));
+    }
+    const char *name = path_file_name(recorded ? recorded : binary->image->path);
+    vector_each (folder, &search->paths->folders)
+        add_split_places_beside(units, pool_format(&units->pool, "%s/%s", *folder, name));
+    return units;
+}
+
+static struct binary *assemble(struct file_search *search)
+{
+    if (search->code && search->code->has_dwarf) {
+        image_free(search->debug);
+        search->debug = NULL;
+    }
+    if (!search->code && !search->debug)
+        return NULL;
+    struct binary *binary = binary_create(search->code ? search->code : search->debug, search->debug);
+    if (!binary || !binary->debug_image)
+        return binary;
+    if (image_needs_shared_file(binary->debug_image))
+        binary->shared_debug_image = find_shared_debug_file(search, binary->debug_image);
+    // A skeleton's addresses are all in this section.
+    if (image_find_section(binary->debug_image, ".debug_addr", NULL) ||
+        image_find_section(binary->debug_image, ".zdebug_addr", NULL))
+        binary->split_units = list_split_places(search, binary);
+    return binary;
+}
+
 struct binary *binary_find(const struct search_paths *paths, struct folder_index *index,
                            const struct wanted_binary *wanted, struct text *tried, struct task *task)
 {
+    struct watch tried_paths CLEANUP(watch_free) = {0};
     struct file_search search = {paths, index, *wanted, .wants_code = true, .tried = tried, .task = task};
+    search.wanted.watch = &tried_paths;
     look_everywhere(&search);
-    if (search.code && search.code->has_dwarf) {
-        image_free(search.debug);
-        search.debug = NULL;
-    }
-    struct binary *binary =
-        search.code || search.debug ? binary_create(search.code ? search.code : search.debug, search.debug) : NULL;
-    if (binary && binary->debug_image)
-        binary->shared_debug_image = find_shared_debug_file(&search, binary->debug_image);
-    return binary;
+    struct binary *binary = assemble(&search);
+    if (!binary || !binary->image->has_code || !binary_has_dwarf(binary))
+        watch_add_all(wanted->watch, &tried_paths);
+    if (task_ok(task))
+        return binary;
+    binary_free(binary);
+    return NULL;
 }

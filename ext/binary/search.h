@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/task.h"
+#include "base/watch.h"
 #include "binary/binary.h"
 
 struct search_paths {
@@ -19,6 +20,8 @@ struct indexed_file {
 struct folder_index {
     bool is_listed;
     VECTOR(struct indexed_file) files;
+    uint64_t hash; // of `files`
+    struct watch folders;
     struct arena arena;
 };
 
@@ -31,11 +34,14 @@ struct wanted_binary {
     const char *(*check)(void *context, const struct image *image, bool is_at_recorded_path);
     void *context;
     bool is_from_this_kernel; // so this process's vDSO is the same
+    struct watch *watch;      // gets the paths that were tried, if the code or the debug information was not found
 };
 
 // NULL if there is none. `tried` gets the places looked in, each with why it did not do.
 struct binary *binary_find(const struct search_paths *paths, struct folder_index *index,
                            const struct wanted_binary *wanted, struct text *tried, struct task *task);
+// Lists the folders again if they have changed since they were listed.
+void folder_index_refresh(struct folder_index *index, const struct search_paths *paths, struct task *task);
 void folder_index_free(struct folder_index *index);
 
 // Appends ROOT/.build-id/xx/rest.

@@ -52,7 +52,7 @@ static void parse_lines(struct symbol_list *list, bool (*parse_line)(struct symb
     }
 }
 
-// "c000000000012340 t name\t[module]". A tab before the name tells kallsyms_module that a module follows it.
+// "c000000000012340 t name\t[module]".
 static bool parse_kallsyms_line(struct symbol_list *list, char *line)
 {
     uint64_t address;
@@ -66,14 +66,14 @@ static bool parse_kallsyms_line(struct symbol_list *list, char *line)
     if (type == 'a' || type == 'u' || *name == '$' || !address)
         return true;
     name += *name == '.' && name[1] != 'L'; // ELFv1 marks a function's code with a dot
-    name[-1] = module ? '\t' : ' ';
     return vector_push(&list->table.symbols, (struct symbol){address, 0, name, .is_code = type == 't' || type == 'w',
-                                                             .has_guessed_size = true});
+                                                             .has_guessed_size = true, .has_module = module});
 }
 
+// It follows the name in the list's text.
 const char *kallsyms_module(const struct symbol *symbol)
 {
-    return symbol->linkage_name[-1] == '\t' ? rawmemchr(symbol->linkage_name, '[') : "";
+    return symbol->has_module ? rawmemchr(symbol->linkage_name, '[') : "";
 }
 
 const char *kallsyms_parse(struct symbol_list *list)

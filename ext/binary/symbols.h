@@ -10,8 +10,9 @@ struct symbol {
     const char *linkage_name;
     const char *name; // see symbol_name
     uint8_t binding;
-    bool is_code, has_guessed_size, has_type;
-    uint32_t enclosing; // the nearest earlier symbol that reaches past this one, counted from 1
+    bool is_code, has_guessed_size, has_type : 1;
+    bool has_module : 1; // see kallsyms_module
+    uint32_t enclosing;  // the nearest earlier symbol that reaches past this one, counted from 1
 };
 
 struct symbol_table {

@@ -44,6 +44,15 @@ static void add_file_problems(struct recording *recording, struct rows *problems
                  "record with a longer --proc-map-timeout");
 }
 
+static void add_with_status(struct rows *problems, const char *kind, const struct dso *dso, uint64_t count,
+                            const char *remedy)
+{
+    struct pool *pool = &dso->set->pool;
+    if (count)
+        rows_add(problems, (struct problem){kind, pool_printable(pool, dso->path), (int64_t)count,
+                                            pool_format(pool, "%s (%s)", remedy, dso->status), remedy});
+}
+
 static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, struct rows *problems)
 {
     struct pool *pool = &dso->set->pool;
@@ -59,16 +68,19 @@ static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, s
                          : is_compiled ? "have the runtime write a JIT map, and keep it in place or in binaries=DIR"
                                        : "give symfs=DIR, binaries=DIR or debuginfod=1";
     if (!dso->cached && !dso->list.table.symbols.count)
-        problems_add(problems, "missing binary", path, count, pool_format(pool, "%s (%s)", remedy, dso->status));
+        add_with_status(problems, "missing binary", dso, count, remedy);
     else if (dso->list.bad_lines)
         problems_add(problems, "unreadable lines", dso->file, dso->list.bad_lines, dso->status);
     else if (dso->cached && dso->has_dwarf && !dso_binary(dso)->image->has_code)
         problems_add(problems, "missing code", path, count,
                      pool_format(pool, "only its debug file was found; %s", remedy));
     else if (is_complete && !is_compiled && !dso->has_dwarf)
-        problems_add(problems, "no debug information", path, count,
-                     is_kernel ? "types and lines need vmlinux=FILE"
-                               : "types and lines need it: build with -g, or install its debug package");
+        add_with_status(problems, "no debug information", dso, count,
+                        is_kernel ? "types and lines need vmlinux=FILE"
+                                  : "types and lines need it: build with -g, or install its debug package");
+    if (is_complete && dso->has_faulty_debug_info)
+        add_with_status(problems, "incomplete debug information", dso, count,
+                        "types and inlined calls need it: restore the file, or put it in binaries=DIR");
 }
 
 static bool add_binary_problems(struct recording *recording, struct rows *problems, struct task *task)
@@ -93,7 +105,7 @@ static bool add_binary_problems(struct recording *recording, struct rows *proble
     vector_each (item, &recording->dsos.all) {
         const struct touch *total = &totals[(*item)->index];
         uint64_t count = total->samples ? total->samples : total->branches;
-        if ((total->key || *item == recording->dsos.elf_file) && dso_open(*item, task))
+        if ((total->key || *item == recording->dsos.elf_file) && dso_check_debug_info(*item, task))
             add_dso_problem(*item, count || *item == recording->dsos.nowhere ? count : 1, true, problems);
     }
     return true;
@@ -135,10 +147,4 @@ void problems_take_new(struct recording *recording, struct rows *problems)
         if (!pointer_map_get(&recording->announced, key) && pointer_map_set(&recording->announced, key, recording))
             rows_add(problems, *problem);
     }
-}
-
-size_t problem_remedy_size(const struct problem *problem)
-{
-    const char *search = strstr(problem->advice, " (not found: ");
-    return search ? (size_t)(search - problem->advice) : strlen(problem->advice);
 }

@@ -7,6 +7,7 @@ struct problem {
     const char *kind, *subject;
     int64_t count;
     const char *advice;
+    const char *remedy; // the advice without its list of places that were searched; NULL if it has none
 };
 
 // Adds nothing for a count of 0.
@@ -17,5 +18,3 @@ extern const struct row_source all_problems;
 
 // Appends those that the queries so far have met and that were not taken before.
 void problems_take_new(struct recording *recording, struct rows *problems);
-// How much of the advice comes before the list of places that were searched.
-size_t problem_remedy_size(const struct problem *problem);

@@ -1,8 +1,8 @@
 #include "perfdata/expansion.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum { STEP = 256 << 10, MOST_RATIO = 4096, ALWAYS_ALLOWED = 256 << 20 };
 
@@ -14,8 +14,15 @@ struct expansion {
     uint64_t origin, size;
     VECTOR(uint8_t) pending; // decompressed, but not yet a whole record
     bool finished;
-    char failure[sizeof((struct task *)0)->message];
+    uint64_t first_position;
 };
+
+static void open_stored(struct expansion *expansion, struct source *source, struct task *task)
+{
+    uint64_t position = expansion->first_position;
+    record_reader_open(&expansion->stored, source, position, (position | low_bits(PART_SHIFT)) + 1, task);
+    expansion->stored.keeps_compressed = true;
+}
 
 struct expansion *expansion_start(struct source *source, uint64_t position, struct task *task)
 {
@@ -24,8 +31,8 @@ struct expansion *expansion_start(struct source *source, uint64_t position, stru
         return NULL;
     expansion->part = &source->parts.items[position >> PART_SHIFT];
     expansion->origin = position & low_bits(PART_SHIFT);
-    record_reader_open(&expansion->stored, source, position, (position | low_bits(PART_SHIFT)) + 1, task);
-    expansion->stored.keeps_compressed = true;
+    expansion->first_position = position;
+    open_stored(expansion, source, task);
     if ((expansion->spill = file_open_temporary()) < 0)
         task_fail(task, "%s: cannot make a temporary file to decompress into: %s; set TMPDIR to a writable folder",
                   expansion->part->path, file_error_text(errno));
@@ -103,6 +110,8 @@ static bool decompress(struct expansion *expansion, const struct record *record,
             return false;
         ZSTD_outBuffer output = {expansion->pending.items + expansion->pending.count, STEP, 0};
         size_t result = ZSTD_decompressStream(expansion->stream, &output, &input);
+        if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+            memory_note_failure();
         if (ZSTD_isError(result))
             return source_fail_at(source, record->position, ZSTD_getErrorName(result), task);
         is_full = output.pos == output.size;
@@ -129,28 +138,31 @@ static bool copy(struct expansion *expansion, const struct record *record, struc
     return true;
 }
 
+// A stream cannot go back by one record, so after a failure the next reader starts it afresh: the cause may have gone.
+// What is in the file stays valid, since the same bytes are written again.
+static void start_again(struct expansion *expansion, struct task *task)
+{
+    struct source *source = expansion->stored.source;
+    record_reader_close(&expansion->stored);
+    open_stored(expansion, source, task);
+    ZSTD_DCtx_reset(expansion->stream, ZSTD_reset_session_only);
+    expansion->pending.count = 0;
+    expansion->size = 0;
+}
+
 uint64_t expansion_extend(struct expansion *expansion, uint64_t offset, struct task *task)
 {
-    while (!expansion->finished && expansion->origin + expansion->size < offset) {
-        if (*expansion->failure) {
-            task_fail(task, "%s", expansion->failure);
-            break;
-        }
+    while (!expansion->finished && expansion->origin + expansion->size < offset && task_ok(task)) {
         struct record record;
         expansion->stored.task = task;
-        if (record_read(&expansion->stored, &record)) {
-            bool is_compressed = record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2;
-            // The stream cannot go back, so a failure in mid-record is final.
-            if (!(is_compressed ? decompress(expansion, &record, task) : copy(expansion, &record, task)))
-                snprintf(expansion->failure, sizeof expansion->failure, "%s",
-                         task->status == TASK_FAILED
-                             ? task->message
-                             : "ran out of memory while decompressing; open the recording again");
-        } else if (!task_ok(task)) {
+        if (!record_read(&expansion->stored, &record)) {
+            expansion->finished =
+                task_ok(task) && spill(expansion, expansion->pending.items, expansion->pending.count, task);
             break;
-        } else {
-            expansion->finished = spill(expansion, expansion->pending.items, expansion->pending.count, task);
         }
+        bool is_compressed = record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2;
+        if (!(is_compressed ? decompress : copy)(expansion, &record, task))
+            start_again(expansion, task);
     }
     return expansion->origin + expansion->size;
 }

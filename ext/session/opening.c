@@ -7,7 +7,7 @@
 static bool open_elf_file(struct recording *recording, const char *path, struct task *task)
 {
     const char *reason;
-    struct image *image = image_open(path, &reason);
+    struct image *image = image_open_lazily(path, &reason);
     if (!image)
         return task_fail(task, "%s: %s; give a complete program, library or vmlinux", path, reason);
     recording->arch = arch_of_elf(image->header.e_machine, image->address_size);

@@ -12,6 +12,7 @@ static void forget(struct session *session, struct opened *opened)
     recording_release(opened->recording);
     memmove(opened, opened + 1, (char *)vector_last(&session->opened) - (char *)opened);
     session->opened.count--;
+    binary_cache_trim(&session->cache);
 }
 
 void session_free(struct session *session)
@@ -57,10 +58,22 @@ static struct options *defaults_of(struct session *session)
     return session->defaults;
 }
 
+// A search is repeated only between statements: it can take longer than a correlated subquery.
+static bool is_current(const struct session *session, const struct opened *opened, struct task *task)
+{
+    const struct recording *recording = opened->recording;
+    if (recording->is_spoiled)
+        return false;
+    if (opened->checked_in == session->statement)
+        return true;
+    return recording_is_current(recording) &&
+           (opened->checked_in >= session->outer_statement || dso_set_would_find_the_same(&recording->dsos, task));
+}
+
 static bool refresh(struct session *session, struct opened *opened, struct task *task)
 {
     struct recording *old = opened->recording;
-    if (!old->is_spoiled && (opened->checked_in == session->statement || recording_is_current(old))) {
+    if (is_current(session, opened, task)) {
         opened->checked_in = session->statement;
         return true;
     }
@@ -70,6 +83,7 @@ static bool refresh(struct session *session, struct opened *opened, struct task 
     if (!recording)
         return false;
     recording_release(old);
+    binary_cache_trim(&session->cache);
     *opened = (struct opened){opened->role, opened->key, recording, session->statement};
     return true;
 }
@@ -89,6 +103,8 @@ static struct opened *open_by_path(struct session *session, const char *path, st
     if (kept >= MOST_KEPT_BY_PATH)
         forget(session, find(session, OPENED_BY_PATH, NULL));
     struct options *options = defaults_of(session);
+    if (options)
+        folder_index_refresh(&options->naming.folder_index, &options->naming.search, task);
     return options ? keep(session, OPENED_BY_PATH, path, recording_open(path, NULL, options, &session->cache, task))
                    : NULL;
 }
@@ -129,6 +145,8 @@ void session_begin_reading(struct session *session)
     uint64_t now = monotonic_milliseconds();
     session->statement += !session->readers || now != session->statement_time;
     session->statement_time = now;
+    if (!session->readers)
+        session->outer_statement = session->statement;
 }
 
 static struct options *with_settings(struct session *session, const char *const *settings, size_t count,

@@ -19,6 +19,7 @@ struct session {
     struct recording *scoped;     // stands in for the current one while a report runs
     bool open_has_failed, is_locked;
     uint64_t statement, statement_time;
+    uint64_t outer_statement; // the last that began while nothing was being read
     unsigned readers;
 };
 

@@ -18,7 +18,22 @@ void connection_release(void *pointer)
     free(connection);
 }
 
-// SQLite 3.40 has no call that tells of an interrupt, but fails any statement that starts during one.
+// SQLite 3.40 has no call that tells of an interrupt, and none that runs the host's progress handler, but a statement
+// meets both. The handler runs after a number of one statement's steps, so this one takes some thousands, and is kept
+// for the length of the call so that they add up.
+static bool host_wants_to_stop(struct call *call)
+{
+    static const char probe[] = "WITH t(n) AS (VALUES (0), (1), (2), (3), (4), (5), (6), (7)) "
+                                "SELECT count(*) FROM t a, t b, t c, t d";
+    int code = SQLITE_OK;
+    if (!call->probe)
+        code = sqlite3_prepare_v2(call->connection->database, probe, -1, &call->probe, NULL);
+    if (code == SQLITE_OK)
+        code = sqlite3_step(call->probe);
+    sqlite3_reset(call->probe);
+    return (code & 0xff) == SQLITE_INTERRUPT;
+}
+
 static bool poll_host(struct task *task)
 {
     struct call *call = task->owner;
@@ -32,7 +47,7 @@ static bool poll_host(struct task *task)
                 task->progress * 100);
         call->connection->shows_progress = true;
     }
-    return sqlite3_exec(call->connection->database, "SELECT 1", NULL, NULL, NULL) == SQLITE_INTERRUPT;
+    return host_wants_to_stop(call);
 }
 
 void call_start(struct call *call, struct connection *connection)
@@ -42,6 +57,7 @@ void call_start(struct call *call, struct connection *connection)
     call->task.owner = call;
     call->task.next_poll = call->busy_since = 0;
     call->connection = connection;
+    call->probe = NULL;
 }
 
 int call_finish_slowly(struct call *call, struct recording *recording)
@@ -51,6 +67,8 @@ int call_finish_slowly(struct call *call, struct recording *recording)
         fputs("\r\033[K", stderr);
     connection->shows_progress = false;
     call->busy_since = 0;
+    sqlite3_finalize(call->probe);
+    call->probe = NULL;
     if (task_ok(&call->task))
         return SQLITE_OK;
     int code = memory_failed() ? SQLITE_NOMEM : call->task.status == TASK_INTERRUPTED ? SQLITE_INTERRUPT : SQLITE_ERROR;
@@ -58,6 +76,10 @@ int call_finish_slowly(struct call *call, struct recording *recording)
         recording->is_spoiled = true;
     if (code != SQLITE_ERROR)
         session_spoil(&connection->session);
+    if (*memory_failure()->message) {
+        snprintf(call->task.message, sizeof call->task.message, "%s", memory_failure()->message);
+        code = SQLITE_ERROR;
+    }
     memory_clear_failure();
     call->task.status = TASK_RUNNING;
     return code;
@@ -85,8 +107,8 @@ void announce_problems(struct recording *recording)
     rows_each (const struct problem, problem, &problems) {
         sqlite3_log(SQLITE_WARNING, "dtprof: %s: %s: %s", problem->kind, problem->subject, problem->advice);
         if (is_terminal && shown++ < MOST_ANNOUNCED)
-            fprintf(stderr, "dtprof: %s: %s: %.*s\n", problem->kind, problem->subject,
-                    (int)problem_remedy_size(problem), problem->advice);
+            fprintf(stderr, "dtprof: %s: %s: %s\n", problem->kind, problem->subject,
+                    problem->remedy ? problem->remedy : problem->advice);
     }
     if (shown > MOST_ANNOUNCED)
         fprintf(stderr, "dtprof: %zu more are in the table `problems`\n", shown - MOST_ANNOUNCED);

@@ -17,11 +17,12 @@ struct connection {
 
 void connection_release(void *pointer);
 
-// A task that notices sqlite3_interrupt, and shows its progress on a terminal.
+// A task that notices sqlite3_interrupt and the progress handler, and shows its progress on a terminal.
 struct call {
     struct task task;
     struct connection *connection;
     uint64_t busy_since;
+    sqlite3_stmt *probe;
 };
 
 void call_start(struct call *call, struct connection *connection);

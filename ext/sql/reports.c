@@ -2,6 +2,8 @@
 
 #include "sql/engine/filter.h"
 
+#include <ctype.h>
+
 #define VIEW "CREATE TEMP VIEW "
 
 static const char files[] = {
@@ -23,6 +25,49 @@ static bool fail_as_query_did(struct scan *scan, int code)
     return task_fail(scan->task, "%s", sqlite3_errmsg(scan->connection->database));
 }
 
+static size_t token_size(const char *sql)
+{
+    size_t size = 0;
+    if (*sql == '\'')
+        return 1 + strcspn(sql + 1, "'") + 1;
+    if (starts_with(sql, "--"))
+        return strcspn(sql, "\n");
+    while (isalnum((unsigned char)sql[size]) || sql[size] == '_')
+        size++;
+    return size ? size : 1;
+}
+
+static bool is_word(const char *token, size_t size, const char *word)
+{
+    return size == strlen(word) && !sqlite3_strnicmp(token, word, (int)size);
+}
+
+static bool names_table(const struct connection *connection, const char *token, size_t size)
+{
+    size_t prefix = strlen("dtprof_");
+    vector_each (table, &connection->tables)
+        if (is_word(token, size, (*table)->name) || is_word(token + prefix, size - prefix, (*table)->name))
+            return true;
+    return false;
+}
+
+// A stored table or view would hide one of ours that has its name. SQLite finds ours in any schema, so they are looked
+// for in one that does not exist.
+static void add_with_own_tables(const struct connection *connection, struct text *sql, const char *query,
+                                const char *end)
+{
+    bool expects_table = false;
+    for (size_t size; query < end; query += size) {
+        size = token_size(query);
+        if (expects_table && starts_with(query, "dtprof_") && query[size] != '.' &&
+            names_table(connection, query, size))
+            text_add(sql, "\"dtprof's own\".");
+        text_append(sql, query, size);
+        if (!isspace((unsigned char)*query) && !starts_with(query, "--"))
+            expects_table = is_word(query, size, "FROM") || is_word(query, size, "JOIN") || *query == ',';
+    }
+}
+
 // The caller's constants are appended, for SQLite to push as far down as gives the same rows.
 static bool open_report(struct scan *scan)
 {
@@ -30,7 +75,9 @@ static bool open_report(struct scan *scan)
     const struct filter_list *list = scan->filters;
     const char *query = strstr(scan->layout->table->sql, " AS\n") + strlen(" AS\n");
     LOCAL_TEXT(sql);
-    text_format(&sql, "SELECT * FROM (%.*s\n) WHERE 1", (int)(strrchr(query, ';') - query), query);
+    text_add(&sql, "SELECT * FROM (");
+    add_with_own_tables(scan->connection, &sql, query, strrchr(query, ';'));
+    text_add(&sql, "\n) WHERE 1");
     for (const struct filter *filter = list->filters; filter < list->filters + list->count; filter++) {
         char *term = filter->text ? sqlite3_mprintf(" AND \"%w\" = %Q",
                                                     scan->layout->columns.items[filter->term.column].name, filter->text)

@@ -1,16 +1,29 @@
 #include "symbols/binary_cache.h"
 
+#include "binary/split_units.h"
 #include "dataflow/analysis.h"
 
-enum { MOST_UNUSED_BINARIES = 64 };
+enum { MOST_UNUSED_SIZE = 128 << 20, LEAST_SIZE = 256 << 10, ANALYSIS_GROWTH = 2 };
 
+// Files with one build id may differ in what they hold, and in where they hold it: patchelf moves segments.
 static uint64_t key_of(const struct binary *binary)
 {
-    const struct image *image = binary->image;
-    uint64_t contents = image->has_code | image->has_symtab << 1 | !binary->debug_image << 2 |
-                        !binary->shared_debug_image << 3 | (binary->debug_image && binary->debug_image->has_dwarf) << 4;
-    return image->build_id.size ? hash_bytes(image->build_id.bytes, sizeof image->build_id.bytes, contents)
-                                : hash_bytes(&image->stamp, sizeof image->stamp, contents);
+    const struct image *image = binary->image, *debug = binary->debug_image;
+    const bool contents[] = {image->has_code,
+                             image->has_symtab,
+                             debug,
+                             debug && debug->has_dwarf,
+                             debug && debug->has_symtab,
+                             binary->shared_debug_image,
+                             image_find_section(image, ".gnu_debugdata", NULL)};
+    uint64_t key = hash_bytes(contents, sizeof contents, split_units_hash(binary->split_units));
+    vector_each (segment, &image->segments)
+        key = hash_mix(hash_mix(key, segment->address), segment->offset);
+    if (debug)
+        key = hash_mix(key, debug->bytes.size);
+    if (image->build_id.size)
+        return hash_bytes(image->build_id.bytes, sizeof image->build_id.bytes, key);
+    return hash_bytes(&image->stamp, sizeof image->stamp, key);
 }
 
 static bool image_is_current(const struct image *image)
@@ -23,6 +36,12 @@ bool cached_binary_is_current(const struct cached_binary *cached)
     const struct binary *binary = cached->binary;
     return image_is_current(binary->image) && image_is_current(binary->shared_debug_image) &&
            (binary->debug_image == binary->image || image_is_current(binary->debug_image));
+}
+
+bool cached_binary_has_same_split_files(const struct cached_binary *cached)
+{
+    const struct split_units *units = cached->binary->split_units;
+    return !units || watch_is_unchanged(&units->tried);
 }
 
 void cached_binary_release(struct cached_binary *cached)
@@ -42,33 +61,59 @@ struct analysis *cached_binary_analysis(struct cached_binary *cached)
     return cached->analysis;
 }
 
-// Removes the binary with `key`, which it returns, and the oldest unused ones past the limit.
-static struct cached_binary *take_out(struct binary_cache *cache, uint64_t key)
+// 0 if a recording uses it.
+static uint64_t unused_size(const struct cached_binary *cached)
 {
-    size_t unused = 0, kept = 0;
-    vector_each (cached, &cache->binaries)
-        unused += (*cached)->references == 1;
-    struct cached_binary *found = NULL;
+    if (cached->references > 1)
+        return 0;
+    return LEAST_SIZE + binary_memory_size(cached->binary) * (cached->analysis ? ANALYSIS_GROWTH : 1);
+}
+
+// The largest is spared: it may be the kernel, which the next recording needs too and is the slowest to read again.
+void binary_cache_trim(struct binary_cache *cache)
+{
+    uint64_t total = 0, largest_size = 0;
+    const struct cached_binary *largest = NULL;
     vector_each (item, &cache->binaries) {
-        struct cached_binary *cached = *item;
-        if (cached->key == key) {
-            found = cached;
-        } else if (cached->references == 1 && unused > MOST_UNUSED_BINARIES) {
-            unused--;
-            cached_binary_release(cached);
+        uint64_t size = unused_size(*item);
+        total += size;
+        if (size >= largest_size) {
+            largest_size = size;
+            largest = *item;
+        }
+    }
+    size_t kept = 0;
+    vector_each (item, &cache->binaries) {
+        uint64_t size = unused_size(*item);
+        if (size && *item != largest && total - largest_size > MOST_UNUSED_SIZE) {
+            total -= size;
+            cached_binary_release(*item);
         } else {
-            cache->binaries.items[kept++] = cached;
+            cache->binaries.items[kept++] = *item;
         }
     }
     cache->binaries.count = kept;
-    return found;
+}
+
+// Removes the binary with `key`, and returns it.
+static struct cached_binary *take_out(struct binary_cache *cache, uint64_t key)
+{
+    vector_each (item, &cache->binaries) {
+        struct cached_binary *cached = *item;
+        if (cached->key != key)
+            continue;
+        memmove((void *)item, (void *)(item + 1), (char *)vector_last(&cache->binaries) - (char *)item);
+        cache->binaries.count--;
+        return cached;
+    }
+    return NULL;
 }
 
 struct cached_binary *binary_cache_share(struct binary_cache *cache, struct binary *binary)
 {
     uint64_t key = key_of(binary);
     struct cached_binary *cached = take_out(cache, key);
-    if (cached && cached_binary_is_current(cached)) {
+    if (cached && cached_binary_is_current(cached) && cached_binary_has_same_split_files(cached)) {
         binary_free(binary);
     } else {
         cached_binary_release(cached);

@@ -16,10 +16,14 @@ struct binary_cache {
 
 // Takes over `binary`, and frees it if the cache has its equal. The caller releases the result.
 struct cached_binary *binary_cache_share(struct binary_cache *cache, struct binary *binary);
+// Frees the oldest of those that no recording uses, until they are few enough bytes.
+void binary_cache_trim(struct binary_cache *cache);
 // Binaries that are in use stay valid, but are not shared again.
 void binary_cache_clear(struct binary_cache *cache);
 
 void cached_binary_release(struct cached_binary *cached);
-// False if one of its files has changed. Such a file must not be read: it is mapped.
+// False if one of its files has changed, so that no more of it can be loaded.
 bool cached_binary_is_current(const struct cached_binary *cached);
+// False if a .dwo or .dwp file that it looked for has come, changed or gone.
+bool cached_binary_has_same_split_files(const struct cached_binary *cached);
 struct analysis *cached_binary_analysis(struct cached_binary *cached);

@@ -74,10 +74,9 @@ static const char *check_candidate(void *context, const struct image *image, boo
     return NULL;
 }
 
-static void describe_files(struct dso *dso, const struct text *tried)
+static void describe_files(struct dso *dso, const struct binary *binary, const struct text *tried)
 {
     struct pool *pool = &dso->set->pool;
-    const struct binary *binary = dso_binary(dso);
     if (!binary) {
         dso_note_status(dso, "not found: %s", tried->count ? tried->items : "the recording has no build id for it");
         return;
@@ -85,8 +84,7 @@ static void describe_files(struct dso *dso, const struct text *tried)
     const struct image *debug = binary->debug_image;
     dso->file = pool_printable(pool, binary->image->path);
     dso->debug_file = debug ? pool_printable(pool, debug->path) : NULL;
-    dso->has_dwarf = debug && debug->has_dwarf &&
-                     (binary->shared_debug_image || !image_section_named(debug, ".gnu_debugaltlink", NULL));
+    dso->has_dwarf = binary_has_dwarf(binary);
     if (dso->has_dwarf && binary->image->has_code)
         dso_note_status(dso, "ok");
     else
@@ -113,10 +111,32 @@ void dso_find_files(struct dso *dso, struct task *task)
                                                            : "",
                                    check_candidate,
                                    dso,
-                                   dso->first_mapping.start >> 32 && dso_set_is_from_this_kernel(set)};
+                                   dso->first_mapping.start >> 32 && dso_set_is_from_this_kernel(set),
+                                   &dso->watch};
     struct binary *binary = binary_find(&set->options->search, &set->options->folder_index, &wanted, &tried, task);
+    describe_files(dso, binary, &tried);
     dso->cached = binary ? binary_cache_share(set->cache, binary) : NULL;
-    describe_files(dso, &tried);
+    if (dso->watch.paths.count) {
+        set->has_missed_files = true;
+        set->folder_index_hash = set->options->folder_index.hash;
+    }
+}
+
+bool dso_check_debug_info(struct dso *dso, struct task *task)
+{
+    if (!dso_open(dso, task))
+        return false;
+    if (dso->has_checked_debug_info || !dso->has_dwarf || !dso->cached)
+        return true;
+    dso->has_checked_debug_info = true;
+    LOCAL_TEXT(faults);
+    binary_check_debug_info(dso_binary(dso), &faults, task);
+    dso->has_faulty_debug_info = faults.count;
+    if (faults.count && dso_binary(dso)->image->has_code)
+        dso_note_status(dso, "incomplete debug information: %s", faults.items);
+    else if (faults.count)
+        dso_note_status(dso, "%s; incomplete debug information: %s", dso->status, faults.items);
+    return task_ok(task);
 }
 
 const struct build_id *dso_build_id(const struct dso *dso)
@@ -164,7 +184,7 @@ bool dso_address_of_offset(struct dso *dso, uint64_t offset, uint64_t *address)
     if (dso->kind == DSO_MODULE)
         return module_address_of_offset(dso, offset, address);
     if (dso->kind == DSO_KERNEL)
-        return image_section_at(binary->image, *address);
+        return image_section_around(binary->image, *address);
     if (binary->image->has_code)
         return image_address_of_offset(binary->image, offset, address);
     // A debug file's offsets are not those of the program, but a mapping of a whole segment shows where that lies.

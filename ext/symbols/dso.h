@@ -23,6 +23,10 @@ struct dso {
     bool has_dwarf;
     uint64_t slide; // an offset minus its address, where there are no segments to say
     const char *file, *debug_file, *status;
+    struct watch watch; // the symbol lists that were read, and the places where a file was missed
+
+    // Set by dso_check_debug_info.
+    bool has_checked_debug_info, has_faulty_debug_info;
 
     // The kernel's `list` is its kallsyms, which modules may need though there is a vmlinux.
     const char *list_file, *list_status;
@@ -33,6 +37,8 @@ struct dso {
 bool dso_open(struct dso *dso, struct task *task);
 // The first half of that: the ELF files, and no list of symbols.
 void dso_find_files(struct dso *dso, struct task *task);
+// Reads enough of the debug information to say in `status` what part of it is missing or unreadable. Opens the dso.
+bool dso_check_debug_info(struct dso *dso, struct task *task);
 void dso_note_status(struct dso *dso, const char *format, ...) PRINTF_LIKE(2);
 // Describes `list`, given what its parser returned.
 void dso_note_list_status(struct dso *dso, const char *failure);

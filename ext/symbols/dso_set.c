@@ -22,6 +22,7 @@ void dso_set_free(struct dso_set *set)
     vector_each (dso, &set->all) {
         cached_binary_release((*dso)->cached);
         symbol_list_free(&(*dso)->list);
+        watch_free(&(*dso)->watch);
     }
     vector_free(&set->all);
     for (size_t kind = 0; kind < PLACE_KIND_COUNT; kind++)
@@ -35,6 +36,19 @@ bool dso_set_is_current(const struct dso_set *set)
 {
     vector_each (dso, &set->all)
         if ((*dso)->cached && !cached_binary_is_current((*dso)->cached))
+            return false;
+    return true;
+}
+
+bool dso_set_would_find_the_same(const struct dso_set *set, struct task *task)
+{
+    struct folder_index *index = &set->options->folder_index;
+    folder_index_refresh(index, &set->options->search, task);
+    if (set->has_missed_files && set->folder_index_hash != index->hash)
+        return false;
+    vector_each (dso, &set->all)
+        if (!watch_is_unchanged(&(*dso)->watch) ||
+            ((*dso)->cached && !cached_binary_has_same_split_files((*dso)->cached)))
             return false;
     return true;
 }

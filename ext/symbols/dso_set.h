@@ -43,6 +43,8 @@ struct dso_set {
     struct dso *elf_file;              // set if the recording is no more than that
     struct dso *kernel, *guest_kernel; // set with the timeline
     struct bytes embedded_kallsyms;    // simpleperf's
+    bool has_missed_files;             // some code or debug information was not found,
+    uint64_t folder_index_hash;        // when the `binaries=` folders held this
     bool has_new_problems;             // a query has met something that was not announced yet
 
     MAP(struct place_entry) places[PLACE_KIND_COUNT];
@@ -57,6 +59,8 @@ struct dso *dso_set_add(struct dso_set *set, enum dso_kind kind, const char *pat
 void dso_set_free(struct dso_set *set);
 // False if one of the binaries that were opened has changed on disk.
 bool dso_set_is_current(const struct dso_set *set);
+// False if looking for its files again could find others. This takes longer.
+bool dso_set_would_find_the_same(const struct dso_set *set, struct task *task);
 
 // Both go by the names in the header, for want of a build id.
 bool dso_set_is_from_this_host(const struct dso_set *set);

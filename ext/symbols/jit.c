@@ -12,6 +12,7 @@ static bool try_file(struct dso *dso, const char *folder, const char *name, stru
     LOCAL_TEXT(path);
     text_format(&path, "%s%s%s", folder, *folder && *name != '/' ? "/" : "", name);
     dso->list.contents.count = 0;
+    watch_add(&dso->watch, text_string(&path));
     bool is_read = file_read_all(text_string(&path), LARGEST_FILE, &dso->list.contents);
     if (is_read)
         dso->file = pool_printable(&dso->set->pool, text_string(&path));

@@ -8,6 +8,8 @@ enum { LARGEST_KALLSYMS = 1 << 28, PAGE = 4096 };
 static bool try_kallsyms(struct dso *kernel, const char *path, struct text *tried)
 {
     symbol_list_free(&kernel->list);
+    if (!starts_with(path, "/proc/")) // whose times change though it does not
+        watch_add(&kernel->watch, path);
     const char *failure = file_read_all(path, LARGEST_KALLSYMS, &kernel->list.contents) ? kallsyms_parse(&kernel->list)
                                                                                         : file_error_text(errno);
     if (failure)
@@ -26,6 +28,7 @@ static bool try_cached_kallsyms(struct dso *kernel, const char *root, struct tex
     text_add_build_id_path(&path, root, &kernel->build_id);
     size_t folder_size = path.count;
     text_add(&path, "/kallsyms");
+    watch_add(&kernel->watch, text_string(&path));
     if (access(text_string(&path), F_OK))
         text_truncate(&path, folder_size);
     struct stat status;

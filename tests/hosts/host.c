@@ -3,6 +3,8 @@
 #include "base/map.h"
 
 #include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <sqlite3.h>
@@ -139,11 +141,28 @@ static void check_interrupts(double duration)
 
 // Asked by the copy of the extension that is linked with failing_allocations.c.
 static atomic_long allocations, failing_allocation;
+static bool counts_libdw_blocks;
 
 __attribute__((visibility("default"))) bool host_fails_allocation(void)
 {
     return ++allocations == failing_allocation;
 }
+
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !defined(__clang__)
+void *libc_malloc(size_t size) __asm__("__libc_malloc");
+
+// libdw takes its memory in blocks of just under a page, and has no way to report a failure to get one.
+__attribute__((visibility("default"))) void *malloc(size_t size)
+{
+    Dl_info caller;
+    if (counts_libdw_blocks && size == getpagesize() - 4 * sizeof(void *) &&
+        dladdr(__builtin_return_address(0), &caller) && strstr(caller.dli_fname, "libdw") && host_fails_allocation()) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    return libc_malloc(size);
+}
+#endif
 
 // Fails each allocation in turn; of more than a thousand, a spread of them. Prints how many failed the query.
 static void check_allocations(void)
@@ -166,17 +185,18 @@ static void check_allocations(void)
 
 int main(int count, char **arguments)
 {
-    require(count == 5, "usage: host time|leaks|allocations|threads|interrupts EXTENSION SETUP QUERY", NULL);
+    require(count == 5, "usage: host time|leaks|allocations|libdw|threads|interrupts EXTENSION SETUP QUERY", NULL);
     extension = arguments[2];
     setup = arguments[3];
     query = arguments[4];
+    counts_libdw_blocks = !strcmp(arguments[1], "libdw");
     double start = seconds();
     sqlite3 *database = open_connection();
     require(!run_query(database, &expected), "the first query", database);
     sqlite3_close(database);
     if (!strcmp(arguments[1], "leaks"))
         check_leaks();
-    else if (!strcmp(arguments[1], "allocations"))
+    else if (!strcmp(arguments[1], "allocations") || counts_libdw_blocks)
         check_allocations();
     else if (!strcmp(arguments[1], "threads"))
         check_threads();

@@ -87,7 +87,7 @@ bool filter_list_read(struct filter_list *list, const struct plan *plan, const s
 {
     filter_list_clear(list);
     for (int i = 0; i < plan->argument_count; i++) {
-        struct term term = plan->arguments[i];
+        struct plan_term term = plan->arguments[i];
         if (!term.column || (constants_only && !term.is_constant))
             continue;
         struct filter filter = {.term = term, .type = layout->columns.items[term.column].type};

@@ -4,7 +4,7 @@
 #include "sql/engine/plan.h"
 
 struct filter {
-    struct term term;
+    struct plan_term term;
     enum column_type type;
     int64_t low, high; // of an integer
     const char *text;

@@ -184,11 +184,18 @@ static bool is_spoiled(struct table_cursor *cursor)
                       cursor->recording->file->path);
 }
 
+// All that a table does runs under a memory_guard, since it may call libdw.
+static void advance_scan(void *context)
+{
+    struct table_cursor *cursor = context;
+    cursor->is_at_end = !cursor->is_scanning || is_spoiled(cursor) || !scan_next_passing(cursor->scan);
+}
+
 static int next_row(sqlite3_vtab_cursor *base)
 {
     struct table_cursor *cursor = (struct table_cursor *)base;
     if (!cursor->snapshot) {
-        cursor->is_at_end = !cursor->is_scanning || is_spoiled(cursor) || !scan_next_passing(cursor->scan);
+        memory_guard(advance_scan, cursor);
         return finish(cursor);
     }
     while (!(cursor->is_at_end = cursor->next >= cursor->end)) {
@@ -230,22 +237,61 @@ static bool start_scan(struct table_cursor *cursor, sqlite3_value **arguments, b
     return !layout->table->open || layout->table->open(scan);
 }
 
-// NULL the first time that a plan runs on a recording.
-static struct plan_history *recall_plan(struct table_cursor *cursor)
+static struct plan_history *find_history(const struct table_cursor *cursor)
 {
     struct virtual_table *table = cursor->table;
-    struct plan_history *history = table->histories;
-    while (history < table->histories + LENGTH(table->histories) && history->serial != cursor->plan.serial)
-        history++;
-    if (history == table->histories + LENGTH(table->histories))
+    for (size_t i = 0; i < LENGTH(table->histories); i++)
+        if (table->histories[i].serial == cursor->plan.serial)
+            return &table->histories[i];
+    return NULL;
+}
+
+// `history` is the plan's with another recording, or NULL.
+static void remember_first_run(const struct table_cursor *cursor, struct plan_history *history)
+{
+    struct virtual_table *table = cursor->table;
+    if (!history)
         history = &table->histories[table->next_history++ % LENGTH(table->histories)];
-    else if (history->recording == cursor->recording)
-        return history;
     forget_history(history);
     *history = (struct plan_history){cursor->plan.serial, cursor->recording, NULL};
     if (cursor->recording)
         cursor->recording->references++;
-    return NULL;
+}
+
+static struct snapshot *take_snapshot(struct table_cursor *cursor, sqlite3_value **arguments, bool constants_only)
+{
+    if (!start_scan(cursor, arguments, constants_only))
+        return NULL;
+    struct snapshot *snapshot = snapshot_take(cursor->scan, &cursor->plan);
+    end_scan(cursor);
+    filter_list_clear(&cursor->filters);
+    return snapshot;
+}
+
+static bool start_first_run(struct table_cursor *cursor, sqlite3_value **arguments)
+{
+    if (!cursor->plan.order_count)
+        return start_scan(cursor, arguments, false);
+    cursor->snapshot = take_snapshot(cursor, arguments, false);
+    if (cursor->snapshot)
+        snapshot_find(cursor->snapshot, &cursor->filters, &cursor->next, &cursor->end);
+    return cursor->snapshot;
+}
+
+// The snapshot has every row that the constants allow, so that it serves whatever the keys are.
+static bool start_repeated_run(struct table_cursor *cursor, struct plan_history *history, sqlite3_value **arguments)
+{
+    if (!history->snapshot)
+        history->snapshot = take_snapshot(cursor, arguments, true);
+    if (!history->snapshot)
+        return false;
+    cursor->snapshot = history->snapshot;
+    cursor->snapshot->references++;
+    filter_list_clear(&cursor->filters);
+    if (!filter_list_read(&cursor->filters, &cursor->plan, &cursor->table->layout, arguments, false))
+        return false;
+    snapshot_find(cursor->snapshot, &cursor->filters, &cursor->next, &cursor->end);
+    return true;
 }
 
 // A plan streams the first time. If it runs again it is the inner side of a join, and worth a snapshot.
@@ -253,26 +299,27 @@ static bool choose_rows(struct table_cursor *cursor, sqlite3_value **arguments)
 {
     const struct plan *plan = &cursor->plan;
     bool gains_by_repeats = !plan->seeks && (plan->has_keys || cursor->table->layout.table->sql);
-    struct plan_history *history = gains_by_repeats ? recall_plan(cursor) : NULL;
-    if (!history && !plan->order_count)
-        return start_scan(cursor, arguments, false);
-    if (history && history->snapshot) {
-        cursor->snapshot = history->snapshot;
-        cursor->snapshot->references++;
-    } else {
-        if (!start_scan(cursor, arguments, history) || !(cursor->snapshot = snapshot_take(cursor->scan, plan)))
-            return false;
-        end_scan(cursor);
-        if (history) {
-            history->snapshot = cursor->snapshot;
-            cursor->snapshot->references++;
-        }
+    if (gains_by_repeats) {
+        struct plan_history *history = find_history(cursor);
+        if (history && history->recording == cursor->recording)
+            return start_repeated_run(cursor, history, arguments);
+        remember_first_run(cursor, history);
     }
-    filter_list_clear(&cursor->filters);
-    if (history && !filter_list_read(&cursor->filters, plan, &cursor->table->layout, arguments, false))
-        return false;
-    snapshot_find(cursor->snapshot, &cursor->filters, &cursor->next, &cursor->end);
-    return true;
+    return start_first_run(cursor, arguments);
+}
+
+struct starting {
+    struct table_cursor *cursor;
+    const char *recording;
+    sqlite3_value **arguments;
+    bool is_started;
+};
+
+static void start_rows(void *context)
+{
+    struct starting *starting = context;
+    starting->is_started =
+        enter_recording(starting->cursor, starting->recording) && choose_rows(starting->cursor, starting->arguments);
 }
 
 static int filter_rows(sqlite3_vtab_cursor *base, int serial, const char *plan, int count, sqlite3_value **arguments)
@@ -290,8 +337,9 @@ static int filter_rows(sqlite3_vtab_cursor *base, int serial, const char *plan, 
     const char *argument = has_argument ? (const char *)sqlite3_value_text(arguments[0]) : NULL;
     if (has_argument && !argument)
         return SQLITE_NOMEM;
-    bool is_started = enter_recording(cursor, argument) && choose_rows(cursor, arguments);
-    if (!is_started && task_ok(&cursor->call.task))
+    struct starting starting = {cursor, argument, arguments, false};
+    memory_guard(start_rows, &starting);
+    if (!starting.is_started && task_ok(&cursor->call.task))
         task_fail(&cursor->call.task, "%s could not be read; run the query again", cursor->table->layout.table->name);
     int code = finish(cursor);
     return code == SQLITE_OK ? next_row(base) : code;
@@ -302,14 +350,37 @@ static int is_at_end(sqlite3_vtab_cursor *base)
     return ((struct table_cursor *)base)->is_at_end;
 }
 
+struct cell_reading {
+    const struct bound_column *column;
+    struct scan *scan;
+    union cell cell;
+};
+
+static void work_out_cell(void *context)
+{
+    struct cell_reading *reading = context;
+    reading->cell = column_read(reading->column, reading->scan);
+}
+
+static union cell read_cell(struct table_cursor *cursor, int index)
+{
+    const struct bound_column *column = &cursor->table->layout.columns.items[index];
+    if (!index)
+        return text_cell(cursor->argument);
+    if (cursor->snapshot)
+        return cursor->snapshot->slots[index] ? cursor->row[cursor->snapshot->slots[index]] : null_cell(column->type);
+    if (!column->get && !column->locate)
+        return column_read(column, cursor->scan);
+    struct cell_reading reading = {column, cursor->scan, null_cell(column->type)};
+    memory_guard(work_out_cell, &reading);
+    return reading.cell;
+}
+
 static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index)
 {
     struct table_cursor *cursor = (struct table_cursor *)base;
     const struct bound_column *column = &cursor->table->layout.columns.items[index];
-    union cell cell = !index                           ? text_cell(cursor->argument)
-                      : !cursor->snapshot              ? column_read(column, cursor->scan)
-                      : cursor->snapshot->slots[index] ? cursor->row[cursor->snapshot->slots[index]]
-                                                       : null_cell(column->type);
+    union cell cell = read_cell(cursor, index);
     int code = cursor->snapshot ? SQLITE_OK : call_finish(&cursor->call, cursor->recording);
     if (code != SQLITE_OK)
         call_set_error(&cursor->call, code, context);

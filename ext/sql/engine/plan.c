@@ -94,21 +94,25 @@ static void take_filters(struct planning *planning)
     }
 }
 
-// SQLite sorts on disk, and the engine in memory.
-static bool fits_in_memory(const struct planning *planning, int columns)
+// Opens the recording, if the plan tells which it is, to guess from its size. UINT64_MAX if that cannot be done.
+static uint64_t open_and_guess_rows(const struct planning *planning)
 {
-    if (!planning->layout->table->has_row_per_sample)
-        return true;
     if (planning->has_recording && !planning->constant_recording)
-        return false;
+        return UINT64_MAX;
     struct call call;
     call_start(&call, planning->connection);
     struct recording *recording =
         session_peek(&planning->connection->session, planning->constant_recording, &call.task);
-    bool fits = recording && recording_most_rows(recording) < (uint64_t)MOST_SORTED_CELLS / (columns + 2);
+    uint64_t rows = recording ? recording_most_rows(recording) : UINT64_MAX;
     recording_release(recording);
     call_finish(&call, NULL);
-    return fits;
+    return rows;
+}
+
+// SQLite sorts on disk, and the engine in memory.
+static bool fits_in_memory(uint64_t rows, int columns)
+{
+    return rows < (uint64_t)MOST_SORTED_CELLS / (columns + 2);
 }
 
 // Grouping by hash, then sorting only the groups, is about three times as fast as SQLite's sorter.
@@ -127,8 +131,9 @@ static void take_order(struct planning *planning)
     for (int i = 0; i < info->nOrderBy; i++)
         if (info->aOrderBy[i].iColumn <= 0 || layout->columns.items[info->aOrderBy[i].iColumn].type == COLUMN_BLOB)
             return;
-    if (planning->has_limit || layout->table->has_no_position || columns > MOST_SORTED_COLUMNS ||
-        !fits_in_memory(planning, columns))
+    if (planning->has_limit || layout->table->has_no_position || columns > MOST_SORTED_COLUMNS)
+        return;
+    if (layout->table->has_row_per_sample && !fits_in_memory(open_and_guess_rows(planning), columns))
         return;
     for (int i = 0; i < info->nOrderBy; i++)
         text_format(&planning->text, " %d%c", info->aOrderBy[i].iColumn,
@@ -162,7 +167,7 @@ void plan_parse(struct plan *plan, const struct layout *layout, int serial, cons
     char *rest;
     *plan = (struct plan){.serial = serial, .used_columns = strtoull(text, &rest, 16)};
     while (*rest) {
-        struct term term = {.column = (int)strtol(rest, &rest, 10)};
+        struct plan_term term = {.column = (int)strtol(rest, &rest, 10)};
         term.sign = (unsigned char)*rest++;
         rest += term.is_constant = *rest == '\'';
         plan->used_columns |= 1ULL << (term.column < 63 ? term.column : 63);

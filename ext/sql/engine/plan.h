@@ -19,7 +19,7 @@ enum term_sign {
 
 enum { MOST_TERMS = 16 };
 
-struct term {
+struct plan_term {
     int column;
     enum term_sign sign;
     bool is_constant;
@@ -28,7 +28,7 @@ struct term {
 struct plan {
     int serial;
     uint64_t used_columns;
-    struct term arguments[MOST_TERMS], order[MOST_TERMS];
+    struct plan_term arguments[MOST_TERMS], order[MOST_TERMS];
     int argument_count, order_count;
     bool seeks, has_keys; // keys are values that may change from one xFilter to the next
 };

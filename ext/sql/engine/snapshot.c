@@ -16,8 +16,8 @@ static void choose_keys(struct snapshot *snapshot, const struct plan *plan)
 {
     for (int i = 0; i < plan->order_count; i++)
         snapshot->keys[snapshot->key_count++] = plan->order[i];
-    for (const struct term *term = plan->arguments; !plan->order_count && term < plan->arguments + plan->argument_count;
-         term++) {
+    for (const struct plan_term *term = plan->arguments;
+         !plan->order_count && term < plan->arguments + plan->argument_count; term++) {
         if (!term->column || term->is_constant || term->sign == TERM_IN)
             continue;
         if (term->sign == TERM_EQUAL)
@@ -49,7 +49,7 @@ static uint64_t add_to_key(uint64_t key, union cell cell, enum column_type type)
 static struct snapshot_group *group_of_row(struct snapshot *snapshot, const union cell *row)
 {
     uint64_t key = 0;
-    for (const struct term *term = snapshot->keys; term < snapshot->keys + snapshot->key_count; term++)
+    for (const struct plan_term *term = snapshot->keys; term < snapshot->keys + snapshot->key_count; term++)
         key = add_to_key(key, row[snapshot->slots[term->column]], snapshot->layout->columns.items[term->column].type);
     return map_put(&snapshot->groups, &key);
 }
@@ -92,7 +92,7 @@ static int compare_groups(const void *a, const void *b, void *context)
         snapshot->cells.items + snapshot->groups.items[*(const uint32_t *)a].first_row * snapshot->width;
     const union cell *second =
         snapshot->cells.items + snapshot->groups.items[*(const uint32_t *)b].first_row * snapshot->width;
-    for (const struct term *term = snapshot->keys; term < snapshot->keys + snapshot->key_count; term++) {
+    for (const struct plan_term *term = snapshot->keys; term < snapshot->keys + snapshot->key_count; term++) {
         int slot = snapshot->slots[term->column];
         int order = cell_compare(first[slot], second[slot], snapshot->layout->columns.items[term->column].type);
         if (order)
@@ -162,7 +162,7 @@ struct snapshot *snapshot_take(struct scan *scan, const struct plan *plan)
     return NULL;
 }
 
-static const struct filter *filter_for(const struct filter_list *list, const struct term *key)
+static const struct filter *filter_for(const struct filter_list *list, const struct plan_term *key)
 {
     for (const struct filter *filter = list->filters; filter < list->filters + list->count; filter++)
         if (filter->term.column == key->column && filter->term.sign == key->sign)
@@ -189,7 +189,7 @@ void snapshot_find(const struct snapshot *snapshot, const struct filter_list *fi
     *start = 0;
     *end = filters->rejects_all ? 0 : snapshot->count;
     uint64_t key = 0;
-    for (const struct term *term = snapshot->keys; term < snapshot->keys + snapshot->key_count; term++) {
+    for (const struct plan_term *term = snapshot->keys; term < snapshot->keys + snapshot->key_count; term++) {
         const struct filter *filter = filter_for(filters, term);
         if (!filter)
             return;

@@ -17,7 +17,7 @@ struct snapshot {
     VECTOR(union cell) cells;
     struct pool values;
 
-    struct term keys[MOST_TERMS];
+    struct plan_term keys[MOST_TERMS];
     int key_count, range_column; // within a group, rows ascend in `range_column`, unless that is 0
     MAP(struct snapshot_group) groups;
     uint32_t *order;

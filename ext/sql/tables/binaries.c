@@ -36,7 +36,13 @@ static void *locate_dso(struct scan *scan)
 OPEN_DSO_GETTER(binary_id, integer)
 OPEN_DSO_GETTER(file, text)
 OPEN_DSO_GETTER(debug_file, text)
-OPEN_DSO_GETTER(status, text)
+
+static union cell get_status(void *object, struct scan *scan)
+{
+    struct dso *dso = object;
+    dso_check_debug_info(dso, scan->task);
+    return text_cell(dso->status);
+}
 
 static union cell get_path(void *dso, struct scan *scan)
 {
