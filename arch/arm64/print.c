@@ -4,6 +4,10 @@
 #include <capstone/capstone.h>
 #include <inttypes.h>
 
+#if CS_API_MAJOR < 6
+#define CS_ARCH_AARCH64 CS_ARCH_ARM64
+#endif
+
 // Letters that stand for a part of the word are spelled out in print_letter and print_operand.
 struct arm64_pattern {
     uint32_t mask, value;
@@ -127,7 +131,7 @@ bool arm64_print(struct printer *printer, const struct instruction *instruction,
     }
     uint8_t bytes[4];
     store_unsigned(bytes, sizeof bytes, false, word);
-    struct capstone_request request = {CS_ARCH_ARM64,
+    struct capstone_request request = {CS_ARCH_AARCH64,
                                        CS_MODE_LITTLE_ENDIAN,
                                        bytes,
                                        instruction->address,
