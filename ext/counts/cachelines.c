@@ -10,14 +10,14 @@ struct line_name {
 
 struct line_search {
     bool only_contended;
-    page_aliases aliases;
+    struct page_aliases aliases;
     const struct map *names;
 };
 
 ALWAYS_INLINE struct data_name line_of(struct sample_stream *stream)
 {
     const struct line_search *search = stream->context;
-    if (!search->aliases.count)
+    if (!search->aliases.pages.count)
         return sample_data_name(stream, stream->recording->cacheline_size);
     struct data_name name = page_aliases_apply(&search->aliases, stream);
     name.address &= -stream->recording->cacheline_size;
@@ -144,7 +144,7 @@ static bool build_lines(struct recording *recording, struct rows *rows, bool onl
     bool is_counted = page_aliases_find(&search.aliases, recording, task) &&
                       tally_count(&names, &by_name, recording, task) && list_lines(&names.entries, rows, most) &&
                       (!rows->count || tally_count(&accesses, &by_access, recording, task));
-    map_free(&search.aliases);
+    page_aliases_free(&search.aliases);
     map_free(&names.entries);
     return is_counted && hand_out_tallies(recording, &accesses.entries, rows);
 }

@@ -1,4 +1,9 @@
 // Pages that are the same memory under different addresses, as physical addresses or shared mappings show.
+//
+// Linux hands a physical page to one owner after another, so two addresses with one physical page are the same memory
+// only if their samples overlap in time. A tenancy is such a stretch of time, and goes by the address that was used
+// first. The kernel has an address of its own for every page, and clears the page through it before each new owner; so
+// its samples count for the tenancy that they fall in, and never start or lengthen one.
 #pragma once
 
 #include "counts/memory_counts.h"
@@ -10,19 +15,27 @@ struct data_name {
 };
 ASSERT_KEY(struct data_name, space, pid, address);
 
-struct page_alias {
-    struct page_key {
-        struct data_name name;
-        uint64_t identity; // equal for the same memory; 0 if nothing tells
-    } key;
-    struct data_name oldest;
+struct tenancy {
+    uint64_t first, last; // moments
+    struct data_name name;
 };
-ASSERT_KEY(struct page_key, name, identity);
-typedef MAP(struct page_alias) page_aliases;
 
-// Lists the pages that an earlier sample reached by another name.
-bool page_aliases_find(page_aliases *aliases, struct recording *recording, struct task *task);
-struct data_name page_aliases_apply(const page_aliases *aliases, struct sample_stream *stream);
+// The tenancies of one page, by time.
+struct page_history {
+    uint64_t key; // the physical page, or else a hash of the shared file's page
+    size_t start, count;
+};
+
+// It has only the pages that have more than one name. Zeroed, it is empty.
+struct page_aliases {
+    MAP(struct page_history) pages;
+    VECTOR(struct tenancy) tenancies;
+};
+
+bool page_aliases_find(struct page_aliases *aliases, struct recording *recording, struct task *task);
+// The name that the address of the stream's sample goes by.
+struct data_name page_aliases_apply(const struct page_aliases *aliases, struct sample_stream *stream);
+void page_aliases_free(struct page_aliases *aliases);
 
 ALWAYS_INLINE bool has_memory_address(const struct sample *sample)
 {

@@ -44,6 +44,8 @@ void *tally_add(struct map *entries, const struct tally_kind *kind, const void *
     else if (sum)
         add_words((uint64_t *)(sum + kind->key_size), (const uint64_t *)((const char *)entry + kind->key_size),
                   kind->measures);
+    if (sum && kind->merge && entries->count == before)
+        kind->merge(sum, entry);
     return sum;
 }
 

@@ -11,7 +11,8 @@ struct tally_kind {
     // not open binaries or make places, unless `is_serial`.
     void (*count)(struct sample_stream *stream, struct map *entries, struct arena *arena);
     bool is_serial, is_of_trace_only;
-    const void *context; // for `count`, which finds it in the stream
+    const void *context;                         // for `count`, which finds it in the stream
+    void (*merge)(void *sum, const void *entry); // if given, combines the rest of two entries with one key
 };
 
 // The first three members of a tally_kind, for entries of `type` whose sums run from `first_sum` to `last_sum`.
@@ -59,7 +60,8 @@ ALWAYS_INLINE bool tally_add_batch(struct map *entries, const struct tally_kind 
     }
     for (size_t i = 0; i < count; i++) {
         const uint64_t *entry = (const uint64_t *)((const char *)batch + i * kind->entry_size);
-        uint64_t *sum = map_find_hashed(entries, entry, kind->key_size, kind->entry_size, hashes[i]);
+        uint64_t *sum =
+            kind->merge ? NULL : map_find_hashed(entries, entry, kind->key_size, kind->entry_size, hashes[i]);
         if (!sum && !tally_add(entries, kind, entry))
             return false;
         for (size_t word = kind->key_size / 8; sum && word < kind->key_size / 8 + kind->measures; word++)
