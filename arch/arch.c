@@ -11,12 +11,19 @@ static const struct arch *const all[] = {&arch_powerpc64, &arch_powerpc32, &arch
 static const struct arch unknown = {
     .name = "unknown", .address_size = 8, .cacheline_size = 64, .dwarf_stack_pointer = -1, .dwarf_link_register = -1};
 
+bool starts_with_any(const char *text, const char *prefixes)
+{
+    for (const char *prefix = prefixes; text && *prefix; prefix += strcspn(prefix, " ") + 1)
+        if (!strncmp(text, prefix, strcspn(prefix, " ")))
+            return true;
+    return false;
+}
+
 const struct arch *arch_of_machine(const char *uname_machine)
 {
-    for (size_t i = 0; uname_machine && i < LENGTH(all); i++)
-        for (const char *prefix = all[i]->machines; *prefix; prefix += strcspn(prefix, " ") + 1)
-            if (!strncmp(uname_machine, prefix, strcspn(prefix, " ")))
-                return all[i];
+    for (size_t i = 0; i < LENGTH(all); i++)
+        if (starts_with_any(uname_machine, all[i]->machines))
+            return all[i];
     return &unknown;
 }
 

@@ -16,6 +16,15 @@ struct relocation {
     bool big_endian;
 };
 
+// One kind of PMU, and how to record with it. A command is NULL for what it cannot do.
+struct sampler {
+    const char *pmu;        // how its name starts
+    const char *processors; // how their description or id starts: prefixes, each followed by a space; NULL for any
+    const char *precise_command, *memory_command;
+    bool needs_precise_events;
+    uint64_t marked_event_bit; // in the code of a raw event whose samples are exact, though the kernel does not say so
+};
+
 struct arch {
     const char *name;
     const char *machines;                      // what uname calls it: prefixes, each followed by a space
@@ -24,11 +33,11 @@ struct arch {
     const struct instruction_set *instructions; // NULL if its code is not decoded
 
     bool has_function_descriptors; // a function's symbol may point into .opd
+    bool has_local_entries;        // a function's symbol may give a second entry, in st_other
     bool has_thumb_bit;            // in a function's symbol
     bool third_weight_is_pipeline_latency;
-    bool memory_samples_are_exact; // though the kernel does not say so
-    uint64_t exact_event_bit;      // in the code of a raw event
-    const char *precise_command, *memory_command;
+    const struct sampler *samplers; // the first that fits a machine counts; the list ends with one of no `pmu`
+    const char *precise_command;    // of the newest processors
 
     // Registers: perf's names in perf's order, and perf's number for each DWARF number (-1 for none).
     const char *register_names;
@@ -50,6 +59,8 @@ struct arch {
 // Neither returns NULL: an unknown architecture gets one that decodes nothing.
 const struct arch *arch_of_machine(const char *uname_machine);
 const struct arch *arch_of_elf(uint16_t elf_machine, unsigned address_size);
+// Whether `text`, which may be NULL, starts with one of the prefixes, each of which is followed by a space.
+bool starts_with_any(const char *text, const char *prefixes);
 bool arch_can_run(const struct arch *machine, const struct arch *program);
 
 // Replaces the bits of `mask` in a field of `size` bytes.

@@ -14,7 +14,9 @@ WITH bases AS MATERIALIZED (
     GROUP BY event, dso, first, second
     UNION ALL
     SELECT event, from_dso, 3, from_address - base AS first,
-           iif(to_binary_id = from_binary_id, to_address - base, 0) AS second, sum(branches)
+           -- AutoFDO counts a function's calls at its start, which a call to a local entry skips.
+           iif(to_binary_id = from_binary_id, iif(addr_to = to_symbol, to_symbol_address, to_address) - base, 0) AS second,
+           sum(branches)
     FROM dtprof_branch_counts JOIN bases ON binary_id = from_binary_id
     WHERE from_address IS NOT NULL AND (kind IS NULL AND addr_to IS NOT NULL OR kind IN ('jcc', 'jmp', 'call', 'return'))
     GROUP BY event, from_dso, first, second

@@ -8,7 +8,8 @@ WITH jumps AS MATERIALIZED (
     SELECT event, from_dso, from_address, to_dso, to_address, from_binary_id IS to_binary_id AS is_inside, branches,
            mispredicted
     FROM dtprof_branch_counts
-    WHERE kind IS NULL AND from_address IS NOT NULL AND addr_to IS NOT NULL OR kind IN ('jcc', 'jmp', 'call', 'return')
+    WHERE addr_from IS NOT NULL AND addr_to IS NOT NULL
+      AND (kind IS NULL AND from_address IS NOT NULL OR kind IN ('jcc', 'jmp', 'call', 'return'))
 ), lines AS (
     SELECT event, from_dso AS dso, printf('B %x %s', from_address, iif(is_inside, printf('%x', to_address), 'X:0')) AS ends,
            branches AS count, coalesce(mispredicted, 0) AS mispredicted

@@ -16,4 +16,4 @@ FROM dtprof_branch_counts
 GROUP BY event, comm, from_dso, addr_from, addr_to, to_dso, to_mode
 ORDER BY event, branches DESC, comm, dso, addr_from, addr_to
 LIMIT iif(EXISTS (SELECT 1 FROM dtprof_branch_counts) OR NOT EXISTS (SELECT 1 FROM dtprof_samples), -1,
-          dtprof_error('the recording has no branches; record with `perf record -b`, or a trace'));
+          dtprof_error('the recording has no branches; they need a processor with branch stacks (`perf record -b`) or trace'));

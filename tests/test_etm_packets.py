@@ -3,8 +3,9 @@ import subprocess
 
 import pytest
 
-from support.coresight import (AUX_SNAPSHOT, AUX_TRUNCATED, BARRIER, EXCEPTION_CALL, EXCEPTION_DATA_FAULT,
-                               EXCEPTION_IRQ, MAGIC_ETMV3, Options, Packets, TraceRecording, frames, interleaved)
+from support.coresight import (AUX_COLLISION, AUX_SNAPSHOT, AUX_TRUNCATED, BARRIER, CORESIGHT, EXCEPTION_CALL,
+                               EXCEPTION_DATA_FAULT, EXCEPTION_IRQ, MAGIC_ETMV3, Options, Packets, TraceRecording,
+                               frames, interleaved)
 from support.database import one, open_recording, rows
 from support.elf import Elf
 from support.recording import AUXTRACE_INFO, Recording
@@ -186,6 +187,75 @@ def test_trace_that_contradicts_the_code_ends_the_segment(db, user, contradictio
     packets = contradiction(Packets().start(user["call"], tid=100).atoms("E"), user)
     assert decode(db, user, packets) == [(None, "tr strt", "call"), ("call", "tr end call", "leaf")]
     assert trace_problems(db) == [("trace contradicts code", 1)]
+
+
+def test_what_the_trace_did_not_confirm_is_left_out(db, user):
+    """The atoms lead to the indirect jump, but no address follows it."""
+    packets = Packets().start(user["call"], tid=100).atoms("EE").address(user["after_call"]).atoms("ENEE")
+    assert decode(db, user, packets) == CALL_AND_RETURN
+    assert trace_problems(db) == [("trace contradicts code", 1)]
+
+
+def test_a_target_that_leads_to_a_contradiction_is_unknown(db, user):
+    packets = Packets().start(user["call"], tid=100).atoms("EE").address(user["spin"]).atoms("EN")
+    assert decode(db, user, packets) == [*CALL_AND_RETURN[:2], ("leaf", "tr end return", None)]
+
+
+def test_a_kernel_that_patched_its_code_gives_no_branch_that_it_did_not_take(db, user, kernel):
+    """At run time the call was a nop, so the atom is that of a later branch."""
+    recording, thread = start(user)
+    recording.map_kernel(KERNEL_START, 4096, kernel.build_id, "_start")
+    recording.trace(thread, Packets().start(kernel["call"], 1, 100).atoms("E").sync().address(kernel["spin"], 1, 100))
+    open_recording(db, recording.write("perf.data"), vmlinux=kernel.path)
+    assert path(db) == [] and trace_problems(db) == [("trace contradicts code", 1)]
+
+
+# As the drivers of TRBE and of the other sinks flag it. Each turn is (flags, bytes before its trace).
+@pytest.mark.parametrize("raw, first, between, second, problem", [
+    (True, 0, None, (0, b""), None),
+    (False, 0, None, (0, b""), None),
+    (True, AUX_TRUNCATED, None, (0, b""), "trace buffer full"),
+    (True, AUX_COLLISION, None, (0, b""), "trace buffer wrapped"),
+    (True, 0, AUX_TRUNCATED, (0, b""), "trace buffer full"),  # a turn with no room for any trace
+    (False, AUX_TRUNCATED, None, (0, b""), "trace buffer full"),
+    (False, 0, None, (AUX_TRUNCATED, BARRIER), "trace buffer full"),
+    (False, 0, None, (AUX_TRUNCATED, b""), "trace buffer full")])
+@pytest.mark.parametrize("cpus", [(0, 0, 0), (0, 2, 1)], ids=["stays", "migrates"])
+def test_a_call_is_not_paired_with_a_return_across_a_loss(db, user, cpus, raw, first, between, second, problem):
+    recording, thread = start(user, Options(raw=raw))
+    recording.trace(thread, Packets().start(user["call"], tid=100).atoms("E"), first)
+    thread.cpu = cpus[1]
+    if between:
+        recording.buffer(thread, b"", between)
+    thread.cpu = cpus[2]
+    rest = Packets().start(user["leaf"], tid=100).atoms("E").address(user["after_call"])
+    recording.buffer(thread, second[1] + recording.formatted(thread.cpu, bytes(rest)), second[0])
+    recording.write("perf.data")
+    for condition in ("1", "tid = 100"):
+        assert rows(db, f"SELECT instructions FROM calls WHERE {condition}") == [None if problem else 1]
+    assert trace_problems(db) == ([(problem, 1)] if problem else [])
+
+
+@pytest.mark.parametrize("ending, instructions", [(b"", 1), (b"\x00\x05", None)], ids=["elsewhere", "overflow"])
+def test_a_loss_concerns_the_threads_of_its_own_cpu(db, user, ending, instructions):
+    recording, thread = start(user, Options(raw=True))
+    other = thread.spawn(101)
+    other.cpu = 1
+    recording.trace(thread, Packets().start(user["call"], tid=100).atoms("E").raw(ending))
+    recording.trace(other, Packets().start(user["spin"], tid=101).atoms("E"), AUX_COLLISION)
+    recording.trace(thread, Packets().start(user["leaf"], tid=100).atoms("E").address(user["after_call"]))
+    recording.write("perf.data")
+    assert rows(db, "SELECT instructions FROM calls") == [instructions]
+
+
+def test_metadata_of_an_unknown_version_is_named(db, user):
+    recording, thread = start(user)
+    recording.trace(thread, call_and_return(user))
+    known, newer = (recording.pack("IIQ", CORESIGHT, 0, version) for version in (1, 9))
+    recording.records = [record.replace(known, newer) for record in recording.records]
+    recording.write("perf.data")
+    subject, advice = one(db, "SELECT subject, advice FROM problems WHERE kind = 'undecoded trace'")
+    assert subject == "CoreSight ETM" and "version 9" in advice
 
 
 def test_only_committed_speculation_counts(db, user):

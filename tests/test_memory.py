@@ -40,7 +40,8 @@ def test_levels_and_weights(db, mixed):
         db, """SELECT mem_level, mem_remote, sum(samples), sum(total_weight) FROM report_mem
                WHERE mem_op = 'load' GROUP BY 1, 2""")} == {key: (samples[key], weights[key]) for key in +samples}
     assert one(db, "SELECT count(*), min(exact) FROM samples") == (len(mixed.samples), 1)
-    assert one(db, "SELECT sum(remote_samples) FROM report_remote_types") == samples["cache", 1] + samples["RAM", 1]
+    assert one(db, "SELECT sum(remote_samples) FROM report_remote_types") == sum(
+        words[source][1] for _, access, source in mixed.samples if not access.is_store or mixed.platform == "intel")
 
 
 def test_contention_by_line(db, mixed):
@@ -54,8 +55,8 @@ def test_contention_by_line(db, mixed):
         ("struct stats", "stats", 4, 4)
 
 
-SUMS = """sum(mem_op = 'load'), sum(mem_op = 'store'), sum(mem_snoop IS 'hitm'),
-          sum(mem_snoop IS 'hitm' AND mem_remote), sum(mem_snoop IS 'peer'), count(DISTINCT cpu)"""
+SUMS = """sum(mem_op = 'load'), sum(mem_op = 'store'), sum(mem_snoop IS 'hitm' AND mem_op = 'load'),
+          sum(mem_snoop IS 'hitm' AND mem_op = 'load' AND mem_remote), sum(mem_snoop IS 'peer'), count(DISTINCT cpu)"""
 MEM = "mem_op, mem_level, mem_hit, mem_snoop, mem_tlb, mem_locked, mem_hops, mem_remote"
 
 
@@ -74,7 +75,7 @@ MEM = "mem_op, mem_level, mem_hit, mem_snoop, mem_tlb, mem_locked, mem_hops, mem
     ("SELECT * FROM cachelines WHERE contended = 1 AND rank < 9", "SELECT * FROM cachelines WHERE +rank < 9"),
 ])
 def test_counted_tables_equal_their_group_by(db, runs, tmp_path, counted, grouped):
-    for platform in ("power", "spe"):
+    for platform in ("power", "intel", "spe"):
         runs(platform, "fields,counter,neighbours,table").write(tmp_path / platform)
         open_recording(db, platform)
         assert collections.Counter(rows(db, counted)) == collections.Counter(rows(db, grouped))
@@ -126,11 +127,51 @@ def test_what_shows_two_addresses_to_be_one_line(db, evidence, lines):
                     inode=6 if evidence == "other file" else 5)
     first.sample(loads, 0x400, address=addresses[0], physical_address=0x7000, data_src=data_src(op=m.OP_STORE))
     second.sample(loads, 0x400, address=addresses[1], physical_address=0x7008, data_src=HITM)
+    stores = 1 + (evidence == "physical")
+    if evidence == "physical":  # which counts only while both use the page
+        first.sample(loads, 0x400, address=addresses[0], physical_address=0x7000, data_src=data_src(op=m.OP_STORE))
     recording.write("perf.data")
     assert one(db, "SELECT count(*) FROM cachelines") == lines
-    assert rows(db, "SELECT stores, hitm, threads FROM report_c2c") == [(1, 1, 2) if lines == 1 else (0, 1, 1)]
+    assert rows(db, "SELECT stores, hitm, threads FROM report_c2c") == [(stores, 1, 2) if lines == 1 else (0, 1, 1)]
     assert rows(db, "SELECT sharing, written_field, read_field FROM report_false_sharing") == \
         [("false sharing", "+0", "+8")] * (lines == 1)
+
+
+PAGE, LINEAR_MAP = 0x12345000, 0xffff888000000000
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("owners", ["processes", "addresses", "one address twice"])
+def test_a_recycled_page_is_a_new_line_for_each_owner(db, owners, threads):
+    """The kernel clears the page before each owner, and copies into it once while the second has it."""
+    recording = Recording()
+    event = recording.event("cpu/mem-loads/", MEMORY | Field.PHYS_ADDR)
+    first, second, third = (recording.process("p", pid) for pid in (100, 200, 300))
+    turns = {"processes": [(first, 0x10000), (second, 0x10000), (third, 0x10000)],
+             "addresses": [(first, 0x10000), (first, 0x20000), (first, 0x30000)],
+             "one address twice": [(first, 0x10000), (second, 0x20000), (first, 0x10000)]}[owners]
+    expected = collections.Counter()
+    for turn, (owner, address) in enumerate(turns):
+        owner.mmap(address, 0x1000, "//anon", protection="rw-")
+        owner.sample(event, -4096, address=LINEAR_MAP + PAGE, physical_address=PAGE, data_src=m.OP_STORE)
+        for number in range(10_000):  # enough for several threads to count
+            owner.sample(event, 0x400, address=address + 8, physical_address=PAGE + 8, data_src=HITM)
+            if (turn, number) == (1, 5000):
+                owner.sample(event, -4096, address=LINEAR_MAP + PAGE, physical_address=PAGE, data_src=m.OP_STORE)
+        expected[owner.pid, address, int(turn == 1)] += 10_000
+    open_recording(db, recording.write("perf.data"), threads=threads)
+    assert {row[:3]: row[3] for row in rows(db, "SELECT pid, line_address, stores, hitm FROM report_c2c")} == expected
+
+
+def test_a_page_of_a_shared_file_stays_one_line_between_its_users(db):
+    recording = Recording()
+    event = recording.event("cpu/mem-loads/", MEMORY | Field.PHYS_ADDR)
+    for pid, source in (100, m.OP_STORE), (200, HITM):
+        thread = recording.process("p", pid)
+        thread.mmap(pid << 12, 0x1000, "/dev/shm/queue", protection="rw-", shared=True, inode=5)
+        thread.sample(event, 0x400, address=pid << 12, physical_address=PAGE, data_src=source)
+    recording.write("perf.data")
+    assert rows(db, "SELECT pid, stores, hitm FROM cachelines") == [(100, 1, 1)]
 
 
 NA = 1 | 1 << 5 | 1 << 19 | 1 << 24 | 1 << 26 | 15 << 33

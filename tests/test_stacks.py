@@ -6,7 +6,7 @@ import pytest
 
 from support.database import one, open_recording, rows
 from support.events import BRANCH_CALL_STACK, CONTEXT_DEFERRED, CONTEXT_KERNEL, CONTEXT_USER
-from support.recording import BASIC, Field, Recording
+from support.recording import BASIC, Elf, Field, Recording
 from support.tools import build, run
 
 SOURCE = """volatile int sink;
@@ -90,6 +90,31 @@ def test_powerpc_link_register(db, tmp_path, machine):
     p.sample(CONTEXT_USER, middle + 4, middle, stop)
     p.sample(CONTEXT_USER, middle - 4, stop, stop)
     assert p.folded(db) == ["stop;middle;leaf", "stop;middle", "stop;middle"]
+
+
+@pytest.mark.parametrize("frame_information", [[], ["-g0", "-fno-asynchronous-unwind-tables"]])
+def test_a_zero_in_a_powerpc_kernels_chain_stands_for_a_stale_entry(db, tmp_path, frame_information):
+    """The kernel writes 0 for a link register that is not its code, and for a saved one that equals the register."""
+    p = Process(tmp_path, "ppc64le")
+    p.elf = Elf(build(tmp_path / "vmlinux", 'asm(".globl _text; _text: nop");' + SOURCE, "-static", "-nostdlib",
+                      "-Wl,-e,main,--build-id,-Ttext-segment=0xc000000000000000", *frame_information,
+                      compiler=TARGETS["ppc64le"]))
+    p.recording.map_kernel(p.elf["_text"], 0x10000, p.elf.build_id)
+    middle, stop, last = (p.after_call_in(function) for function in ("middle", "stop", "last"))
+    p.sample(CONTEXT_KERNEL, middle - 4, stop, 0, last)
+    p.sample(CONTEXT_KERNEL, middle + 4, 0, stop, last)
+    p.sample(CONTEXT_KERNEL, middle + 4, middle, stop, last)
+    p.sample(CONTEXT_KERNEL, p.elf["leaf"], middle, stop, CONTEXT_KERNEL, middle + 4, 0, stop, last)  # an interrupt
+    open_recording(db, p.recording.write("perf.data"), vmlinux=p.elf.path)
+    assert p.folded(db) == ["last;stop;middle"] * 3 + ["last;stop;middle;stop;middle;leaf"]
+
+
+def test_a_zero_in_a_powerpc_programs_chain_keeps_its_place(db, tmp_path):
+    p = Process(tmp_path, "ppc64le")
+    middle, stop, last = (p.after_call_in(function) for function in ("middle", "stop", "last"))
+    p.sample(CONTEXT_USER, middle + 4, 0, stop, last)
+    p.sample(CONTEXT_USER, middle + 4, middle, 0)
+    assert p.folded(db) == ["last;stop;middle", "middle"]
 
 
 def test_arm64_link_register(db, tmp_path):

@@ -52,6 +52,12 @@ static void relocate(const struct relocation *relocation)
     }
 }
 
+static const struct sampler samplers[] = {
+    {"arm_spe", NULL, "perf record -e arm_spe//",
+     "perf record -e arm_spe/load_filter=1,store_filter=1,pa_enable=1,ts_enable=1/"},
+    {0},
+};
+
 const struct arch arch_arm64 = {
     .name = "arm64",
     .machines = "aarch64 arm64 ",
@@ -61,7 +67,7 @@ const struct arch arch_arm64 = {
     .cacheline_size = 64,
     .instructions = &arm64_instructions,
     .precise_command = "perf record -e arm_spe//",
-    .memory_command = "perf record -e arm_spe/load_filter=1,store_filter=1,pa_enable=1,ts_enable=1/",
+    .samplers = samplers,
     .register_names = "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 x19 x20 x21 x22 x23 x24 x25 "
                       "x26 x27 x28 x29 lr sp pc",
     .perf_registers = perf_registers,

@@ -40,10 +40,19 @@ static void relocate(const struct relocation *relocation)
     }
 }
 
+// An id starts with the processor's version, in decimal. The description names the mode that it runs in, which may be
+// that of an older one, and decides the kernel's driver.
+static const struct sampler samplers[] = {
+    {"cpu", "POWER4 POWER5 POWER6 POWER7 PPC970 Cell PA6T e5500 e6500 53, 56, 57, 58, 59, 60, 62, 63, 68, 69, 74, "},
+    {"cpu", "POWER8 75, 76, 77, 102, ", "perf record -e cpu/mem_access/, or a marked event (pm_mrk_*)",
+     "perf record -d -W --sample-cpu -e cpu/mem_access/", .marked_event_bit = MARKED_EVENT},
+    {"cpu", NULL, "perf mem record, or a marked event (pm_mrk_*)",
+     "perf record -d -W --sample-cpu -e cpu/mem-loads/ -e cpu/mem-stores/", .marked_event_bit = MARKED_EVENT},
+    {0},
+};
+
 #define POWERPC                                                                                                        \
-    .third_weight_is_pipeline_latency = true, .memory_samples_are_exact = true, .exact_event_bit = MARKED_EVENT,       \
-    .precise_command = "perf mem record, or a marked event (pm_mrk_*)",                                                \
-    .memory_command = "perf record -d -W --sample-cpu -e cpu/mem-loads/ -e cpu/mem-stores/",                           \
+    .third_weight_is_pipeline_latency = true, .precise_command = "perf mem record, or a marked event (pm_mrk_*)",      \
     .register_names = "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 r13 r14 r15 r16 r17 r18 r19 r20 r21 r22 r23 r24 r25 " \
                       "r26 r27 r28 r29 r30 r31 nip msr orig_r3 ctr link xer ccr softe trap dar dsisr sier mmcra "      \
                       "mmcr0 mmcr1 mmcr2 mmcr3 sier2 sier3 pmc1 pmc2 pmc3 pmc4 pmc5 pmc6 sdar siar",                   \
@@ -60,6 +69,8 @@ const struct arch arch_powerpc64 = {
     .cacheline_size = 128,
     .instructions = &powerpc64_instructions,
     .has_function_descriptors = true,
+    .has_local_entries = true,
+    .samplers = samplers,
     .growing_module_section = ".stubs",
     POWERPC,
 };

@@ -30,6 +30,14 @@ static void relocate(const struct relocation *relocation)
     }
 }
 
+static const struct sampler samplers[] = {
+    {"ibs_op", NULL, "perf record -a -e ibs_op//", "perf mem record -a"},
+    {"cpu", "AuthenticAMD HygonGenuine "},
+    {"cpu", NULL, "perf record -e cycles:pp, or perf mem record", "perf mem record --sample-cpu",
+     .needs_precise_events = true},
+    {0},
+};
+
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .machines = "x86_64 amd64 ",
@@ -39,7 +47,7 @@ const struct arch arch_x86_64 = {
     .cacheline_size = 64,
     .instructions = &x86_64_instructions,
     .precise_command = "perf record -e cycles:pp, or perf mem record",
-    .memory_command = "perf mem record --sample-cpu",
+    .samplers = samplers,
     .register_names = "ax bx cx dx si di bp sp ip flags cs ss ds es fs gs r8 r9 r10 r11 r12 r13 r14 r15",
     .perf_registers = perf_registers,
     .dwarf_register_count = LENGTH(perf_registers),

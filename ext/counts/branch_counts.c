@@ -12,14 +12,18 @@ struct branch_tally {
 };
 ASSERT_KEY(struct branch_key, from, to, comm, event, kind);
 
+static struct location end_location(struct sample_stream *stream, uint64_t address)
+{
+    if (!address)
+        return (struct location){0};
+    return resolve_any_code(&stream->resolver, sample_space(stream), stream->sample.moment, address);
+}
+
 static __attribute__((noinline)) size_t find_entry(struct sample_stream *stream, struct map *entries,
                                                    struct branch_entry entry)
 {
-    const struct sample *sample = &stream->sample;
-    const struct space *space = sample_space(stream);
-    struct branch_key key = {resolve_any_code(&stream->resolver, space, sample->moment, entry.from),
-                             resolve_any_code(&stream->resolver, space, sample->moment, entry.to), sample_comm(stream),
-                             sample->event->index, branch_entry_kind(&entry)};
+    struct branch_key key = {end_location(stream, entry.from), end_location(stream, entry.to), sample_comm(stream),
+                             stream->sample.event->index, branch_entry_kind(&entry)};
     struct branch_tally *sums = tally_put(struct branch_tally, entries, &key);
     return sums ? sums - (struct branch_tally *)entries->items + 1 : 0;
 }
@@ -32,6 +36,7 @@ static void count_branches(struct sample_stream *stream, struct map *entries, st
     while (shortcuts && sample_stream_next(stream)) {
         struct bytes branches = stream->sample.branches;
         uint64_t context = branches.size ? sample_code_context(stream) : 0;
+        unsigned prediction_flags = event_prediction_flags(stream->sample.event);
         for (size_t left = branches.size / BRANCH_ENTRY_SIZE; left--;) {
             struct branch_entry entry = sample_branch(branches, left, big_endian);
             if (!entry.from && !entry.to)
@@ -42,7 +47,7 @@ static void count_branches(struct sample_stream *stream, struct map *entries, st
                 return;
             struct branch_tally *sums = (struct branch_tally *)entries->items + shortcut->position - 1;
             sums->branches++;
-            sums->judged += branch_entry_mispredicted(&entry) != UNKNOWN;
+            sums->judged += (entry.flags & prediction_flags) != 0;
             sums->mispredicted += entry.flags & BRANCH_MISPREDICTED;
             sums->cycles += entry.cycles;
         }
@@ -76,7 +81,7 @@ static bool add_traced_branches(struct recording *recording, struct map *entries
     return task_ok(task);
 }
 
-// NULL for the end that a trace lacks where it starts or stops.
+// NULL for an end that is not known, as where a trace starts or stops.
 static struct place *end_at(struct location location)
 {
     return location.dso ? place_at(location, PLACE_OF_CODE) : NULL;
@@ -91,10 +96,7 @@ static bool build_branch_counts(struct recording *recording, struct rows *rows, 
     if (!tally_count(&tally, &by_ends, recording, task))
         return false;
     rows_each (struct branch_tally, entry, &tally.entries) {
-        struct place *from = end_at(entry->key.from), *to = end_at(entry->key.to);
-        if (!from || !to)
-            return false;
-        entry->key.kind = branch_kind_at(entry->key.kind, from, to, task);
+        entry->key.kind = branch_kind_at(entry->key.kind, end_at(entry->key.from), end_at(entry->key.to), task);
         if (!task_ok(task) || !tally_add(&merged.entries, &by_ends, entry))
             return false;
     }

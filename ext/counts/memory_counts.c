@@ -27,9 +27,15 @@ bool recording_may_have_memory_samples(struct recording *recording, struct task 
 
 ALWAYS_INLINE void count_sources(struct sample_stream *stream, struct map *entries, bool by_data)
 {
+    const struct event *event = NULL;
+    bool is_always_exact = false;
     for (const struct sample *sample = &stream->sample; sample_stream_next(stream);) {
         if (!is_memory_sample(sample))
             continue;
+        if (!sample->has_exact_ip && sample->event != event) {
+            event = sample->event;
+            is_always_exact = event_is_always_exact(stream->recording, event);
+        }
         struct data_source_key key = {.source = {sample_location(stream), sample->data_src, sample->event->index}};
         if (by_data)
             key.data = sample_data_access(stream).data;
@@ -38,7 +44,7 @@ ALWAYS_INLINE void count_sources(struct sample_stream *stream, struct map *entri
         if (!entry)
             return;
         measures_count((struct measures *)(entry + (by_data ? sizeof key : sizeof key.source)), sample,
-                       sample->has_exact_ip || sample_is_exact(stream->recording, sample));
+                       sample->has_exact_ip || is_always_exact);
     }
 }
 

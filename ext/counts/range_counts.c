@@ -17,6 +17,8 @@ ASSERT_KEY(struct stack_range_key, start, length, event);
 // A stack that was filtered, by the kind of branch or to follow calls, has other branches between its entries.
 static bool has_every_branch(const struct event *event)
 {
+    if (event_has_injected_branches(event))
+        return true;
     return (event->branch_sample_type & PERF_SAMPLE_BRANCH_ANY) &&
            !(event->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 }
@@ -31,7 +33,7 @@ static void count_stack_ranges(struct sample_stream *stream, struct map *entries
              older-- > 1;) {
             uint64_t start = sample_branch(sample->branches, older, big_endian).to;
             struct branch_entry end = sample_branch(sample->branches, older - 1, big_endian);
-            if (!start || end.from - start >= LONGEST_RANGE)
+            if (!start || !end.from || end.from - start >= LONGEST_RANGE)
                 continue;
             struct stack_range_key key = {resolve_any_code(&stream->resolver, space, sample->moment, start),
                                           end.from - start, sample->event->index};

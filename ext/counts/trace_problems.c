@@ -2,19 +2,39 @@
 
 #include "counts/step_counts.h"
 
+#include <inttypes.h>
+
+static const char *undecoded_advice(const struct trace *trace, struct pool *pool)
+{
+    const char *cause = "only CoreSight ETM and Arm SPE are decoded";
+    if (trace->units.unknown_version)
+        cause = pool_format(pool, "its metadata has version %" PRIu64 ", which is newer than this dtprof",
+                            trace->units.unknown_version);
+    else if (trace->decoder && trace->decoder->contents)
+        cause = "its metadata names no trace unit of a known kind, or no event of the recording";
+    return pool_format(
+        pool, "the count is of bytes; %s, but `perf inject --itrace=i1000il --strip` turns trace into branch stacks",
+        cause);
+}
+
 void add_trace_problems(struct recording *recording, struct rows *problems)
 {
     const struct trace *trace = recording->timeline->trace;
     const char *path = pool_printable(&recording->pool, recording->file->path);
     const char *name = trace->decoder ? trace->decoder->name : path;
-    problems_add(problems, "undecoded trace", name, trace->undecoded_bytes,
-                 "the count is of bytes; only CoreSight ETM and Arm SPE are decoded, but `perf inject --itrace=i1000il "
-                 "--strip` turns other trace into branch stacks");
+    problems_add(problems, "undecoded trace", name, trace->undecoded_bytes, undecoded_advice(trace, &recording->pool));
     problems_add(
         problems, "missing trace", path, trace->missing_bytes,
         "the count is of bytes that the kernel announced and the file lacks; record with a larger buffer (-m ,PAGES)");
     problems_add(problems, "trace buffer full", path, trace->truncations,
                  "trace was lost until the buffer was read; record with a larger buffer (-m ,PAGES) or with --filter");
+    if (!trace_holds(trace, TRACE_OF_ANYTHING))
+        return;
+    if (trace->decoder->collision_problem)
+        problems_add(problems, trace->decoder->collision_problem, path, trace->collisions,
+                     trace->decoder->collision_advice);
+    problems_add(problems, "trace on another clock", path, trace->is_on_other_clock,
+                 "its timestamps cannot be put on the clock that -k chose, so they are not used; record without -k");
 }
 
 bool add_gap_problems(struct recording *recording, struct rows *problems, struct task *task)
@@ -28,11 +48,12 @@ bool add_gap_problems(struct recording *recording, struct rows *problems, struct
         [GAP_OVERFLOW] =
             {"trace overflow",
              "the hardware dropped trace; record less of it, with --filter or without timestamps and cycle counts"},
-        [GAP_DAMAGE] = {"damaged trace",
-                        "decoding went on at the next sync point; the last rows before it may be wrong"},
+        [GAP_DAMAGE] =
+            {"damaged trace",
+             "what the trace had not confirmed before it was left out, and decoding went on at the next sync point"},
         [GAP_MISMATCH] = {"trace contradicts code",
                           "the trace is damaged, or the code was changed at run time (for a kernel, record with "
-                          "--kcore); the last rows before it may be wrong"},
+                          "--kcore); what it had not confirmed before was left out"},
         [GAP_UNSUPPORTED] =
             {"unsupported trace",
              "it uses an instruction set or a setting that is not decoded; record with the defaults of cs_etm"},

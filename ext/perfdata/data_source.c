@@ -1,7 +1,5 @@
 #include "perfdata/data_source.h"
 
-#include "perfdata/format.h"
-
 enum { HOPS_SAME_NODE = 1, SNOOP_FORWARD = 1, SNOOP_PEER = 2 };
 enum {
     REMOTE_RAM = PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2,
@@ -92,10 +90,12 @@ struct data_source data_source_decode(int64_t data_src)
     // After a miss, nothing says where the data came from.
     if (is_remote(source) || (words.level && words.hit))
         words.remote = is_remote(source);
+    // No bit says "not locked". A driver that knows leaves the field empty and fills that of the TLB; POWER's fills
+    // neither.
     uint64_t lock = bits(source, SOURCE_LOCK, 2);
     if (lock & PERF_MEM_LOCK_LOCKED)
         words.locked = 1;
-    else if (words.op && !lock)
+    else if (words.op && !lock && bits(source, SOURCE_TLB, 7))
         words.locked = 0;
     return words;
 }
@@ -103,7 +103,12 @@ struct data_source data_source_decode(int64_t data_src)
 unsigned data_source_line_use(int64_t data_src)
 {
     uint64_t source = data_src == UNKNOWN ? 0 : (uint64_t)data_src;
-    return (source & PERF_MEM_OP_LOAD ? LINE_LOAD : 0) | (source & PERF_MEM_OP_STORE ? LINE_STORE : 0) |
-           (bits(source, SOURCE_SNOOP, 5) & PERF_MEM_SNOOP_HITM ? LINE_HITM : 0) |
-           (bits(source, SOURCE_SNOOP_MORE, 2) & SNOOP_PEER ? LINE_PEER : 0) | (is_remote(source) ? LINE_REMOTE : 0);
+    unsigned use = data_source_contended_use(data_src);
+    if (source & PERF_MEM_OP_LOAD)
+        use |= LINE_LOAD;
+    if (source & PERF_MEM_OP_STORE)
+        use |= LINE_STORE;
+    if (is_remote(source))
+        use |= LINE_REMOTE;
+    return use;
 }

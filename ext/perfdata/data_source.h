@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/map.h"
+#include "perfdata/format.h"
 
 // The strings are static. What is not available is NULL or UNKNOWN.
 struct data_source {
@@ -38,8 +39,18 @@ enum {
     SOURCE_HOPS = 43,
 };
 
-// The HITM bit plus the peer bit.
+// LINE_HITM and LINE_PEER, which only loads have. Intel gives stores a HITM too from Sapphire Rapids on;
+// leaving those out keeps counts comparable among processors, and with perf c2c.
+static inline unsigned data_source_contended_use(int64_t data_src)
+{
+    if (data_src == UNKNOWN || (data_src & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE)) == PERF_MEM_OP_STORE)
+        return 0;
+    return bits(data_src, SOURCE_SNOOP + 4, 1) * LINE_HITM | bits(data_src, SOURCE_SNOOP_MORE + 1, 1) * LINE_PEER;
+}
+
+// One for HITM plus one for peer.
 static inline unsigned data_source_contention(int64_t data_src)
 {
-    return data_src == UNKNOWN ? 0 : bits(data_src, SOURCE_SNOOP + 4, 1) + bits(data_src, SOURCE_SNOOP_MORE + 1, 1);
+    unsigned use = data_source_contended_use(data_src);
+    return ((use & LINE_HITM) != 0) + ((use & LINE_PEER) != 0);
 }

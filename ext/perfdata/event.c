@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { FLAG_INHERIT = 1, FLAG_FREQUENCY = 10, FLAG_PRECISION = 15, FLAG_SAMPLE_ID = 18 };
+enum { FLAG_INHERIT = 1, FLAG_FREQUENCY = 10, FLAG_PRECISION = 15, FLAG_SAMPLE_ID = 18, FLAG_USE_CLOCKID = 25 };
 
 // A big-endian compiler allots bit-fields from the top of the word.
 static uint64_t flag(uint64_t flags, bool big_endian, unsigned first, unsigned width)
@@ -41,6 +41,7 @@ bool event_add(struct perf_file *file, struct bytes attribute, struct bytes ids,
     event->precision = (int64_t)flag(flags, big_endian, FLAG_PRECISION, 2);
     event->has_sample_id = flag(flags, big_endian, FLAG_SAMPLE_ID, 1);
     event->is_inherited = flag(flags, big_endian, FLAG_INHERIT, 1);
+    event->has_chosen_clock = flag(flags, big_endian, FLAG_USE_CLOCKID, 1);
 
     for (cursor = perf_file_cursor(file, ids); cursor_left(&cursor) >= 8;)
         if (!pointer_map_set(&file->events_by_id, cursor_u64(&cursor), event))
@@ -125,6 +126,21 @@ struct name_uses {
     uint64_t key, uses;
 };
 
+static void finish_groups(struct perf_file *file)
+{
+    // If one member of a group asks for counters in its branch stacks, the stacks of all have them.
+    vector_each (event, &file->events)
+        file->events.items[(*event)->leader->index]->branch_sample_type |=
+            (*event)->branch_sample_type & BRANCH_SAMPLE_COUNTERS;
+    vector_each (item, &file->events) {
+        struct event *event = *item;
+        const struct event *leader = event->leader;
+        event->branch_sample_type |= leader->branch_sample_type & BRANCH_SAMPLE_COUNTERS;
+        event->is_only_read =
+            event != leader && (leader->sample_type & PERF_SAMPLE_READ) && (leader->read_format & PERF_FORMAT_GROUP);
+    }
+}
+
 bool events_finish(struct perf_file *file, struct task *task)
 {
     LOCAL_MAP(struct name_uses, names);
@@ -137,11 +153,14 @@ bool events_finish(struct perf_file *file, struct task *task)
         if (!event->leader)
             event->leader = event;
         event->plain_name = plain_name(&file->pool, event->name);
+        event->is_off_cpu =
+            event_is_software(event, PERF_COUNT_SW_BPF_OUTPUT) && same_text(event->plain_name, "offcpu-time");
         uint64_t key = hash_text(event->name, 0);
         __auto_type name = map_put(&names, &key);
         if (name && ++name->uses > 1)
             event->name = pool_format(&file->pool, "%s#%" PRIu64, event->name, name->uses);
     }
+    finish_groups(file);
     return task_ok(task);
 }
 

@@ -17,6 +17,9 @@ struct event {
     int64_t type, config, period, frequency, precision;
     uint64_t sample_type, read_format, branch_sample_type, user_registers, interrupt_registers;
     bool has_sample_id, is_inherited;
+    bool has_chosen_clock; // its times are on the clock of `perf record -k`, not on the scheduler's
+    bool is_off_cpu;       // its periods are the nanoseconds that a thread was blocked
+    bool is_only_read;     // its samples are those of its leader, which read its counter
 };
 
 bool event_add(struct perf_file *file, struct bytes attribute, struct bytes ids, struct task *task);
@@ -30,6 +33,13 @@ enum { NO_EVENT_ID = 1 << 30 };
 size_t event_id_distance(const struct perf_file *file, bool is_sample);
 // NULL if the record's id belongs to no event.
 const struct event *event_of_record(const struct perf_file *file, const struct record *record);
+
+// The kernel takes no request for branches without a kind, so such stacks are those that `perf inject` made from trace.
+static inline bool event_has_injected_branches(const struct event *event)
+{
+    const uint64_t no_kinds = PERF_SAMPLE_BRANCH_PLM_ALL | PERF_SAMPLE_BRANCH_HW_INDEX;
+    return (event->sample_type & PERF_SAMPLE_BRANCH_STACK) && !(event->branch_sample_type & ~no_kinds);
+}
 
 static inline bool event_is_software(const struct event *event, int64_t config)
 {

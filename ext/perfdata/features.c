@@ -139,6 +139,15 @@ static void read_groups(struct perf_file *file, struct cursor *cursor)
     }
 }
 
+static void read_pmu_capabilities(struct perf_file *file, struct cursor *cursor)
+{
+    for (uint32_t count = cursor_u32(cursor); count && !cursor->overrun; count--) {
+        const char *name = take_string(file, cursor);
+        const char *value = take_string(file, cursor);
+        file->lacks_precise_events |= same_text(name, "max_precise") && same_text(value, "0");
+    }
+}
+
 static void read_clock_data(struct perf_file *file, struct cursor *cursor)
 {
     cursor_skip(cursor, 8);
@@ -203,6 +212,7 @@ static void read_feature(struct perf_file *file, enum feature feature, struct cu
         describe_number(file, "last_sample_time", cursor_u64(cursor));
         break;
     case FEATURE_COMPRESSED: describe(file, "compression", "zstd"); break;
+    case FEATURE_CPU_PMU_CAPABILITIES: read_pmu_capabilities(file, cursor); break;
     case FEATURE_CLOCK_DATA: read_clock_data(file, cursor); break;
     case FEATURE_SIMPLEPERF_META: read_simpleperf_meta(file, cursor); break;
     default: break;

@@ -29,7 +29,8 @@ struct perf_file {
     struct file_stamp stamp;
     bool is_stream; // a FIFO or the like, which was copied and cannot be read again
     bool is_pipe_format, is_unfinished, is_simpleperf;
-    bool is_timed; // all its records have times; otherwise a moment is a position in the file
+    bool is_timed;             // all its records have times; otherwise a moment is a position in the file
+    bool lacks_precise_events; // the CPU's PMU said so, as most in a VM do
     uint64_t missing_bytes;
     unsigned references, unknown_features;
     struct source source;

@@ -104,9 +104,9 @@ static struct bytes take_user_stack(struct cursor *cursor)
     return (struct bytes){stack.data, used < stack.size ? used : stack.size};
 }
 
-static int64_t take_nonzero(struct cursor *cursor)
+// The kernel writes 0 into a field that the driver did not fill.
+static int64_t unless_zero(uint64_t value)
 {
-    uint64_t value = cursor_u64(cursor);
     return value ? (int64_t)value : UNKNOWN;
 }
 
@@ -128,11 +128,11 @@ void sample_parse_rare_fields(struct sample *sample, struct cursor *cursor)
         sample->user_stack = take_user_stack(cursor);
     if (fields & PERF_SAMPLE_WEIGHT_STRUCT) {
         uint64_t weights = cursor_u64(cursor);
-        sample->weight = (int64_t)bits(weights, 0, 32);
-        sample->instruction_latency = (int64_t)bits(weights, 32, 16);
-        sample->third_weight = (int64_t)bits(weights, 48, 16);
+        sample->weight = unless_zero(bits(weights, 0, 32));
+        sample->instruction_latency = unless_zero(bits(weights, 32, 16));
+        sample->third_weight = unless_zero(bits(weights, 48, 16));
     } else if (fields & PERF_SAMPLE_WEIGHT) {
-        sample->weight = (int64_t)cursor_u64(cursor);
+        sample->weight = unless_zero(cursor_u64(cursor));
     }
     if (fields & PERF_SAMPLE_DATA_SRC)
         sample->data_src = (int64_t)cursor_u64(cursor);
@@ -141,11 +141,38 @@ void sample_parse_rare_fields(struct sample *sample, struct cursor *cursor)
     if (fields & PERF_SAMPLE_REGS_INTR)
         sample->interrupt_registers = take_registers(cursor, event->interrupt_registers);
     if (fields & PERF_SAMPLE_PHYS_ADDR)
-        sample->physical_address = take_nonzero(cursor);
+        sample->physical_address = unless_zero(cursor_u64(cursor));
     if (fields & PERF_SAMPLE_CGROUP)
         cursor_skip(cursor, 8);
     if (fields & PERF_SAMPLE_DATA_PAGE_SIZE)
-        sample->data_page_size = take_nonzero(cursor);
+        sample->data_page_size = unless_zero(cursor_u64(cursor));
+}
+
+// From perf 6.16 on, a BPF program writes the sample, and the true fields are in its raw data.
+static bool read_off_cpu_data(struct sample *sample, bool big_endian)
+{
+    struct cursor data = cursor_over(sample->raw, big_endian);
+    sample->pid = (int32_t)cursor_u32(&data);
+    sample->tid = (int32_t)cursor_u32(&data);
+    sample->period = (int64_t)cursor_u64(&data);
+    sample->callchain = cursor_take(&data, cursor_u64(&data), 8);
+    struct cursor chain = cursor_over(sample->callchain, big_endian);
+    cursor_skip(&chain, 8); // the marker of user addresses
+    sample->ip = (int64_t)cursor_u64(&chain);
+    return !data.overrun;
+}
+
+bool sample_finish_off_cpu(struct sample *sample, bool big_endian)
+{
+    // The totals that perf writes when it stops have a made-up CPU, and made-up times from here on.
+    const uint64_t first_dummy_time = UINT64_MAX << 32;
+    if ((sample->event->sample_type & PERF_SAMPLE_RAW) && !read_off_cpu_data(sample, big_endian))
+        return false;
+    if ((uint64_t)sample->time >= first_dummy_time)
+        sample->time = sample->cpu = UNKNOWN;
+    sample->ip = unless_zero(sample->ip);
+    sample->mode = MODE_USER;
+    return true;
 }
 
 struct record_origin record_origin(const struct perf_file *file, const struct record *record)

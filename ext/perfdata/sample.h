@@ -33,7 +33,7 @@ struct record_origin {
 enum branch_type_bits { BRANCH_MISPREDICTED = 1, BRANCH_PREDICTED = 2, BRANCH_ABORTED = 8 };
 
 struct branch_entry {
-    uint64_t from, to;
+    uint64_t from, to; // 0 for an end that is not known
     unsigned flags, cycles, type;
 };
 
@@ -49,6 +49,8 @@ size_t sample_counter_count(const struct sample *sample);
 void sample_counter(const struct sample *sample, size_t index, bool big_endian, uint64_t *id, uint64_t *total);
 
 void sample_parse_rare_fields(struct sample *sample, struct cursor *cursor);
+// Puts right the fields of a parsed sample of `perf record --off-cpu`. False if it is too short.
+bool sample_finish_off_cpu(struct sample *sample, bool big_endian);
 
 // `sample` must have been reset for the record's event. False if the record is too short.
 ALWAYS_INLINE bool sample_parse(struct sample *sample, const struct record *record, bool big_endian)
@@ -71,7 +73,8 @@ ALWAYS_INLINE bool sample_parse(struct sample *sample, const struct record *reco
         sample->time = (int64_t)cursor_u64(&cursor);
     if (fields & PERF_SAMPLE_ADDR) {
         uint64_t address = cursor_u64(&cursor);
-        sample->data_address = address ? (int64_t)address : UNKNOWN;
+        // For no address, POWER's driver writes all ones, and the others 0.
+        sample->data_address = address && address != UINT64_MAX ? (int64_t)address : UNKNOWN;
     }
     if (fields & PERF_SAMPLE_ID)
         cursor_skip(&cursor, 8);

@@ -55,10 +55,10 @@ enum branch_kind branch_entry_kind(const struct branch_entry *entry)
 
 enum branch_kind branch_kind_at(enum branch_kind given, struct place *from, struct place *to, struct task *task)
 {
-    if (given || !place_with_instruction(from, task) || !place_with_address(to, task))
+    if (given || !from || !place_with_instruction(from, task) || (to && !place_with_address(to, task)))
         return given;
     // An interrupt leaves from whatever instruction it met.
-    bool enters_kernel = from->dso->kind == DSO_FILE && is_in_kernel(to);
+    bool enters_kernel = from->dso->kind == DSO_FILE && to && is_in_kernel(to);
     bool may_enter_kernel = from->branch_kind == BRANCH_SYSCALL || from->branch_kind == BRANCH_INT;
     return enters_kernel && !may_enter_kernel ? BRANCH_NONE : from->branch_kind;
 }
@@ -93,7 +93,7 @@ static bool next_traced_branch(struct branch_stream *stream)
                 call_stacks_clear(&stream->calls);
                 branch->instructions = stream->cycles = 0;
             }
-            branch->depth = call_stacks_begin_step(&stream->calls, step);
+            branch->depth = call_stacks_begin_step(&stream->calls, &stream->samples.traced->steps, step);
             if (step->begins) {
                 stream->begun_step = step;
                 branch->segment = step->id;
@@ -104,7 +104,7 @@ static bool next_traced_branch(struct branch_stream *stream)
         stream->begun_step = NULL;
         stream->cycles += step->cycles;
         branch->instructions += step->count;
-        branch->depth = call_stacks_end_step(&stream->calls, step, UNKNOWN);
+        branch->depth = call_stacks_end_step(&stream->calls, &stream->samples.traced->steps, step);
         if (step_ends_in_branch(step))
             return show_traced(stream, step, false);
     }
@@ -128,10 +128,11 @@ bool branch_stream_next(struct branch_stream *stream)
         if (!entry.from && !entry.to)
             continue;
         branch->sequence++;
-        branch->from_ip = (int64_t)entry.from;
-        branch->to_ip = (int64_t)entry.to;
+        branch->from_ip = branch_entry_end(entry.from);
+        branch->to_ip = branch_entry_end(entry.to);
         branch->kind = branch_entry_kind(&entry);
-        branch->mispredicted = branch_entry_mispredicted(&entry);
+        bool is_judged = entry.flags & event_prediction_flags(sample->event);
+        branch->mispredicted = is_judged ? entry.flags & BRANCH_MISPREDICTED : UNKNOWN;
         branch->cycles = entry.cycles ? entry.cycles : UNKNOWN;
         return true;
     }

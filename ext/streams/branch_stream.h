@@ -32,10 +32,17 @@ struct place *branch_end_place(struct sample_stream *stream, int64_t ip);
 // `user` or `kernel`.
 const char *branch_end_mode(const struct place *place);
 enum branch_kind branch_entry_kind(const struct branch_entry *entry);
-// The hardware's kind, or else that of the instruction.
+// The hardware's kind, or else that of the instruction. Either end may be NULL.
 enum branch_kind branch_kind_at(enum branch_kind given, struct place *from, struct place *to, struct task *task);
 
-ALWAYS_INLINE int64_t branch_entry_mispredicted(const struct branch_entry *entry)
+// The flags of an event's entries that show that the prediction is known. In stacks that perf makes from ETM trace, it
+// calls every branch predicted.
+static inline unsigned event_prediction_flags(const struct event *event)
 {
-    return entry->flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED) ? entry->flags & BRANCH_MISPREDICTED : UNKNOWN;
+    return BRANCH_MISPREDICTED | (event_has_injected_branches(event) ? 0 : BRANCH_PREDICTED);
+}
+
+ALWAYS_INLINE int64_t branch_entry_end(uint64_t address)
+{
+    return address ? (int64_t)address : UNKNOWN;
 }

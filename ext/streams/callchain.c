@@ -6,6 +6,9 @@ enum { MOST_UNWOUND_FRAMES = 4096 };
 
 bool recording_has_stacks(const struct recording *recording)
 {
+    vector_each (event, &recording->file->events)
+        if ((*event)->is_off_cpu)
+            return true;
     return recording_has_field(recording, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 }
 

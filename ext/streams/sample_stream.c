@@ -1,5 +1,6 @@
 #include "streams/sample_stream.h"
 
+#include "streams/sampler.h"
 #include "streams/trace_stream.h"
 
 void sample_stream_open(struct sample_stream *stream, struct recording *recording, struct slice slice,
@@ -39,11 +40,19 @@ bool sample_stream_next_member(struct sample_stream *stream)
         stream->sample.id += (int64_t)member;
         stream->sample.period = (int64_t)(total > counter->total ? total - counter->total : total);
         stream->sample.has_exact_ip &= event == stream->leader.event;
-        stream->is_member = true;
+        stream->needs_reset = true;
         counter->total = total;
         return true;
     }
     return false;
+}
+
+bool sample_stream_finish_off_cpu(struct sample_stream *stream)
+{
+    const struct source *source = &stream->recording->file->source;
+    stream->needs_reset = true;
+    return sample_finish_off_cpu(&stream->sample, source->big_endian) ||
+           source_fail_at(source, stream->sample.id, "the off-CPU sample is too short for its stack", stream->task);
 }
 
 bool recording_has_field(const struct recording *recording, uint64_t field)
@@ -86,17 +95,18 @@ static bool is_fault(const struct event *event)
 
 bool event_is_always_exact(const struct recording *recording, const struct event *event)
 {
-    uint64_t marked = recording->arch->exact_event_bit;
+    if (event->is_only_read)
+        return false;
+    if (event->type == PERF_TYPE_RAW)
+        return event->config & recording_sampler(recording)->marked_event_bit;
     return is_fault(event) || event_is_software(event, PERF_COUNT_SW_ALIGNMENT_FAULTS) ||
            event_is_software(event, PERF_COUNT_SW_EMULATION_FAULTS) || event->type == PERF_TYPE_TRACEPOINT ||
-           (event->type == PERF_TYPE_RAW && (event->config & marked));
+           event->is_off_cpu;
 }
 
 bool sample_is_exact(const struct recording *recording, const struct sample *sample)
 {
-    bool is_memory_sample = sample->data_src != UNKNOWN && (sample->data_src & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE));
-    return sample->has_exact_ip || (is_memory_sample && recording->arch->memory_samples_are_exact) ||
-           event_is_always_exact(recording, sample->event);
+    return sample->has_exact_ip || event_is_always_exact(recording, sample->event);
 }
 
 struct data_access sample_data_access(struct sample_stream *stream)

@@ -37,7 +37,7 @@ struct sample_stream {
     // A sample that read a group stands for one sample of each member that advanced.
     struct sample leader;
     size_t next_member, member_count;
-    bool is_member; // `sample` has been one, so its fields are not those of its event
+    bool needs_reset; // `sample` has fields that are not those of its event
     MAP(struct counter_total) totals;
 
     struct trace_filter trace_filter;
@@ -51,6 +51,7 @@ void sample_stream_open(struct sample_stream *stream, struct recording *recordin
                         struct task *task);
 void sample_stream_close(struct sample_stream *stream);
 bool sample_stream_next_member(struct sample_stream *stream);
+bool sample_stream_finish_off_cpu(struct sample_stream *stream);
 bool sample_stream_next_traced(struct sample_stream *stream);
 // Whether reading can start at a checkpoint: a group's periods depend on all the samples before.
 bool samples_are_independent(const struct recording *recording);
@@ -92,13 +93,15 @@ ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
         const struct event *event = event_of_sample(stream, &record);
         if (!event)
             continue;
-        if (stream->is_member || (event != sample->event && !events_have_same_fields(event, sample->event)))
+        if (stream->needs_reset || (event != sample->event && !events_have_same_fields(event, sample->event)))
             sample_reset(sample, event);
         sample->event = event;
         if (!sample_parse(sample, &record, file->source.big_endian))
             return source_fail_at(&file->source, record.position, "the sample is too short for its fields",
                                   stream->task);
         sample->moment = stream->recording->file->is_timed ? (uint64_t)sample->time : record.position;
+        if (event->is_off_cpu)
+            return sample_stream_finish_off_cpu(stream);
         if (!sample->counters.size || !(stream->member_count = sample_counter_count(sample)))
             return true;
         stream->leader = *sample;

@@ -4,6 +4,10 @@
 
 enum { FIRST_PAGE_END = 4096 }; // nothing is mapped below it
 
+// On powerpc the leaf is followed by the link register, and by the slot where the leaf would save that. Either may be
+// stale. In its own chains, the kernel writes 0 for one that is not its code, and for a slot that equals the register.
+enum { NO_ENTRY, LINK_ENTRY, SLOT_ENTRY };
+
 struct chain_walk {
     struct recording *recording;
     struct resolver *resolver;
@@ -12,8 +16,9 @@ struct chain_walk {
     VECTOR(struct frame) frames;
     struct place *junk;
     enum mode mode;
-    size_t leaf; // the first frame in the present mode
-    bool needs_repair;
+    size_t leaf;        // the first frame in the present mode
+    size_t entry_count; // in the present mode, zeros included
+    bool needs_repair, link_is_zero, slot_is_zero;
 };
 
 struct chain_in_context chain_of_sample(struct sample_stream *stream, const callchain *chain)
@@ -73,19 +78,32 @@ static bool share_function(struct chain_walk *walk, const struct frame *a, const
            a->place->dso == b->place->dso && a->place->symbol_address == b->place->symbol_address;
 }
 
-// On powerpc the kernel gives both the link register and the slot where the leaf would save it. One may be stale.
+static size_t stale_entry(struct chain_walk *walk, const struct frame *frames, size_t count)
+{
+    if (walk->slot_is_zero && walk->mode != MODE_USER)
+        return NO_ENTRY;
+    struct frame_shape shape = leaf_shape(walk);
+    if (shape.return_address != RETURN_ADDRESS_UNKNOWN) {
+        if (!shape.has_own_frame)
+            return NO_ENTRY;
+        return shape.return_address == RETURN_ADDRESS_IN_LINK_REGISTER ? SLOT_ENTRY : LINK_ENTRY;
+    }
+    bool repeats = count > SLOT_ENTRY && !walk->slot_is_zero && frames[LINK_ENTRY].ip == frames[SLOT_ENTRY].ip;
+    return repeats || share_function(walk, &frames[0], &frames[LINK_ENTRY]) ? LINK_ENTRY : NO_ENTRY;
+}
+
 static void drop_stale_return_address(struct chain_walk *walk)
 {
     struct frame *frames = walk->frames.items + walk->leaf;
-    size_t count = walk->frames.count - walk->leaf, stale = 0;
+    size_t count = walk->frames.count - walk->leaf;
     if (!walk->needs_repair || !walk->recording->arch->callchain_holds_link_register || count < 2)
         return;
-    struct frame_shape shape = leaf_shape(walk);
-    if (shape.return_address == RETURN_ADDRESS_UNKNOWN)
-        stale = share_function(walk, &frames[0], &frames[1]) || (count > 2 && frames[1].ip == frames[2].ip);
-    else if (shape.has_own_frame)
-        stale = shape.return_address == RETURN_ADDRESS_IN_LINK_REGISTER ? 2 : 1;
-    if (!stale || stale >= count)
+    size_t stale = stale_entry(walk, frames, count);
+    // A zero became no frame, so it needs no dropping, and what follows it has moved up.
+    if (stale == NO_ENTRY || (stale == LINK_ENTRY ? walk->link_is_zero : walk->slot_is_zero))
+        return;
+    stale -= walk->link_is_zero;
+    if (stale >= count)
         return;
     memmove(frames + stale, frames + stale + 1, (count - stale - 1) * sizeof *frames);
     walk->frames.count--;
@@ -100,7 +118,9 @@ static void enter_context(struct chain_walk *walk, uint64_t marker)
                  : marker == PERF_CONTEXT_HV           ? MODE_HYPERVISOR
                                                        : MODE_GUEST_USER;
     walk->leaf = walk->frames.count;
+    walk->entry_count = 0;
     walk->needs_repair = true;
+    walk->link_is_zero = walk->slot_is_zero = false;
 }
 
 // A leaf that has not saved the link register is missing its caller from a chain of frame pointers.
@@ -121,6 +141,9 @@ static void walk_chain(struct chain_walk *walk)
                 add_frame(walk, *entry,
                           walk->frames.count == walk->leaf || marker == (uint64_t)CHAIN_INTERRUPTED ? PLACE_OF_CODE
                                                                                                     : callers);
+            walk->link_is_zero |= walk->entry_count == LINK_ENTRY && !*entry;
+            walk->slot_is_zero |= walk->entry_count == SLOT_ENTRY && !*entry;
+            walk->entry_count++;
             marker = 0;
             continue;
         }

@@ -139,7 +139,10 @@ static bool gather(struct gathering *gathering, const struct record *record)
     case PERF_RECORD_KSYMBOL: read_ksymbol(gathering, &in); break;
     case RECORD_CALLCHAIN_DEFERRED: read_deferred_callchain(gathering, &in, origin.tid); break;
     case PERF_RECORD_THROTTLE: timeline->throttles++; break;
-    case PERF_RECORD_LOST_SAMPLES: timeline->lost_samples += cursor_u64(&in.fields); break;
+    case PERF_RECORD_LOST_SAMPLES:
+        if (!(record->misc & LOST_SAMPLES_WERE_FILTERED))
+            timeline->lost_samples += cursor_u64(&in.fields);
+        break;
     case PERF_RECORD_LOST:
         cursor_skip(&in.fields, 8);
         timeline->lost_records += cursor_u64(&in.fields);

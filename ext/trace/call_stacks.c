@@ -22,7 +22,15 @@ static void unwind(struct call_stacks *stacks, struct call_stack *stack, size_t 
         finish(stacks, stack, *vector_last(&stack->calls), stack->calls.count == count + 1 ? step : NULL);
 }
 
-int64_t call_stacks_begin_step(struct call_stacks *stacks, const struct trace_step *step)
+// Which calls returned in trace that was lost is not known, so a later return must not be taken for theirs.
+static void give_up_calls(struct call_stacks *stacks, struct call_stack *stack)
+{
+    unwind(stacks, stack, 0, NULL);
+    stack->depth = 0;
+}
+
+int64_t call_stacks_begin_step(struct call_stacks *stacks, const struct trace_steps *steps,
+                               const struct trace_step *step)
 {
     uint64_t tid = step->context.tid;
     if (!stacks->current || stacks->current->key != tid)
@@ -31,9 +39,11 @@ int64_t call_stacks_begin_step(struct call_stacks *stacks, const struct trace_st
     if (!stack)
         return UNKNOWN;
     stack->work.gaps += step->begins;
-    if (step->follows_loss) {
-        unwind(stacks, stack, 0, NULL);
-        stack->depth = 0;
+    const struct trace_chunk *earlier = stack->chunk;
+    stack->chunk = steps->chunk;
+    if (step->follows_loss || (earlier && earlier != steps->chunk &&
+                               trace_was_lost_between(steps->trace, earlier, steps->chunk, step->context.tid))) {
+        give_up_calls(stacks, stack);
     } else if (step->begins && stack->calls.count) {
         // What interrupted a thread unseen is over, even if the thread goes on elsewhere.
         const struct traced_call *call = vector_last(&stack->calls);
@@ -77,7 +87,7 @@ static void leave(struct call_stacks *stacks, struct call_stack *stack, const st
     stack->depth -= !stack->calls.count;
 }
 
-int64_t call_stacks_end_step(struct call_stacks *stacks, const struct trace_step *step, int64_t cpu)
+int64_t call_stacks_end_step(struct call_stacks *stacks, const struct trace_steps *steps, const struct trace_step *step)
 {
     struct call_stack *stack = stacks->current;
     if (!stack)
@@ -89,13 +99,16 @@ int64_t call_stacks_end_step(struct call_stacks *stacks, const struct trace_step
     case BRANCH_SYSCALL:
     case BRANCH_INT:
     case BRANCH_HW_INT:
-    case BRANCH_ASYNC: enter(stacks, stack, step, cpu); break;
+    case BRANCH_ASYNC: enter(stacks, stack, step, steps->cpu); break;
     case BRANCH_RETURN:
     case BRANCH_SYSRET:
     case BRANCH_IRET: leave(stacks, stack, step); break;
     default: break;
     }
-    return stack->depth;
+    int64_t depth = stack->depth;
+    if (step->precedes_loss)
+        give_up_calls(stacks, stack);
+    return depth;
 }
 
 void call_stacks_clear(struct call_stacks *stacks)

@@ -24,6 +24,7 @@ struct call_stack {
     VECTOR(struct traced_call) calls; // `work` is the thread's, when the call was made
     struct traced_work work;
     int64_t depth;
+    const struct trace_chunk *chunk; // where the thread was last seen
 };
 
 // Zeroed, it is empty.
@@ -34,9 +35,11 @@ struct call_stacks {
     VECTOR(struct traced_call) finished; // for the owner to empty
 };
 
-// Each step is begun, and then ended. Both return the thread's depth.
-int64_t call_stacks_begin_step(struct call_stacks *stacks, const struct trace_step *step);
-int64_t call_stacks_end_step(struct call_stacks *stacks, const struct trace_step *step, int64_t cpu);
+// Each of `steps` is begun, and then ended. Both return the thread's depth.
+int64_t call_stacks_begin_step(struct call_stacks *stacks, const struct trace_steps *steps,
+                               const struct trace_step *step);
+int64_t call_stacks_end_step(struct call_stacks *stacks, const struct trace_steps *steps,
+                             const struct trace_step *step);
 // Gives up the calls that are still open.
 void call_stacks_clear(struct call_stacks *stacks);
 void call_stacks_free(struct call_stacks *stacks);

@@ -2,7 +2,7 @@
 
 #include "trace/decoder.h"
 
-enum { LARGEST_PADDING = 7 };
+enum { LARGEST_PADDING = 7, NO_QUEUE = INT32_MAX };
 
 // A range of the endless stream that passes through one ring buffer.
 struct span {
@@ -17,7 +17,8 @@ struct trace_queue {
         int64_t cpu, tid;
     } key;
     VECTOR(struct span) buffers, fragments;
-    bool has_lost_trace; // before the next fragment
+    bool has_lost_trace; // before the next chunk
+    bool is_overwritten; // perf -S: the ring is written round and round, and a buffer is a snapshot of it
 };
 ASSERT_KEY(struct queue_key, cpu, tid);
 
@@ -71,31 +72,62 @@ bool trace_note_fragment(struct trace *trace, const struct record *record)
     fragment.offset = cursor_u64(&fields);
     fragment.size = cursor_u64(&fields) & low_bits(PART_SHIFT);
     fragment.flags = cursor_u64(&fields);
-    trace->truncations += fragment.flags & PERF_AUX_FLAG_TRUNCATED;
+    trace->truncations += (fragment.flags & PERF_AUX_FLAG_TRUNCATED) != 0;
+    trace->collisions += (fragment.flags & PERF_AUX_FLAG_COLLISION) != 0;
     // A snapshot's record gives the end of the data.
     if (fragment.flags & PERF_AUX_FLAG_OVERWRITE) {
         fragment.size = fragment.size < fragment.offset ? fragment.size : fragment.offset;
         fragment.offset -= fragment.size;
     }
-    return !fragment.size || vector_push(&trace->queues->fragments, fragment);
+    return vector_push(&trace->queues->fragments, fragment);
+}
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t order_of(const struct span *span)
+{
+    return span->time == UNKNOWN ? span->position : (uint64_t)span->time;
+}
+
+static uint32_t queue_number(const struct trace *trace, const struct trace_queue *queue)
+{
+    return queue ? (uint32_t)(queue - trace->queues->all.items) : NO_QUEUE;
+}
+
+// `queue` may be NULL.
+static void add_loss(struct trace *trace, struct trace_queue *queue, uint64_t order, int64_t tid)
+{
+    (void)vector_push(&trace->losses, (struct trace_loss){order, queue_number(trace, queue), tid});
+    if (queue)
+        queue->has_lost_trace = true;
 }
 
 // Adds the part of `buffer` from the stream offset `start` to `end`, described by `origin`.
-static bool add_chunk(struct trace *trace, const struct trace_queue *queue, const struct span *buffer,
+static void add_chunk(struct trace *trace, struct trace_queue *queue, const struct span *buffer,
                       const struct span *origin, uint64_t start, uint64_t end)
 {
-    struct trace_chunk chunk = {.order = origin->time == UNKNOWN ? origin->position : (uint64_t)origin->time,
+    if (start >= end)
+        return;
+    struct trace_chunk chunk = {.order = order_of(origin),
                                 .position = buffer->position + (start - buffer->offset),
                                 .size = end - start,
                                 .record_position = origin->position,
                                 .time = origin->time,
                                 .cpu = origin->cpu,
                                 .pid = origin->pid,
-                                .tid = origin->tid == UNKNOWN ? buffer->tid : origin->tid,
+                                .tid = origin->tid == UNKNOWN ? queue->key.tid : origin->tid,
+                                .queue = queue_number(trace, queue),
                                 .is_framed = trace->decoder->read_flags(origin->flags).is_framed,
                                 .is_per_thread = queue->key.cpu == UNKNOWN,
                                 .follows_loss = queue->has_lost_trace};
-    return start >= end || vector_push(&trace->chunks, chunk);
+    // A loss lasts until here.
+    if (queue->has_lost_trace)
+        add_loss(trace, queue, chunk.order, UNKNOWN);
+    queue->has_lost_trace = false;
+    (void)vector_push(&trace->chunks, chunk);
 }
 
 static uint64_t span_end(const struct span *span)
@@ -114,65 +146,177 @@ static const struct span *buffer_of(const struct trace_queue *queue, const struc
     return before_end ? &queue->buffers.items[before_end - 1] : NULL;
 }
 
-static bool add_fragment(struct trace *trace, struct trace_queue *queue, const struct span *fragment)
+// The part of a fragment that the file has, as stream offsets in `buffer`. It may be empty.
+struct stored_part {
+    const struct span *buffer;
+    uint64_t start, end;
+};
+
+// Counts the rest as missing.
+static struct stored_part find_stored_part(struct trace *trace, const struct trace_queue *queue,
+                                           const struct span *fragment)
 {
-    const struct span *buffer = queue ? buffer_of(queue, fragment) : NULL;
-    uint64_t start = fragment->offset, end = start;
-    if (buffer) {
-        if (buffer->offset > start)
-            start += align_up(buffer->offset - start, FRAME_SIZE);
-        end = span_end(buffer) < span_end(fragment) ? span_end(buffer) : span_end(fragment);
-        end = end > start && start >= buffer->offset ? end : start;
+    struct stored_part part = {fragment->size ? buffer_of(queue, fragment) : NULL, fragment->offset, fragment->offset};
+    if (part.buffer) {
+        if (part.buffer->offset > part.start)
+            part.start += align_up(part.buffer->offset - part.start, FRAME_SIZE);
+        part.end = smaller(span_end(part.buffer), span_end(fragment));
+        if (part.end < part.start || part.start < part.buffer->offset)
+            part.end = part.start;
     }
     if (!(fragment->flags & PERF_AUX_FLAG_OVERWRITE))
-        trace->missing_bytes += fragment->size - (end - start);
-    if (!queue || !trace->decoder->restarts_at_fragments)
-        return true;
-    queue->has_lost_trace |= start != fragment->offset || (fragment->flags & PERF_AUX_FLAG_OVERWRITE);
-    bool is_added = !buffer || add_chunk(trace, queue, buffer, fragment, start, end);
-    queue->has_lost_trace = end != span_end(fragment) || trace->decoder->read_flags(fragment->flags).precedes_loss;
-    return is_added;
+        trace->missing_bytes += fragment->size - (part.end - part.start);
+    return part;
 }
 
-static bool add_whole_buffers(struct trace *trace, const struct trace_queue *queue)
+// For a decoder that restarts at fragments: what no AUX record announced cannot be read.
+static void add_fragments(struct trace *trace, struct trace_queue *queue)
 {
-    const struct span *previous = NULL;
-    vector_each (buffer, &queue->buffers) {
-        uint64_t start = buffer->offset, end = span_end(buffer);
-        bool repeats_snapshot = previous && previous->offset < start && span_end(previous) > start + LARGEST_PADDING;
-        struct span origin = *buffer;
-        size_t announced = vector_count_up_to(&queue->fragments, end - 1);
-        if (announced)
-            origin.time = queue->fragments.items[announced - 1].time;
-        if (!add_chunk(trace, queue, buffer, &origin, repeats_snapshot ? span_end(previous) : start, end))
+    vector_each (fragment, &queue->fragments) {
+        struct fragment_flags flags = trace->decoder->read_flags(fragment->flags);
+        struct stored_part part = find_stored_part(trace, queue, fragment);
+        // In a ring that is overwritten, no flag tells of a loss.
+        if (flags.follows_loss || part.start != fragment->offset || queue->is_overwritten)
+            add_loss(trace, queue, order_of(fragment), fragment->tid);
+        if (part.buffer)
+            add_chunk(trace, queue, part.buffer, fragment, part.start, part.end);
+        if (flags.precedes_loss || part.end != span_end(fragment))
+            add_loss(trace, queue, order_of(fragment) + 1, fragment->tid);
+    }
+}
+
+// A buffer as the origin of a chunk that no one thread is known to have written.
+static struct span anonymous_origin(const struct span *buffer, int64_t time)
+{
+    struct span origin = *buffer;
+    origin.time = time;
+    origin.tid = UNKNOWN;
+    return origin;
+}
+
+// When perf follows a program, its buffers name a thread, and each fragment is one turn of the thread that announced
+// it. When perf follows whole CPUs, a fragment holds whatever ran.
+static bool fragments_are_of_one_thread(const struct span *buffer)
+{
+    return buffer->tid != UNKNOWN;
+}
+
+// For other decoders, all of a buffer can be read. Its fragments say who ran, and where a record may be cut off.
+static void add_buffer(struct trace *trace, struct trace_queue *queue, const struct span *buffer)
+{
+    uint64_t start = buffer->offset, end = span_end(buffer);
+    size_t index = vector_count_up_to(&queue->fragments, start);
+    struct span origin = anonymous_origin(buffer, UNKNOWN);
+    for (index -= index > 0; index < queue->fragments.count && queue->fragments.items[index].offset < end; index++) {
+        const struct span *fragment = &queue->fragments.items[index];
+        uint64_t stop = smaller(span_end(fragment), end);
+        origin = anonymous_origin(buffer, fragment->time);
+        if (stop <= start)
+            continue;
+        if (fragment->offset > start) {
+            add_chunk(trace, queue, buffer, &origin, start, fragment->offset);
+            start = fragment->offset;
+        }
+        add_chunk(trace, queue, buffer, fragments_are_of_one_thread(buffer) ? fragment : &origin, start, stop);
+        start = stop;
+    }
+    if (end - start > LARGEST_PADDING)
+        add_chunk(trace, queue, buffer, &origin, start, end);
+}
+
+static bool have_same_bytes(struct source *source, uint64_t first, uint64_t second, uint64_t size, struct task *task)
+{
+    uint8_t blocks[2][4096];
+    for (uint64_t done = 0; done < size; done += sizeof *blocks) {
+        size_t count = smaller(size - done, sizeof *blocks);
+        if (!task_continues(task, "comparing snapshots", -1) ||
+            !source_read(source, first + done, blocks[0], count, task) ||
+            !source_read(source, second + done, blocks[1], count, task) || memcmp(blocks[0], blocks[1], count) != 0)
             return false;
-        previous = buffer;
     }
     return true;
 }
 
-static struct trace_queue *queue_of(const struct trace *trace, const struct span *fragment)
+// How many bytes at the start of a snapshot the one before had too. SPE's offsets are places in the ring, whose size is
+// a power of two, so they do not tell whether it was also written round in between. The bytes do.
+static uint64_t repeated_size(struct source *source, const struct span *before, const struct span *snapshot,
+                              struct task *task)
+{
+    uint64_t ring_mask = low_bits(64 - __builtin_clzll((snapshot->size - 1) | 1));
+    for (uint64_t padding = 0; padding <= LARGEST_PADDING && padding < before->size; padding++) {
+        uint64_t size_before = before->size - padding;
+        uint64_t written = (span_end(snapshot) - (before->offset + size_before)) & ring_mask;
+        if (written >= snapshot->size)
+            continue;
+        uint64_t repeated = snapshot->size - written, compared = smaller(repeated, size_before);
+        if (have_same_bytes(source, before->position + size_before - compared, snapshot->position + repeated - compared,
+                            compared, task))
+            return repeated;
+    }
+    return 0;
+}
+
+// The thread that announced all of a queue's fragments, or UNKNOWN.
+static int64_t only_thread(const struct trace_queue *queue)
+{
+    vector_each (fragment, &queue->fragments)
+        if (fragment->tid != queue->fragments.items->tid)
+            return UNKNOWN;
+    return queue->fragments.count ? queue->fragments.items->tid : UNKNOWN;
+}
+
+// For buffers that cannot be matched with fragments, in the order of the file.
+static void add_snapshots(struct trace *trace, struct trace_queue *queue, struct task *task)
+{
+    int64_t tid = only_thread(queue), time = UNKNOWN;
+    size_t announced = 0;
+    const struct span *before = NULL;
+    vector_each (buffer, &queue->buffers) {
+        for (; announced < queue->fragments.count && queue->fragments.items[announced].position < buffer->position;
+             announced++)
+            time = queue->fragments.items[announced].time;
+        struct span origin = anonymous_origin(buffer, time);
+        if (fragments_are_of_one_thread(buffer))
+            origin.tid = tid;
+        bool continues = before && span_end(before) - buffer->offset <= LARGEST_PADDING;
+        uint64_t repeated = before && !continues ? repeated_size(&trace->file->source, before, buffer, task) : 0;
+        if (!continues && !repeated)
+            add_loss(trace, queue, order_of(&origin), UNKNOWN);
+        add_chunk(trace, queue, buffer, &origin, buffer->offset + repeated, span_end(buffer));
+        before = buffer;
+    }
+}
+
+static void cut_queue(struct trace *trace, struct trace_queue *queue, struct task *task)
+{
+    bool restarts = trace->decoder->restarts_at_fragments;
+    if (!queue->fragments.count || (queue->is_overwritten && !restarts)) {
+        add_snapshots(trace, queue, task);
+    } else if (restarts) {
+        if (vector_sort_by_key(&queue->buffers))
+            add_fragments(trace, queue);
+    } else if (vector_sort_by_key(&queue->buffers) && vector_sort_by_key(&queue->fragments)) {
+        vector_each (fragment, &queue->fragments)
+            find_stored_part(trace, queue, fragment);
+        vector_each (buffer, &queue->buffers)
+            add_buffer(trace, queue, buffer);
+    }
+}
+
+static void give_to_queue(struct trace *trace, const struct span *fragment)
 {
     struct queue_key of_cpu = {fragment->cpu, UNKNOWN}, of_thread = {UNKNOWN, fragment->tid};
     struct trace_queue *queue = map_get(&trace->queues->all, &of_cpu);
-    return queue ? queue : map_get(&trace->queues->all, &of_thread);
-}
-
-static bool cut_chunks(struct trace *trace)
-{
-    vector_each (queue, &trace->queues->all)
-        if (!vector_sort_by_key(&queue->buffers))
-            return false;
-    vector_each (fragment, &trace->queues->fragments) {
-        struct trace_queue *queue = queue_of(trace, fragment);
-        if (!add_fragment(trace, queue, fragment) || (queue && !vector_push(&queue->fragments, *fragment)))
-            return false;
+    if (!queue)
+        queue = map_get(&trace->queues->all, &of_thread);
+    bool is_overwritten = fragment->flags & PERF_AUX_FLAG_OVERWRITE;
+    if (queue) {
+        queue->is_overwritten |= is_overwritten;
+        (void)vector_push(&queue->fragments, *fragment);
+    } else {
+        trace->missing_bytes += is_overwritten ? 0 : fragment->size;
+        add_loss(trace, NULL, order_of(fragment), fragment->tid);
     }
-    vector_each (queue, &trace->queues->all)
-        if (!trace->decoder->restarts_at_fragments || !queue->fragments.count)
-            if (!vector_sort_by_key(&queue->fragments) || !add_whole_buffers(trace, queue))
-                return false;
-    return vector_sort_by_key(&trace->chunks);
 }
 
 // Ids are shared out by size, so that a chunk knows its own without any other being decoded.
@@ -190,13 +334,18 @@ static void share_out_ids(struct trace *trace)
     }
 }
 
-void trace_cut_chunks(struct trace *trace)
+void trace_cut_chunks(struct trace *trace, struct task *task)
 {
     if (!trace->event) {
         vector_each (queue, &trace->queues->all)
             vector_each (buffer, &queue->buffers)
                 trace->undecoded_bytes += buffer->size;
-    } else if (cut_chunks(trace)) {
-        share_out_ids(trace);
+        return;
     }
+    vector_each (fragment, &trace->queues->fragments)
+        give_to_queue(trace, fragment);
+    vector_each (queue, &trace->queues->all)
+        cut_queue(trace, queue, task);
+    if (vector_sort_by_key(&trace->chunks) && vector_sort_by_key(&trace->losses))
+        share_out_ids(trace);
 }

@@ -10,5 +10,5 @@ void trace_queues_free(struct trace_queues *queues);
 bool trace_note_buffer(struct trace *trace, const struct record *record);
 bool trace_note_fragment(struct trace *trace, const struct record *record);
 
-// Fills in the trace's chunks and its counts of what is lacking, after the last record.
-void trace_cut_chunks(struct trace *trace);
+// Fills in the trace's chunks, its losses and its counts of what is lacking, after the last record.
+void trace_cut_chunks(struct trace *trace, struct task *task);

@@ -34,14 +34,15 @@ struct trace_host {
 // What the flags of an AUX record say about its fragment. Each driver uses them in its own way.
 struct fragment_flags {
     bool is_framed;
-    bool follows_loss, precedes_loss;
+    bool follows_loss, precedes_loss; // trace is lacking before it, or after it
 };
 
 struct trace_decoder {
     uint32_t kind; // an AUXTRACE_ number
     const char *name;
-    enum trace_contents contents; // 0 for a kind that is only named, which has nothing below
-    bool restarts_at_fragments;   // decoding cannot go on from one fragment to the next
+    enum trace_contents contents;                     // 0 for a kind that is only named, which has nothing below
+    bool restarts_at_fragments;                       // decoding cannot go on from one fragment to the next
+    const char *collision_problem, *collision_advice; // what the driver means by the flag COLLISION
 
     // Fills in the trace's units from the words of its AUXTRACE_INFO record. False if memory runs out.
     bool (*read_description)(struct trace *trace, struct cursor *words);

@@ -18,11 +18,16 @@ static bool read_description(struct trace *trace, struct cursor *words)
     return trace_units_read_coresight(&trace->units, words);
 }
 
+// TRUNCATED stops the event until perf has read the ring. A sink with frames sets it when it kept only the end of a
+// fragment; TRBE, which writes raw trace, when the ring has no room left. TRBE sets COLLISION when it reached the end
+// of its room, and dropped trace until the driver restarted it.
 static struct fragment_flags read_flags(uint64_t aux_flags)
 {
     enum { FORMAT_IS_RAW = 0x100 };
-    return (struct fragment_flags){.is_framed = !(aux_flags & FORMAT_IS_RAW),
-                                   .precedes_loss = aux_flags & PERF_AUX_FLAG_TRUNCATED};
+    bool is_framed = !(aux_flags & FORMAT_IS_RAW);
+    return (struct fragment_flags){.is_framed = is_framed,
+                                   .follows_loss = is_framed && (aux_flags & PERF_AUX_FLAG_TRUNCATED),
+                                   .precedes_loss = aux_flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_COLLISION)};
 }
 
 static void *create_reader(const struct trace *trace, const struct trace_host *host, struct trace_gaps *gaps)
@@ -46,7 +51,8 @@ static bool start_chunk(void *state, const struct trace_chunk *chunk, const stru
     struct etm_reader *reader = state;
     const struct trace *trace = reader->follower.trace;
     reader->filter = *filter;
-    reader->next_stream = reader->next_share = reader->given = reader->follower.steps.count = 0;
+    reader->next_stream = reader->next_share = reader->given = 0;
+    follower_forget_steps(&reader->follower, reader->follower.steps.count);
     reader->is_in_stream = false;
     payload_open(&reader->payload, trace, chunk);
     bool has_one_time = !trace->has_timestamps && chunk->time != UNKNOWN;
@@ -139,12 +145,13 @@ static void decode_piece(struct etm_reader *reader, struct task *task)
     struct packet_reader *packets = &reader->packets;
     struct payload_piece piece;
     if (is_past_filter(reader)) {
-        reader->follower.steps.count = 0;
+        follower_forget_steps(&reader->follower, reader->follower.steps.count);
         reader->is_in_stream = false;
     } else if (payload_next(&reader->payload, packets->unit->trace_id, &piece, task)) {
         packet_reader_feed(packets, piece.bytes);
+        // A barrier before any trace tells of the same loss as the fragment's flags.
         if (piece.precedes_break)
-            packet_reader_break(packets, packets->has_synchronized ? GAP_OVERFLOW : GAP_SWITCHED_OFF);
+            packet_reader_break(packets, packets->has_synchronized ? GAP_OVERFLOW : GAP_LOST_START);
     } else {
         packet_reader_break(packets,
                             packets->has_content && !packets->has_synchronized ? GAP_NO_SYNC : GAP_SWITCHED_OFF);
@@ -156,16 +163,15 @@ static bool read_steps(void *state, struct trace_steps *steps, struct task *task
 {
     struct etm_reader *reader = state;
     struct follower *follower = &reader->follower;
-    follower->steps.count -= reader->given;
-    if (follower->steps.count)
-        follower->steps.items[0] = follower->steps.items[reader->given];
+    follower_forget_steps(follower, reader->given);
     for (reader->given = 0; !reader->given;) {
         if (!task_ok(task) || (!reader->is_in_stream && !start_stream(reader, task)))
             return false;
         decode_piece(reader, task);
-        reader->given = follower->steps.count - (reader->is_in_stream && follower->steps.count);
+        reader->given = reader->is_in_stream ? follower_final_steps(follower) : follower->steps.count;
     }
-    *steps = (struct trace_steps){follower->steps.items, reader->given, follower->now.cpu, !reader->has_given_steps};
+    *steps = (struct trace_steps){follower->steps.items, reader->given,     follower->trace,
+                                  reader->payload.chunk, follower->now.cpu, !reader->has_given_steps};
     reader->has_given_steps = true;
     return task_ok(task);
 }
@@ -175,6 +181,9 @@ const struct trace_decoder etm_decoder = {
     .name = "CoreSight ETM",
     .contents = TRACE_OF_STEPS,
     .restarts_at_fragments = true,
+    .collision_problem = "trace buffer wrapped",
+    .collision_advice = "some trace was lost each time, until the kernel restarted the buffer; record with a larger "
+                        "buffer (-m ,PAGES) or with --filter",
     .read_description = read_description,
     .read_flags = read_flags,
     .create_reader = create_reader,

@@ -1,6 +1,6 @@
 #include "trace/follower.h"
 
-enum { MOST_CACHED_BLOCKS = 1 << 19, FARTHEST_SOURCE = 1024, LONGEST_WALK = 1 << 18 };
+enum { MOST_CACHED_BLOCKS = 1 << 19, FARTHEST_SOURCE = 1024, LONGEST_WALK = 1 << 18, MOST_HELD_STEPS = 1 << 12 };
 
 static void set_moment(struct follower *follower, int64_t time)
 {
@@ -41,7 +41,7 @@ void follower_start(struct follower *follower, const struct trace_chunk *chunk, 
                     unsigned share)
 {
     int64_t first_id = chunk->first_id + (int64_t)(share * chunk->ids_per_unit);
-    follower->steps.count = 0;
+    follower->steps.count = follower->confirmed = 0;
     follower->now = (struct stream_state){.chunk = chunk,
                                           .unit = unit,
                                           .cpu = chunk->is_framed ? unit->cpu : chunk->cpu,
@@ -58,6 +58,31 @@ void follower_free(struct follower *follower)
 {
     map_free(&follower->blocks);
     vector_free(&follower->steps);
+}
+
+size_t follower_final_steps(struct follower *follower)
+{
+    if (follower->steps.count - follower->confirmed > MOST_HELD_STEPS) {
+        follower->confirmed = follower->steps.count - MOST_HELD_STEPS;
+        follower->now.has_new_target = false;
+    }
+    // The last of the confirmed may yet get its cycles, its time, or the end of its segment.
+    return follower->confirmed ? follower->confirmed - 1 : 0;
+}
+
+void follower_forget_steps(struct follower *follower, size_t count)
+{
+    follower->steps.count -= count;
+    follower->confirmed = follower->confirmed > count ? follower->confirmed - count : 0;
+    if (follower->steps.count)
+        memmove(follower->steps.items, follower->steps.items + count,
+                follower->steps.count * sizeof *follower->steps.items);
+}
+
+static void confirm_steps(struct follower *follower)
+{
+    follower->confirmed = follower->steps.count;
+    follower->now.is_astray = follower->now.has_new_target = false;
 }
 
 static __attribute__((noinline)) const struct cached_block *read_block(struct follower *follower, struct block_key key)
@@ -114,6 +139,7 @@ ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const struc
     step->begins = !now->is_in_segment;
     step->ends = false;
     step->follows_loss = now->has_lost_trace;
+    step->precedes_loss = false;
     now->next_id += count ? count : 1;
     now->is_in_segment = true;
     now->has_lost_trace = false;
@@ -140,14 +166,54 @@ static struct trace_step *add_walked_step(struct follower *follower)
     return add_step(follower, &cached->block, last, now->walked, now->walked_count);
 }
 
+// User code is what its file says, so from a true address the way up to the first choice is certain.
+static bool needs_no_confirming(const struct follower *follower, const struct trace_step *step)
+{
+    bool had_no_choice = step->kind == BRANCH_CALL || step->kind == BRANCH_JMP;
+    return had_no_choice && step->context.mode == MODE_USER && !follower->now.is_astray;
+}
+
+static bool returns_to_a_call(struct follower *follower, const struct trace_step *step)
+{
+    enum { CALL_SIZE = 4 };
+    if (step->kind != BRANCH_RETURN)
+        return false;
+    const struct cached_block *before =
+        block_at(follower, (struct code_point){step->target - CALL_SIZE, follower->now.at.isa});
+    return before && before->block.count == 1 && before->block.waypoint.kind == BRANCH_CALL;
+}
+
+static void drop_unconfirmed_steps(struct follower *follower)
+{
+    size_t kept = follower->confirmed;
+    // The damage may lie in the address itself.
+    if (follower->now.has_new_target && !returns_to_a_call(follower, &follower->steps.items[kept - 1])) {
+        follower->steps.items[kept - 1].target = UNKNOWN;
+        follower->now.is_astray = true;
+    }
+    while (kept < follower->steps.count && needs_no_confirming(follower, &follower->steps.items[kept]))
+        kept++;
+    follower->steps.count = kept;
+    follower->now.walked_count = 0;
+}
+
 static void end_segment(struct follower *follower, enum gap_cause cause, void *owner)
 {
     struct stream_state *now = &follower->now;
+    bool is_loss = cause != GAP_SWITCHED_OFF && cause != GAP_MISSING_CODE;
+    // Steps that set out from a doubtful address and lead nowhere are no better than those before them.
+    if (cause == GAP_MISMATCH || cause == GAP_DAMAGE || (now->is_astray && cause == GAP_MISSING_CODE))
+        drop_unconfirmed_steps(follower);
     add_walked_step(follower);
-    if (now->is_in_segment)
+    if (follower->steps.count) {
         vector_last(&follower->steps)->ends = true;
+        vector_last(&follower->steps)->precedes_loss |= is_loss;
+    }
+    follower->confirmed = follower->steps.count;
     trace_gaps_add(follower->gaps, cause, owner);
-    now->has_lost_trace |= cause != GAP_SWITCHED_OFF && cause != GAP_MISSING_CODE;
+    now->is_astray = cause == GAP_MISMATCH || (now->is_astray && cause == GAP_MISSING_CODE);
+    now->has_new_target = false;
+    now->has_lost_trace |= is_loss;
     now->is_in_segment = false;
     now->whereabouts = WHEREABOUTS_LOST;
     now->walked_count = now->return_count = 0;
@@ -187,14 +253,10 @@ static bool returns_from_system_call(struct follower *follower, struct code_poin
     return before && before->block.count && is_system_call((struct bytes){before->block.code, size}, target.isa);
 }
 
-void follow_address(struct follower *follower, struct code_point point)
+static void go_to(struct follower *follower, struct code_point point)
 {
     struct stream_state *now = &follower->now;
-    if (now->whereabouts == WHEREABOUTS_KNOWN && (now->is_in_segment || now->walked_count)) {
-        if (point.address == now->walked && point.isa == now->at.isa)
-            return;
-        follow_gap(follower, GAP_MISMATCH);
-    } else if (now->whereabouts >= WHEREABOUTS_AFTER_INDIRECT) {
+    if (now->whereabouts >= WHEREABOUTS_AFTER_INDIRECT) {
         struct trace_step *step = vector_last(&follower->steps);
         step->target = (int64_t)point.address;
         if (step->kind == BRANCH_IRET && returns_from_system_call(follower, point))
@@ -208,12 +270,28 @@ void follow_address(struct follower *follower, struct code_point point)
     now->whereabouts = WHEREABOUTS_KNOWN;
 }
 
+void follow_address(struct follower *follower, struct code_point point)
+{
+    struct stream_state *now = &follower->now;
+    if (now->whereabouts == WHEREABOUTS_KNOWN && (now->is_in_segment || now->walked_count)) {
+        if (point.address == now->walked && point.isa == now->at.isa) {
+            confirm_steps(follower);
+            return;
+        }
+        follow_gap(follower, GAP_MISMATCH);
+    } else if (now->whereabouts >= WHEREABOUTS_AFTER_INDIRECT) {
+        confirm_steps(follower);
+        now->has_new_target = true;
+    }
+    go_to(follower, point);
+}
+
 void follow_implied_return(struct follower *follower)
 {
     struct stream_state *now = &follower->now;
     if (now->whereabouts == WHEREABOUTS_AFTER_INDIRECT && now->return_count) {
         now->return_count--;
-        follow_address(follower, now->returns[now->return_top-- % RETURN_STACK_SIZE]);
+        go_to(follower, now->returns[now->return_top-- % RETURN_STACK_SIZE]);
     }
 }
 
@@ -368,6 +446,7 @@ void follow_exception(struct follower *follower, enum branch_kind kind, bool is_
     if (!step)
         return;
     step->kind = kind;
+    confirm_steps(follower);
     unsigned top = ++now->exception_top % EXCEPTION_STACK_SIZE;
     now->exceptions[top].return_address = step->next;
     now->exceptions[top].is_system_call = kind == BRANCH_SYSCALL;

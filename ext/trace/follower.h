@@ -1,4 +1,8 @@
 // Follows a program through its code, by what one unit's trace says. Every ETM protocol comes down to these calls.
+//
+// Trace has no checksum, and mostly says only "taken" or "not taken". After damage, or in code that differs from its
+// file, the follower goes astray without knowing. So steps are held back until the trace confirms them, by giving an
+// address just where one is due. If it contradicts them first, they are dropped.
 #pragma once
 
 #include "trace/decoder.h"
@@ -38,6 +42,8 @@ struct stream_state {
     uint64_t walked;       // the first one that has not run
     uint32_t walked_count; // the instructions between the two
     bool is_in_segment, has_lost_trace;
+    bool has_new_target; // the last confirmed step got its target from the address that confirmed it
+    bool is_astray;      // since a contradiction, nothing has been confirmed
 
     struct trace_context context;
     uint64_t view; // the address space and the kinds of waypoint
@@ -58,7 +64,8 @@ struct follower {
     struct trace_host host;
     struct trace_gaps *gaps;
     MAP(struct cached_block) blocks;
-    VECTOR(struct trace_step) steps; // the last one may still change
+    VECTOR(struct trace_step) steps;
+    size_t confirmed; // how many of them
     struct stream_state now;
 };
 
@@ -66,6 +73,9 @@ struct follower {
 void follower_start(struct follower *follower, const struct trace_chunk *chunk, const struct trace_unit *unit,
                     unsigned share);
 void follower_free(struct follower *follower);
+// How many of the first steps can no longer change, while the stream goes on.
+size_t follower_final_steps(struct follower *follower);
+void follower_forget_steps(struct follower *follower, size_t count);
 
 // The program is here: the target of the last branch, the start of trace, or a check of what is known.
 void follow_address(struct follower *follower, struct code_point point);

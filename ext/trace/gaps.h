@@ -5,6 +5,7 @@
 
 enum gap_cause {
     GAP_SWITCHED_OFF, // by a filter, or because the thread left the CPU
+    GAP_LOST_START,   // a sink kept only the end of a fragment; this and the one before are not counted
     GAP_MISSING_CODE,
     GAP_OVERFLOW,
     GAP_DAMAGE,
@@ -31,7 +32,7 @@ struct trace_gaps {
 static inline void trace_gaps_add(struct trace_gaps *gaps, enum gap_cause cause, void *owner)
 {
     struct gap_key key = {cause, owner};
-    struct gap_count *entry = gaps && cause != GAP_SWITCHED_OFF ? map_put(&gaps->counts, &key) : NULL;
+    struct gap_count *entry = gaps && cause > GAP_LOST_START ? map_put(&gaps->counts, &key) : NULL;
     if (entry)
         entry->count++;
 }

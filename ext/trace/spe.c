@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { LONGEST_RECORD = 2048, HEADER_PADDING = 0x00, HEADER_END = 0x01, HEADER_TIMESTAMP = 0x71 };
+enum { LONGEST_RECORD = 2048, HEADER_PADDING = 0x00, HEADER_END = 0x01, HEADER_TIMESTAMP = 0x71, HEADER_PC = 0xb0 };
 enum { CLASS_OTHER, CLASS_MEMORY, CLASS_BRANCH };
 enum { ADDRESS_PC, ADDRESS_TARGET, ADDRESS_DATA, ADDRESS_PHYSICAL, ADDRESS_PREVIOUS_TARGET, ADDRESS_COUNT };
 enum { LATENCY_TOTAL, LATENCY_ISSUE, LATENCY_TRANSLATION, LATENCY_COUNT };
@@ -23,6 +23,7 @@ struct spe_reader {
     struct trace_gaps *gaps;
     const uint64_t *sources; // see spe_sources_of_processor
     int64_t next_id;
+    bool may_be_inside_record; // as at the start of a snapshot
     uint8_t branch[BRANCH_ENTRY_SIZE];
     struct payload payload;
 };
@@ -189,6 +190,7 @@ static bool start_chunk(void *state, const struct trace_chunk *chunk, const stru
     payload_open(&reader->payload, trace, chunk);
     reader->sources = spe_sources_of_processor(trace_unit_of_cpu(&trace->units, chunk->cpu)->midr);
     reader->next_id = chunk->first_id;
+    reader->may_be_inside_record = chunk->follows_loss;
     return trace_chunk_has_ids(trace, chunk, filter) && (filter->cpu == UNKNOWN || filter->cpu == chunk->cpu) &&
            (filter->tid == UNKNOWN || !chunk->is_per_thread || filter->tid == chunk->tid);
 }
@@ -209,6 +211,8 @@ static bool read_sample(void *state, struct sample *sample, struct task *task)
         if (padding && bytes.size - padding < LONGEST_RECORD)
             continue;
         bytes = (struct bytes){bytes.data + padding, bytes.size < LONGEST_RECORD ? bytes.size : LONGEST_RECORD};
+        is_damaged |= reader->may_be_inside_record && bytes.data[0] != HEADER_PC;
+        reader->may_be_inside_record = false;
         struct cursor cursor = cursor_over(bytes, false);
         struct spe_record record;
         enum parse_result result = parse_record(&cursor, &record);
@@ -230,6 +234,9 @@ const struct trace_decoder spe_decoder = {
     .kind = AUXTRACE_ARM_SPE,
     .name = "Arm SPE",
     .contents = TRACE_OF_SAMPLES,
+    .collision_problem = "dropped samples",
+    .collision_advice = "the count is of stretches in which the processor skipped samples, because it was still "
+                        "following an earlier one; record with a longer period (-c)",
     .read_description = read_description,
     .read_flags = read_flags,
     .create_reader = create_reader,

@@ -1,9 +1,8 @@
 #include "trace/spe_source.h"
 
 #include "perfdata/data_source.h"
-#include "perfdata/format.h"
 
-enum { SOURCE_COUNT = 20, NUMBER_ANY_CACHE = 11, NUMBER_RAM = 13 };
+enum { SOURCE_COUNT = 20, NUMBER_ANY_CACHE = 11, NUMBER_LFB = 12, NUMBER_RAM = 13 };
 
 #define LEVELS(flags) ((uint64_t)(flags) << SOURCE_LEVELS)
 #define FOUND_IN(number) (LEVELS(PERF_MEM_LVL_HIT) | (uint64_t)(number) << SOURCE_LEVEL_NUMBER)
@@ -47,11 +46,26 @@ static uint64_t source_from_events(uint64_t events)
                   {SPE_L2_ACCESS, SPE_L2_MISS, PERF_MEM_LVL_L2},
                   {SPE_L1_ACCESS, SPE_L1_REFILL, PERF_MEM_LVL_L1}};
     uint64_t remote = events & SPE_REMOTE_ACCESS ? REMOTE : 0;
+    bool hit_l1 = (events & (SPE_L1_ACCESS | SPE_L1_REFILL)) == SPE_L1_ACCESS;
+    if ((events & SPE_RECENTLY_FETCHED) && !hit_l1)
+        return remote | FOUND_IN(NUMBER_LFB) | LEVELS(PERF_MEM_LVL_LFB);
     for (size_t index = 0; index < LENGTH(caches); index++)
         if (events & (caches[index].access | caches[index].miss))
             return remote |
                    LEVELS(caches[index].level | (events & caches[index].miss ? PERF_MEM_LVL_MISS : PERF_MEM_LVL_HIT));
     return remote;
+}
+
+// From SPE 1.4 on, the events say whether another cache had the data, and had changed it. Changed data that was not
+// snooped is in the core's own cache.
+static uint64_t with_snoop_events(uint64_t word, uint64_t events)
+{
+    const uint64_t any_snoop = low_bits(5) << SOURCE_SNOOP | PEER;
+    if (!(events & SPE_DATA_SNOOPED))
+        return word;
+    if (events & SPE_DATA_MODIFIED)
+        return (word & ~any_snoop) | SNOOP(HITM);
+    return word & PEER ? word : (word & ~any_snoop) | SNOOP(HIT);
 }
 
 int64_t spe_data_source(const uint64_t *sources, unsigned operation, int64_t source, uint64_t events)
@@ -62,10 +76,13 @@ int64_t spe_data_source(const uint64_t *sources, unsigned operation, int64_t sou
     if (!sources || !is_store)
         word |= sources && (uint64_t)source < SOURCE_COUNT && sources[source] ? sources[source]
                                                                               : source_from_events(events);
+    word = with_snoop_events(word, events);
     if (is_atomic)
         word |= (uint64_t)PERF_MEM_LOCK_LOCKED << SOURCE_LOCK;
     if (events & (SPE_TLB_ACCESS | SPE_TLB_WALK))
         word |= (uint64_t)(PERF_MEM_TLB_WK | (events & SPE_TLB_WALK ? PERF_MEM_TLB_MISS : PERF_MEM_TLB_HIT))
                 << SOURCE_TLB;
+    else
+        word |= (uint64_t)PERF_MEM_TLB_NA << SOURCE_TLB;
     return (int64_t)word;
 }

@@ -16,6 +16,9 @@ enum spe_event {
     SPE_REMOTE_ACCESS = 1 << 10,
     SPE_L2_ACCESS = 1 << 19,
     SPE_L2_MISS = 1 << 20,
+    SPE_DATA_MODIFIED = 1 << 21,
+    SPE_RECENTLY_FETCHED = 1 << 22,
+    SPE_DATA_SNOOPED = 1 << 23,
 };
 
 // Each design numbers its data sources in its own way. NULL for one that is not known.

@@ -16,7 +16,7 @@
 #pragma once
 
 #include "instruction.h"
-#include "perfdata/sample.h"
+#include "trace/trace.h"
 
 // Who ran, and when.
 struct trace_context {
@@ -39,15 +39,17 @@ struct trace_step {
     instruction_sizer *instruction_size;
     struct trace_context context;
     uint32_t count, cycles;
-    uint8_t kind;      // an enum branch_kind, BRANCH_NONE if it ran on
-    bool begins, ends; // a segment
-    bool follows_loss; // trace is lacking before it, and not just switched off or without code
+    uint8_t kind;                     // an enum branch_kind, BRANCH_NONE if it ran on
+    bool begins, ends;                // a segment
+    bool follows_loss, precedes_loss; // trace is lacking there, and not just switched off or without code
 };
 
 // Some steps of one stream, in the order executed.
 struct trace_steps {
     const struct trace_step *items;
     size_t count;
+    const struct trace *trace;
+    const struct trace_chunk *chunk;
     int64_t cpu;
     bool starts_stream;
 };

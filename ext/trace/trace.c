@@ -26,6 +26,7 @@ void trace_free(struct trace *trace)
     map_free(&trace->schedules);
     trace_units_free(&trace->units);
     vector_free(&trace->chunks);
+    vector_free(&trace->losses);
     free(trace);
 }
 
@@ -94,12 +95,15 @@ bool trace_finish(struct trace *trace, struct task *task)
     vector_each (event, &trace->file->events)
         if (!trace->event && trace->units.count && (*event)->type == trace->units.pmu_type)
             trace->event = *event;
+    // The tick rate leads to the scheduler's clock, and the recording does not say how that relates to another.
+    trace->is_on_other_clock = trace->tick_rate.is_known && trace->event && trace->event->has_chosen_clock;
+    trace->tick_rate.is_known &= !trace->is_on_other_clock;
     trace->has_timestamps = trace->tick_rate.is_known;
     vector_each (unit, &trace->units)
         trace->has_timestamps &= unit->has_usable_timestamps;
     vector_each (schedule, &trace->schedules)
         (void)vector_sort_by_key(&schedule->switches);
-    trace_cut_chunks(trace);
+    trace_cut_chunks(trace, task);
     trace_queues_free(trace->queues);
     trace->queues = NULL;
     return task_ok(task);
@@ -121,4 +125,16 @@ int64_t trace_thread_at(const struct trace *trace, int64_t cpu, int64_t time)
     const struct cpu_schedule *schedule = time == UNKNOWN ? NULL : map_get(&trace->schedules, &key);
     size_t count = schedule ? vector_count_up_to(&schedule->switches, time) : 0;
     return count ? schedule->switches.items[count - 1].tid : UNKNOWN;
+}
+
+bool trace_was_lost_between(const struct trace *trace, const struct trace_chunk *earlier,
+                            const struct trace_chunk *later, int64_t tid)
+{
+    size_t index = vector_count_up_to(&trace->losses, earlier->order);
+    for (; index < trace->losses.count && trace->losses.items[index].order <= later->order; index++) {
+        const struct trace_loss *loss = &trace->losses.items[index];
+        if (loss->queue == earlier->queue || loss->queue == later->queue || loss->tid == tid)
+            return true;
+    }
+    return false;
 }

@@ -17,9 +17,17 @@ struct trace_chunk {
     uint64_t position, size;
     uint64_t record_position;
     int64_t time, cpu, pid, tid; // of the record that announced it, which was written after the trace
+    uint32_t queue;
     bool is_framed, is_per_thread, follows_loss;
     int64_t first_id;
     uint64_t ids_per_unit;
+};
+
+// A point at which trace is lacking, between chunks.
+struct trace_loss {
+    uint64_t order; // on the scale of the chunks'; one of equal order comes after it
+    uint32_t queue;
+    int64_t tid; // a thread that is known to have run then, or UNKNOWN
 };
 
 // The rows that a query can use. A reader may skip the others.
@@ -53,9 +61,12 @@ struct trace {
     bool has_timestamps; // its steps have times, on the clock of the records
     struct trace_units units;
     VECTOR(struct trace_chunk) chunks; // by time; empty for a kind that is not decoded
+    VECTOR(struct trace_loss) losses;  // by time
 
     uint64_t undecoded_bytes;            // of another kind, or without a description
     uint64_t missing_bytes, truncations; // announced but not in the file; times that a buffer ran full
+    uint64_t collisions;                 // see struct trace_decoder
+    bool is_on_other_clock;              // than the records, so its timestamps are of no use
 
     struct tick_rate tick_rate;
     MAP(struct cpu_schedule) schedules;
@@ -73,6 +84,10 @@ bool trace_finish(struct trace *trace, struct task *task);
 // UNKNOWN if the recording does not say.
 int64_t trace_time_of_ticks(const struct trace *trace, uint64_t ticks);
 int64_t trace_thread_at(const struct trace *trace, int64_t cpu, int64_t time);
+
+// Whether a thread that was last seen in the chunk `earlier` may have run untraced before `later`.
+bool trace_was_lost_between(const struct trace *trace, const struct trace_chunk *earlier,
+                            const struct trace_chunk *later, int64_t tid);
 
 static inline bool trace_chunk_has_ids(const struct trace *trace, const struct trace_chunk *chunk,
                                        const struct trace_filter *filter)

@@ -47,7 +47,11 @@ bool trace_units_read_coresight(struct trace_units *units, struct cursor *cursor
     uint64_t version = cursor_u64(cursor), type_and_count = cursor_u64(cursor);
     cursor_skip(cursor, 8);
     units->pmu_type = (int64_t)(type_and_count >> 32);
-    for (uint32_t index = 0; index < (uint32_t)type_and_count && version <= NEWEST_CORESIGHT_VERSION; index++) {
+    if (version > NEWEST_CORESIGHT_VERSION) {
+        units->unknown_version = version;
+        return true;
+    }
+    for (uint32_t index = 0; index < (uint32_t)type_and_count; index++) {
         uint64_t magic = cursor_u64(cursor);
         struct trace_unit unit = {.cpu = (uint32_t)cursor_u64(cursor)};
         uint64_t count = version ? cursor_u64(cursor) : magic == MAGIC_ETMV3 ? 4 : 7;

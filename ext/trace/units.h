@@ -25,6 +25,7 @@ struct trace_unit {
 struct trace_units {
     VECTOR(struct trace_unit);
     int64_t pmu_type;
+    uint64_t unknown_version; // of the description, if that is why there are no units
     bool has_assigned_ids;
 };
 

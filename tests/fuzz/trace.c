@@ -47,8 +47,8 @@ static void read_steps(const struct trace *trace, void *reader, struct task *tas
         while (is_wanted && decoder->read_steps(reader, &steps, task)) {
             for (const struct trace_step *step = steps.items; step < steps.items + steps.count; step++) {
                 check(step, &next_id, &is_in_segment);
-                call_stacks_begin_step(&calls, step);
-                call_stacks_end_step(&calls, step, steps.cpu);
+                call_stacks_begin_step(&calls, &steps, step);
+                call_stacks_end_step(&calls, &steps, step);
             }
         }
         if (decoder->start_chunk(reader, chunk, &one_thread))

@@ -75,7 +75,7 @@ HIT, MISS, L1, LFB, L2, L3, LOC_RAM, REM_RAM1, REM_RAM2, REM_CCE1, REM_CCE2, IO,
 SNOOP_NONE, SNOOP_HIT, SNOOP_MISS, SNOOP_HITM = 2, 4, 8, 16
 ANY_CACHE, RAM = 11, 13
 
-# As the drivers of Linux 6.12 fill data_src for POWER10, Skylake and later, and Zen 4.
+# As the drivers of Linux 6.12 fill data_src for POWER10, Sapphire Rapids, and Zen 4.
 LOAD_SOURCES = {
     "power": {
         Source.L1: data_src(levels=HIT | L1, number=1, snoop=SNOOP_HIT),
@@ -107,6 +107,9 @@ NEOVERSE_SOURCES = {Source.L1: 0, Source.L2: 8, Source.L3: 11, Source.LOCAL_HITM
 EVENT_NAMES = {"power": ["cpu/mem-loads/", "cpu/mem-stores/"], "amd": ["ibs_op//"],
                "intel": ["cpu/mem-loads-aux/", "cpu/mem-loads,ldlat=30/P", "cpu/mem-stores/P"]}
 
+POWER10_EVENTS = {"cpu/mem-loads/": 0x35340401e0, "cpu/mem-stores/": 0x353c0401e0}
+TLB_HIT = 2 | 8 | 16  # at the first or second level
+
 
 def physical_address(pid: int, address: int) -> int:
     return (pid - FIRST_PID + 1) << 40 | address % 2**40
@@ -136,8 +139,10 @@ class MemoryRun:
         else:
             recording = Recording(self.emulation.machine, cpus=CPUS, nodes=NODES)
             for name in EVENT_NAMES[self.platform]:
-                recording.event(name, MEMORY | Field.PHYS_ADDR * physical, period=1000,
-                                precise=0 if self.platform == "power" or "aux" in name else 2)
+                attributes = {"precise": 0 if "aux" in name else 2}
+                if self.platform == "power":
+                    attributes = {"config": POWER10_EVENTS[name]}
+                recording.event(name, MEMORY | Field.PHYS_ADDR * physical, period=1000, **attributes)
             if self.platform == "intel":
                 recording.group(*recording.events[:2])
         for pid in range(FIRST_PID, FIRST_PID + CPUS * processes, CPUS):
@@ -165,11 +170,15 @@ class MemoryRun:
         events = [event for event in recording.events if "aux" not in event.name]
         for cpu, (ip, address, is_store, is_locked), source in self.samples:
             word = LOAD_SOURCES[self.platform][source] | OP_LOAD
-            if is_store:
+            if is_store and self.platform == "intel":
+                word = LOAD_SOURCES["intel"][source] | OP_STORE
+            elif is_store:
                 word = data_src(op=OP_STORE, levels=L1 | (HIT if source == Source.L1 else MISS))
+            if self.platform != "power":
+                word |= data_src(locked=is_locked, tlb=TLB_HIT)
             threads[cpu].sample(
                 events[-1 if is_store else 0], ip, address=address, weight=0 if is_store else source.value,
-                data_src=word | data_src(locked=is_locked and self.platform != "power"), exact=self.platform != "power",
+                data_src=word, exact=self.platform != "power",
                 physical_address=physical_address(threads[0].pid, address))
 
     def _write_spe(self, recording: spe.SpeRecording, threads: list[Thread], physical: bool) -> None:

@@ -1,6 +1,7 @@
 // Branches, one by one and counted.
 #include "counts/branch_counts.h"
 #include "sql/tables/shared_columns.h"
+#include "streams/local_entries.h"
 
 struct branch_scan {
     struct scan scan;
@@ -75,6 +76,12 @@ static union cell get_label(void *object, struct scan *scan)
     return text_cell(place->label);
 }
 
+static union cell get_target_label(void *object, struct scan *scan)
+{
+    struct place *place = object;
+    return is_local_entry(scan->recording, place, scan->task) ? text_cell(place->symbol) : get_label(place, scan);
+}
+
 static union cell get_mode(void *place, struct scan *scan)
 {
     (void)scan;
@@ -84,8 +91,10 @@ static union cell get_mode(void *place, struct scan *scan)
 static union cell get_kind(void *object, struct scan *scan)
 {
     enum branch_kind kind = ((const struct branch *)object)->kind;
-    if (!kind && locate_from(scan) && locate_to(scan))
-        kind = branch_kind_at(kind, own(scan)->from, own(scan)->to, scan->task);
+    // In a trace, a step of no kind ended without a branch.
+    bool is_of_trace = ((const struct branch *)object)->depth != UNKNOWN;
+    if (!kind && !is_of_trace)
+        kind = branch_kind_at(kind, locate_from(scan), locate_to(scan), scan->task);
     return text_cell(branch_kind_name(kind));
 }
 
@@ -113,9 +122,11 @@ static const struct column from_label[] = {
     COMPUTED("addr_from", TEXT, get_label, "`symbol+0x3c`; with no symbol, the address or else the file offset in hex"),
     COMPUTED("from_mode", TEXT, get_mode, "`user` or `kernel`"),
     {0}};
-static const struct column to_label[] = {COMPUTED("addr_to", TEXT, get_label, "the same for the target"),
-                                         COMPUTED("to_mode", TEXT, get_mode, "`user` or `kernel`"),
-                                         {0}};
+static const struct column to_label[] = {
+    COMPUTED("addr_to", TEXT, get_target_label,
+             "the same for the target; on ppc64le, a function's local entry is just `symbol`"),
+    COMPUTED("to_mode", TEXT, get_mode, "`user` or `kernel`"),
+    {0}};
 
 static const struct column order_columns[] = {
     FIELD(segment, "one branch stack, or one stretch of trace with no gap"),
@@ -124,7 +135,7 @@ static const struct column order_columns[] = {
 };
 
 static const struct column ip_columns[] = {
-    FIELD(from_ip, "the branch's address at run time"),
+    FIELD(from_ip, "the branch's address at run time; NULL where the hardware did not give it"),
     FIELD(to_ip, "its target's"),
     {0},
 };

@@ -35,8 +35,8 @@ static bool next_call(struct scan *scan)
         calls->next_finished = calls->stacks.finished.count = 0;
         const struct trace_step *step = sample_stream_next_step(&calls->stream);
         if (step) {
-            call_stacks_begin_step(&calls->stacks, step);
-            call_stacks_end_step(&calls->stacks, step, calls->stream.traced->steps.cpu);
+            call_stacks_begin_step(&calls->stacks, &calls->stream.traced->steps, step);
+            call_stacks_end_step(&calls->stacks, &calls->stream.traced->steps, step);
         } else {
             calls->has_read_all = true;
             call_stacks_clear(&calls->stacks);

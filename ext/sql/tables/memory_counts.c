@@ -2,6 +2,7 @@
 #include "counts/memory_counts.h"
 
 #include "sql/tables/shared_columns.h"
+#include "streams/sampler.h"
 
 static struct memory_count *row_of(struct scan *scan)
 {
@@ -58,9 +59,12 @@ static bool build_note(struct recording *recording, struct rows *rows, struct ta
     while (sample_stream_next(&stream))
         if (is_memory_sample(&stream.sample))
             return true;
-    const char *command = recording->arch->memory_command;
-    const char *note = pool_format(&recording->pool, "this recording has no memory samples; record them with: %s",
-                                   command ? command : "perf mem record");
+    const char *command = recording_sampler(recording)->memory_command;
+    const char *note =
+        "this recording has no memory samples, and names no PMU that is known to take them; for the types "
+        "that a program touches, record with: perf record -e page-faults -c 1 -d";
+    if (command)
+        note = pool_format(&recording->pool, "this recording has no memory samples; record them with: %s", command);
     return task_ok(task) && rows_add(rows, note);
 }
 
