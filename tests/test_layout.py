@@ -56,8 +56,7 @@ def test_type_id_follows_name_and_layout(db, tmp_path):
         "changed", HEADER.replace("long value", "int value"))
 
 
-def sample_each_use(db, tmp_path, target, machine, times=50):
-    path = build(tmp_path / "program", HEADER + USES, "-O2", compiler=f"{target}-linux-gnu-gcc")
+def sample_uses(db, path, machine, times):
     recording = Recording(machine)
     event = recording.event("page-faults")
     thread = recording.process("program")
@@ -66,6 +65,11 @@ def sample_each_use(db, tmp_path, target, machine, times=50):
         for _ in range(times):
             thread.sample(event, program.bias + address)
     open_recording(db, recording.write("perf.data"))
+
+
+def sample_each_use(db, tmp_path, target, machine, times=50):
+    path = build(tmp_path / "program", HEADER + USES, "-O2", compiler=f"{target}-linux-gnu-gcc")
+    sample_uses(db, path, machine, times)
 
 
 @pytest.mark.parametrize("target, machine, line_size", [("x86_64", "x86_64", 64), ("powerpc64", "ppc64", 128)])
@@ -102,6 +106,37 @@ def test_a_packed_struct_gets_no_order(db, tmp_path):
     advice, lines, order = one(
         db, "SELECT advice, lines_before, member_order FROM report_layout_advice WHERE type = 'struct packed'")
     assert "packed" in advice and (lines, order) == (2, None)
+
+
+CLASSES = """
+struct Empty {};
+struct Padded { Padded(); long wide; char narrow; };
+struct Shared { long uses; };
+struct OnEmpty : Empty { char a; long b; char c; };
+struct OnPadded : Padded { char a; long b; char c; };
+struct OnVirtual : virtual Shared { char a; long b; char c; } on_virtual;
+template <typename T> struct Node { Node *next; alignas(T) char bytes[sizeof(T)]; };
+Node<Shared> node;
+extern "C" {
+long use_empty(OnEmpty *o) { return o->b; }
+long use_padded(OnPadded *o) { return o->b; }
+long use_virtual(OnVirtual *o) { return o->b; }
+long use_node() { return ((Shared *)node.bytes)->uses; }
+long use_base() { return on_virtual.uses; }
+}
+int main() {}
+"""
+
+
+def test_classes_are_laid_out_and_advised(db, tmp_path):
+    path = build(tmp_path / "program", CLASSES, "-O2", compiler="g++", language="cc")
+    sample_uses(db, path, "x86_64", 100)
+    assert rows(db, "SELECT type, advice FROM report_layout_advice WHERE type LIKE '% On%' ORDER BY 1") == [
+        ("struct OnEmpty", "reorder: saves 8 bytes"), ("struct OnPadded", "reorder: saves 8 bytes"),
+        ("struct OnVirtual", "no order advised: it has a virtual base")]
+    assert rows(db, "SELECT field, type_offset FROM report_layout WHERE samples AND field LIKE '%uses' ORDER BY 1") == [
+        ("bytes.uses", 8), ("uses", 32)]
+    assert one(db, "SELECT hole_after FROM type_members WHERE type = 'struct OnVirtual' AND field = 'c'") == 7
 
 
 def test_an_order_needs_a_hundred_samples(db, tmp_path):

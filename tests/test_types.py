@@ -1,6 +1,7 @@
 """The type and field of each access, against what the sources in programs/types say that they access."""
 import os
 import re
+import shutil
 from collections import defaultdict
 from contextlib import closing
 
@@ -12,7 +13,7 @@ from support.tools import build, run
 
 PROGRAMS = ROOT / "tests" / "programs" / "types"
 TARGETS = ["x86_64", "powerpc64le", "powerpc64", "powerpc", "aarch64"]
-CASE = re.compile(r"((?:^//[=~?] .*\n)*)(?:^CASE .*?|^#\[no_mangle\]\npub fn )(\w+)\(", re.M)
+CASE = re.compile(r"((?:^//[=~?] .*\n)*)(?:^CASE .*?|^(?<=\S\n)#\[no_mangle\]\npub fn |^func (?!main))(\w+)\(", re.M)
 
 
 def members_in(notes, sign):
@@ -24,10 +25,10 @@ def check(db, source, program, optimised=True):
     members, reasons = defaultdict(set), defaultdict(set)
     for symbol, type, field, reason in rows(
             db, "SELECT symbol, type, field, type_reason FROM instructions(?) WHERE access IS NOT NULL", program):
-        function = symbol.split(".")[0]
+        function = symbol.removeprefix("main.").split(".")[0]
         reasons[function].add(reason)
         if field:
-            members[function].add((type, field))
+            members[function].add((type, re.sub(r"_vptr[.$]\w+", "<vtable>", field)))
     cases = {name: notes for notes, name in CASE.findall(source.read_text())}
     assert len(cases) >= 3 and set(cases) & set(reasons)
     expected = {name: (not optimised and members_in(notes, "~")) or members_in(notes, "=")
@@ -90,12 +91,73 @@ def test_rust(tmp_path, request):
     # Before `db`, which hides the home folder that rustup needs.
     run("rustc", "-g", "-O", "--crate-type=lib", "--emit=obj", "-o", tmp_path / "structs.o", PROGRAMS / "structs.rs")
     run("gcc", "-shared", "-o", tmp_path / "program", tmp_path / "structs.o")
-    check(request.getfixturevalue("db"), PROGRAMS / "structs.rs", tmp_path / "program")
+    db = request.getfixturevalue("db")
+    check(db, PROGRAMS / "structs.rs", tmp_path / "program")
+    # The library's own names are not ours to expect.
+    accesses = "SELECT DISTINCT type FROM instructions('program') WHERE access = 'load' AND index_register IS NOT NULL"
+    assert rows(db, accesses + " AND symbol = 'in_vector'") == ["u32"]
+    control_bytes = rows(db, accesses + " AND access_size = 16")
+    assert control_bytes and all(re.fullmatch(r"u8|struct hashbrown::.*", type or "") for type in control_bytes)
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
+@pytest.mark.parametrize("target", ["amd64", "arm64", "ppc64le"])
+def test_go(db, tmp_path, monkeypatch, target):
+    for name, value in dict(GOARCH=target, CGO_ENABLED="0", GOCACHE=tmp_path / "cache").items():
+        monkeypatch.setenv(name, str(value))
+    run("go", "build", "-gcflags=-l", "-o", "program", PROGRAMS / "structs.go")
+    check(db, PROGRAMS / "structs.go", tmp_path / "program")
+
+
+def accesses_of(db, program, condition):
+    return rows(db, f"SELECT type, field, type_reason FROM instructions(?) WHERE {condition}", program)
+
+
+def test_a_repeated_store_is_charged_to_all_that_it_covers(db, tmp_path):
+    program = build(tmp_path / "program", """
+        struct big { long first, words[40]; struct { long a[20], b[20]; } inner; };
+        #define CLEAR(start, count) { void *at = start; long left = count; \\
+                                      asm volatile("rep stosq" : "+D"(at), "+c"(left) : "a"(0L) : "memory"); }
+        void whole(struct big *big) CLEAR(big, 81)
+        void member(struct big *big) CLEAR(&big->inner, 40)
+        void unknown_count(struct big *big, long count) CLEAR(big->words, count)""", "-shared", "-fPIC")
+    assert accesses_of(db, program, "mnemonic LIKE 'rep%'") == [
+        ("struct big", None, None), ("struct big", "inner", None), ("struct big", "words", None)]
+
+
+def test_a_variable_does_not_follow_the_stack_pointer_over_saved_registers(db, tmp_path):
+    # gcc places a variable by the stack pointer when it means to align the frame. In kernels it often then does not.
+    assembly = build(tmp_path / "since.s", """
+        struct time { long seconds, nanoseconds; }; void get(struct time *);
+        long since(long *start) { struct time now; get(&now); return now.seconds - *start; }""",
+                     "-O2", "-S", "-mpreferred-stack-boundary=3", "-fPIC").read_text()
+    assembly = assembly.replace("andq\t$-16, %rsp", "subq $8, %rsp")
+    assembly = assembly.replace("\tleave", "addq $24, %rsp; popq %rbx; popq %rbp")
+    program = build(tmp_path / "program", assembly, "-shared", language="s")
+    assert accesses_of(db, program, "symbol = 'since' AND mnemonic = 'pop'") == [(None, None, "register save")] * 2
+
+
+@pytest.mark.parametrize("parameter, fields", [("struct second", ["c", "d"]), ("void", [])])
+def test_a_literal_does_not_inherit_a_dead_variable(db, tmp_path, parameter, fields):
+    program = build(tmp_path / "program", """
+        struct first { long a, b; }; struct second { long c, d; }; void fill(struct first *), work(void), use(%s *);
+        #define FOUR(x) x x x x
+        void both(long n) { { struct first first; fill(&first); } FOUR(FOUR(FOUR(work();)))
+                            use(&(struct second){n, 2}); }""" % parameter, "-O2", "-shared", "-fPIC")
+    assert rows(db, "SELECT field FROM instructions(?) WHERE field IS NOT NULL ORDER BY 1", program) == fields
+
+
+def test_code_that_the_compiler_copied_is_typed_by_its_prototype(db, tmp_path):
+    program = build(tmp_path / "program", """
+        struct A { virtual long a(); long x; }; struct B { virtual long b(); long y; };
+        struct C : A, B { long b() override; long z; };
+        long C::b() { return z; }""", "-O2", "-shared", "-fPIC", compiler="g++", language="cc")
+    assert accesses_of(db, program, "symbol LIKE '%thunk%' AND mnemonic = 'mov'") == [("struct C", "z", None)]
 
 
 KERNEL = """
 struct task_struct { long state; int pid; };
-struct paca_struct { long lock_token, data_offset; struct task_struct *__current; short paca_index; };
+struct paca_struct { long lock_token, data_offset; struct task_struct *__current; short paca_index; long canary; };
 struct rq { long lock; unsigned nr_running, nr_waiting; };
 struct rq runqueues __attribute__((section(".data..percpu")));
 unsigned long __per_cpu_offset[8];
@@ -132,6 +194,15 @@ def test_kernel_finds_current_and_per_cpu_variables(db, tmp_path, target, linkin
     assert found == [("other_queue", "store", "struct rq", "nr_running"),
                      ("own_pid", "load", "struct task_struct", "pid"),
                      ("own_queue", "load", "struct rq", "nr_waiting")]
+
+
+def test_the_canary_in_the_paca_is_no_field(db, tmp_path):
+    program = build(tmp_path / "kernel", KERNEL + "void fill(char *); void guarded(void) { char b[64]; fill(b); }",
+                    "-O2", "-c", "-fstack-protector-strong", "-mstack-protector-guard=tls",
+                    "-mstack-protector-guard-reg=r13", "-mstack-protector-guard-offset=32",
+                    compiler="powerpc64le-linux-gnu-gcc")
+    assert set(accesses_of(db, program, "symbol = 'guarded' AND base_register = 'r13'")) == {
+        (None, None, "stack canary")}
 
 
 @pytest.mark.parametrize("target", ["x86_64", "powerpc64le", "aarch64"])

@@ -3,6 +3,7 @@
 #include "dataflow/analysis_state.h"
 #include "dataflow/verdicts.h"
 #include "dwarf/source.h"
+#include "types/classes.h"
 #include "types/layout.h"
 
 static const char *const reason_names[REASON_COUNT] = {
@@ -12,6 +13,7 @@ static const char *const reason_names[REASON_COUNT] = {
     [REASON_REGISTER_SAVE] = "register save",
     [REASON_SPILL] = "spill",
     [REASON_CANARY] = "stack canary",
+    [REASON_NIL_CHECK] = "nil check",
     [REASON_ADDRESS_TABLE] = "address table",
     [REASON_CONSTANT] = "constant",
     [REASON_UNNAMED_STACK] = "unnamed stack data",
@@ -22,15 +24,12 @@ static const char *const reason_names[REASON_COUNT] = {
     [REASON_TOO_COMPLEX] = "function not analysed",
 };
 
-struct analysis *analysis_create(struct binary *binary)
+struct analysis *analysis_create_with(struct binary *binary, struct type_source *source)
 {
     static uint64_t last_number;
     struct analysis *analysis = memory_zeroed(1, sizeof *analysis);
-    struct type_source *source = analysis ? dwarf_source_create(binary) : NULL;
-    if (!source) {
-        free(analysis);
+    if (!analysis)
         return NULL;
-    }
     analysis->binary = binary;
     analysis->number = __atomic_add_fetch(&last_number, 1, __ATOMIC_RELAXED);
     type_store_init(&analysis->store, source, binary->big_endian);
@@ -39,11 +38,21 @@ struct analysis *analysis_create(struct binary *binary)
     return analysis;
 }
 
+struct analysis *analysis_create(struct binary *binary)
+{
+    struct type_source *source = dwarf_source_create(binary);
+    struct analysis *analysis = source ? analysis_create_with(binary, source) : NULL;
+    if (source && !analysis)
+        source->free(source);
+    return analysis;
+}
+
 void analysis_free(struct analysis *analysis)
 {
     if (!analysis)
         return;
-    analysis->store.source->free(analysis->store.source);
+    if (!analysis->is_borrower)
+        analysis->store.source->free(analysis->store.source);
     type_store_free(&analysis->store);
     map_free(&analysis->functions);
     map_free(&analysis->typings);
@@ -65,11 +74,19 @@ struct type *analysis_met_type(struct analysis *analysis, int64_t id)
 static const struct typing *describe(struct analysis *analysis, const struct choice *choice)
 {
     struct typing typing;
+    if (choice->reason && choice->may_borrow) {
+        typing = analysis->untyped[choice->reason];
+        typing.may_borrow = true;
+        return arena_copy(&analysis->store.arena, &typing, sizeof typing);
+    }
     if (choice->reason)
         return &analysis->untyped[choice->reason];
     if (!typing_describe(&analysis->store, choice->view.type, choice->view.variable, &choice->probe, &typing))
         return &analysis->untyped[REASON_NO_MEMBER];
-    if (typing.member_id != UNKNOWN && typing.model->bare_name) {
+    // A type that is not all there has other members where a lender completes it.
+    bool is_complete = !type_lacks_definition(typing.model);
+    typing.may_borrow = choice->may_borrow || !is_complete;
+    if (typing.member_id != UNKNOWN && typing.model->bare_name && is_complete) {
         pointer_map_set(&analysis->met_types, typing.type_id, typing.model);
         pointer_map_set(&analysis->met_types, typing.member_id, typing.model);
     }
@@ -82,9 +99,9 @@ struct function_verdicts {
     struct verdict items[];
 };
 
-static struct function_verdicts *verdicts_of(struct analysis *analysis, uint64_t address, const struct type *function)
+static struct function_verdicts *verdicts_of(struct analysis *analysis, uint64_t address, uint64_t key)
 {
-    struct function_verdicts *kept = pointer_map_get(&analysis->functions, (uintptr_t)function);
+    struct function_verdicts *kept = pointer_map_get(&analysis->functions, key);
     if (kept)
         return kept;
     verdict_list verdicts AUTO_FREE = {0};
@@ -95,8 +112,20 @@ static struct function_verdicts *verdicts_of(struct analysis *analysis, uint64_t
     kept->is_analysed = is_analysed;
     vector_each (verdict, &verdicts)
         kept->items[kept->count++] = *verdict;
-    pointer_map_set(&analysis->functions, (uintptr_t)function, kept);
+    pointer_map_set(&analysis->functions, key, kept);
     return kept;
+}
+
+// Tells apart the functions that the source knows. 0 if it knows none at the address.
+static uint64_t function_key(struct analysis *analysis, uint64_t address)
+{
+    const struct type *function = analysis->store.source->function_at(&analysis->store, address);
+    if (function)
+        return function->is_assembly ? 0 : (uintptr_t)function;
+    uint64_t start;
+    int64_t this_adjustment;
+    function = function_by_symbol(analysis, address, &start, &this_adjustment);
+    return function && !function->is_assembly ? start << 1 | 1 : 0; // odd, as no type's address is
 }
 
 // Also gives the size of the access in the probe, whatever the reason.
@@ -110,9 +139,9 @@ static struct choice choice_at(struct analysis *analysis, uint64_t address)
     if (!instruction.access)
         return (struct choice){.reason = REASON_NO_ACCESS};
     struct choice choice = {.reason = REASON_NO_DEBUG_INFO};
-    const struct type *function = analysis->store.source->function_at(&analysis->store, address);
-    if (function && !function->is_assembly) {
-        const struct function_verdicts *verdicts = verdicts_of(analysis, address, function);
+    uint64_t key = function_key(analysis, address);
+    if (key) {
+        const struct function_verdicts *verdicts = verdicts_of(analysis, address, key);
         size_t count = verdicts && verdicts->is_analysed ? vector_count_up_to(verdicts, address) : 0;
         bool is_found = count && verdicts->items[count - 1].address == address;
         choice = is_found ? verdicts->items[count - 1].choice : (struct choice){.reason = REASON_TOO_COMPLEX};
@@ -166,6 +195,7 @@ static bool may_access_variable(enum reason reason)
     case REASON_REGISTER_SAVE:
     case REASON_SPILL:
     case REASON_CANARY:
+    case REASON_NIL_CHECK:
     case REASON_ADDRESS_TABLE:
     case REASON_UNNAMED_STACK: return false;
     default: return true;

@@ -10,6 +10,13 @@
 struct analysis *analysis_create(struct binary *binary);
 void analysis_free(struct analysis *analysis);
 
+// Compilers describe a C++ class only in the binary that has its vtable. An analysis is shared by all recordings of its
+// binary, so it never looks elsewhere, and marks the typings that this may have cost with `may_borrow`. For those, a
+// recording asks a borrower: a second analysis of the binary, which takes such classes from the recording's `others`
+// that the binary links to. NULL if there are none, or if memory ran out.
+// A borrower uses `own` and the others, so it may be asked only while they live and no other thread uses them.
+struct analysis *analysis_create_borrower(struct analysis *own, struct analysis *const *others, size_t count);
+
 // Lives as long as the analysis. NULL only if the task failed.
 const struct typing *analysis_type_at(struct analysis *analysis, uint64_t address, struct task *task);
 // As analysis_type_at, for a sample whose data address lies in the static data of `data_owner`'s binary, at the

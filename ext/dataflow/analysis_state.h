@@ -17,18 +17,21 @@ struct data_typing {
 
 struct analysis {
     struct binary *binary;
-    uint64_t number; // no other analysis has had it
+    uint64_t number;  // no other analysis has had it
+    bool is_borrower; // so its source belongs to another analysis
     struct type_store store;
-    pointer_map functions; // from a function's type to its verdicts
+    pointer_map functions; // their verdicts; see function_key
     pointer_map typings;   // by address
     pointer_map met_types; // see analysis_met_type
     MAP(struct data_typing) data_typings;
     struct typing untyped[REASON_COUNT];
 };
 
+struct analysis *analysis_create_with(struct binary *binary, struct type_source *source);
+
 // Ready to work for the task.
 static inline struct type_store *analysis_store(struct analysis *analysis, struct task *task)
 {
-    analysis->store.task = task;
+    type_store_set_task(&analysis->store, task);
     return &analysis->store;
 }

@@ -1,4 +1,4 @@
-// Which function a call instruction calls.
+// Which function a call instruction calls, and what is known of it.
 #include "dataflow/function.h"
 
 static struct type *callee_of_site(struct function *function, const struct step *call)
@@ -84,4 +84,28 @@ bool call_never_returns(struct function *function, const struct step *call)
     if (!function->body.call_sites.count)
         callee = callee_named(function, text_string(&name));
     return callee && callee->never_returns;
+}
+
+bool is_clone(struct function *function, const struct type *callee, int64_t address)
+{
+    const struct symbol *symbol =
+        address != UNKNOWN && callee->is_copy ? symbol_table_at(binary_symbols(function->binary), address) : NULL;
+    return symbol && *symbol->linkage_name && strchr(symbol->linkage_name + 1, '.');
+}
+
+// Follows the parameters while each is known to take one register or none.
+struct type *parameter_type(struct function *function, struct type *callee, int64_t address, unsigned argument)
+{
+    const struct prototype *prototype = callee && !is_clone(function, callee, address) ? type_prototype(callee) : NULL;
+    if (!prototype || is_aggregate(prototype->result))
+        return &function->store->void_type;
+    unsigned position = 0;
+    for (size_t i = 0; i < prototype->parameter_count; i++) {
+        struct type *type = prototype->parameters[i];
+        if (has_parts(type) || type->size > function->word_size)
+            break;
+        if ((type->kind != TYPE_FLOAT || function->abi->floats_skip_arguments) && position++ == argument)
+            return type;
+    }
+    return &function->store->void_type;
 }

@@ -1,7 +1,13 @@
 // Gathers the views of a value at one instruction, and chooses the one that explains an access.
 #include "dataflow/views.h"
 
-enum { LARGEST_ELEMENT_TO_BIAS = 4096 };
+// For when there is no room for both. A struct says more than the members that are within it.
+static bool is_worth_more(const struct view *a, const struct view *b)
+{
+    if (a->rank != b->rank)
+        return a->rank > b->rank;
+    return a->type && b->type && a->type->size > b->type->size;
+}
 
 void views_add(struct views *views, struct view view)
 {
@@ -13,11 +19,12 @@ void views_add(struct views *views, struct view view)
                 *other = view;
             return;
         }
-        weakest = other->rank <= weakest->rank ? other : weakest;
+        if (!is_worth_more(other, weakest))
+            weakest = other;
     }
     if (views->count < MOST_VIEWS)
         views->items[views->count++] = view;
-    else if (view.rank > weakest->rank)
+    else if (is_worth_more(&view, weakest))
         *weakest = view;
 }
 
@@ -30,13 +37,14 @@ static enum rank rank_at(const struct function *function, const struct fact *fac
     return step_dominates(function, step, fact->first) ? RANK_LATER : RANK_ELSEWHERE;
 }
 
-static struct view view_of_fact(const struct fact *fact, int64_t offset, enum rank rank)
+struct view view_of_fact(const struct fact *fact, int64_t offset, enum rank rank)
 {
     return (struct view){.type = fact->type,
                          .variable = fact->variable,
                          .offset = minus(offset, fact->offset),
                          .rank = rank,
                          .is_object = fact->is_object,
+                         .is_marked = fact->is_marked,
                          .is_spill = fact->is_object && !fact->is_permanent && !has_parts(fact->type)};
 }
 
@@ -112,8 +120,7 @@ static void add_variables(struct function *function, const struct view *space, u
                               [SPACE_THREAD] = NODE_THREAD_DATA,
                               [SPACE_STACK] = function->stack_node,
                               [SPACE_ALIGNED_STACK] = NODE_ALIGNED_STACK};
-    // The constant part of `array[i - 1]` lies one element outside the variable.
-    int64_t slack = space->stride < LARGEST_ELEMENT_TO_BIAS ? (int64_t)space->stride : 0;
+    int64_t slack = bias_allowed(space);
     if (space->space == SPACE_STATIC || space->space == SPACE_THREAD) {
         add_static_variable(function, space, 0, views);
         if (slack) {
@@ -121,19 +128,7 @@ static void add_variables(struct function *function, const struct view *space, u
             add_static_variable(function, space, -slack, views);
         }
     }
-    node_each_fact (fact, function, nodes[space->space]) {
-        int64_t offset = minus(space->offset, fact->offset);
-        if (offset < -slack || (fact->type->size && offset >= fact->type->size + slack))
-            continue;
-        // Instructions are scheduled out of their scopes, but a pointer into the frame means nothing once it is gone.
-        bool is_active = fact->first <= step && step < fact->end;
-        if (!is_active && !fact->is_permanent)
-            continue;
-        struct view view = view_of_fact(fact, space->offset, is_active ? RANK_ACTIVE : RANK_LATER);
-        view.stride = space->stride;
-        view.rank = is_strong(space) ? view.rank : space->rank;
-        views_add(views, view);
-    }
+    views_add_objects(function, space, nodes[space->space], step, views);
 }
 
 void views_name_variables(struct function *function, uint32_t step, struct views *views)
@@ -169,6 +164,8 @@ bool view_paths(const struct view *view, struct probe *probe, struct paths *path
     }
     if (!paths_find(type, probe, paths))
         return false;
+    if (view->is_marked && !is_scalar)
+        return paths->fit == FIT_EXACT || !probe->size;
     if (!is_scalar || view->is_object || paths->fit == FIT_EXACT)
         return true;
     // Any other size through a pointer to a scalar is a cast, unless the loop was vectorised or a flag is tested.
@@ -185,8 +182,9 @@ struct merit {
     bool is_exact;  // the member has the access's size
     bool is_inside; // the type itself, and not another element of an array
     uint8_t rank;
+    bool is_specific; // no mere pointer to bytes
 };
-_Static_assert(sizeof(struct merit) == 7, "merits are compared as bytes");
+_Static_assert(sizeof(struct merit) == 8, "merits are compared as bytes");
 
 static int compare_merits(const struct merit *a, const struct merit *b)
 {
@@ -211,7 +209,8 @@ static struct merit merit_of(const struct view *view, const struct paths *paths)
                           .is_strong = is_strong(view),
                           .is_exact = paths->fit == FIT_EXACT && !is_storage,
                           .is_inside = view->offset >= 0 && view->offset < view->type->size,
-                          .rank = view->rank};
+                          .rank = view->rank,
+                          .is_specific = view->type->kind != TYPE_INTEGER || view->type->size > 1};
 }
 
 // Whether the outer candidate's path leads through the inner one's type, so that both describe the same memory.
@@ -249,6 +248,14 @@ static bool share_member(const struct candidate *a, const struct candidate *b)
     return a->probe.offset == b->probe.offset && same_text(names[0], names[1]);
 }
 
+// Code that handles several elements at once casts their address to a pointer to a vector.
+static bool is_vector_of(const struct candidate *vector, const struct candidate *element)
+{
+    int64_t size = vector->view->type->size, element_size = element->view->type->size;
+    bool is_element = element_size == 1 || (element->view->stride && element_size && !(size % element_size));
+    return vector->probe.is_float && size == vector->probe.size && is_element && element_size < size;
+}
+
 // The outermost trusted candidate around `best`, unless two of them disagree.
 static const struct candidate *outermost(const struct candidate *candidates, unsigned count,
                                          const struct candidate *best)
@@ -277,6 +284,16 @@ static const struct candidate *unless_within_array(const struct candidate *candi
             is_aggregate(other->view->type) && other->view->type->size > best->view->type->size)
             return other;
     return best;
+}
+
+// A virtual base is where the object's most derived class puts it.
+static bool misplaces_virtual_base(const struct views *views, const struct view *view, const struct paths *paths)
+{
+    const struct member *first = paths->items->length ? paths->items->steps[0].member : NULL;
+    for (unsigned i = 0; first && first->vtable_slot && !view->is_object && i < views->count; i++)
+        if (views->items[i].type->size > view->type->size)
+            return true;
+    return false;
 }
 
 // A kernel's constants are in a section that is marked writable.
@@ -313,10 +330,12 @@ struct choice choose_view(struct function *function, struct value place, uint32_
     const struct candidate *best = NULL;
     views_of(function, place, step, &views);
     views_name_variables(function, step, &views);
+    views_drop_unproven_containers(function, place, step, &views);
     for (unsigned i = 0; i < views.count; i++) {
         struct candidate *candidate = &candidates[i];
         *candidate = (struct candidate){&views.items[i], probe, {0}};
-        if (view_paths(candidate->view, &candidate->probe, &paths))
+        if (view_paths(candidate->view, &candidate->probe, &paths) &&
+            !misplaces_virtual_base(&views, candidate->view, &paths))
             candidate->merit = merit_of(candidate->view, &paths);
         if (candidate->merit.suits && (!best || compare_merits(&candidate->merit, &best->merit) > 0))
             best = candidate;
@@ -331,7 +350,8 @@ struct choice choose_view(struct function *function, struct value place, uint32_
         if (other == best || other == outer || compare_merits(&other->merit, &best->merit))
             continue;
         if (!encloses(outer, other) && !encloses(other, outer)) {
-            if (!is_strong(other->view) || !share_member(outer, other))
+            bool is_cast = share_member(outer, other) || is_vector_of(outer, other) || is_vector_of(other, outer);
+            if (!is_strong(other->view) || !is_cast)
                 return (struct choice){.reason = REASON_CONFLICT};
             if (other->view->type->size < outer->view->type->size)
                 best = outer = other;

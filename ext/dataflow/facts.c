@@ -119,8 +119,16 @@ static void add_location_fact(struct function *function, const struct variable_l
     bool is_permanent =
         is_object && location->piece->is_permanent && terms_of(function, location)->code == LOCATION_FRAME;
     function_add_fact(function, value.node,
-                      (struct fact){location->type, location->piece->name, value.offset, first, end,
-                                    .is_object = is_object, .is_permanent = is_permanent});
+                      (struct fact){.type = location->type,
+                                    .variable = location->piece->name,
+                                    .offset = value.offset,
+                                    .first = first,
+                                    .end = end,
+                                    .is_object = is_object,
+                                    .is_permanent = is_permanent,
+                                    .is_marked = location->is_marked,
+                                    .is_parameter = location->piece->is_parameter,
+                                    .is_own_parameter = location->piece->is_parameter && !location->piece->is_inlined});
 }
 
 // The first step after `step`, up to `end`, before which one of the cells may hold something else.

@@ -4,6 +4,31 @@
 #include "dataflow/analysis_state.h"
 #include "dataflow/extent.h"
 
+// `_ZThn16_` starts the name of a thunk that subtracts 16, and then does what the function `_Z` and the rest does.
+static struct type *function_of_thunk(struct analysis *analysis, const char *name, int64_t *this_adjustment)
+{
+    char *rest;
+    *this_adjustment = -bounded(strtoull(name + strlen("_ZThn"), &rest, 10));
+    if (*rest != '_')
+        return NULL;
+    LOCAL_TEXT(target_name);
+    text_format(&target_name, "_Z%s", rest + 1);
+    const struct symbol *target = symbol_table_named(binary_symbols(analysis->binary), text_string(&target_name));
+    return target ? analysis->store.source->function_at(&analysis->store, target->address) : NULL;
+}
+
+struct type *function_by_symbol(struct analysis *analysis, uint64_t address, uint64_t *start, int64_t *this_adjustment)
+{
+    struct type_store *store = &analysis->store;
+    const struct symbol *symbol = symbol_table_at(binary_symbols(analysis->binary), address);
+    if (!symbol || !symbol->is_code || symbol->has_guessed_size)
+        return NULL;
+    *start = symbol->address;
+    if (starts_with(symbol->linkage_name, "_ZThn"))
+        return function_of_thunk(analysis, symbol->linkage_name, this_adjustment);
+    return store->source->function_named(store, store->source->unit_at(store, address), symbol->linkage_name);
+}
+
 bool analysis_function_at(struct analysis *analysis, uint64_t address, struct function *function, struct task *task)
 {
     struct type_store *store = analysis_store(analysis, task);
@@ -17,6 +42,11 @@ bool analysis_function_at(struct analysis *analysis, uint64_t address, struct fu
     function->stack_node = NODE_ENTRY + function->abi->stack_pointer;
     function->type = store->source->function_at(store, address);
     store->source->read_body(store, address, &function->body);
+    if (!function->type) {
+        uint64_t start;
+        function->type = function_by_symbol(analysis, address, &start, &function->this_adjustment);
+        function->body.declared = function->type;
+    }
 
     struct extent *extent = &function->body.extent;
     if (!extent->ranges.count && !extent_without_debug_info(binary, address, extent))

@@ -5,7 +5,8 @@
 //   variables.c  where the source of types places the variables
 //   dataflow.c   a symbolic value for every register and stack slot (with values.c, linkage.c and jump_tables.c)
 //   facts.c      what the variables say that those values point to
-//   views.c      what follows for the values that are computed from them (with merges.c, choice.c and hints.c)
+//   views.c      what follows for the values that are computed from them (with merges.c and hints.c)
+//   choice.c     the one that explains each access (with frame.c and containers.c)
 //   verdicts.c   a type or a reason for each access
 //
 // The words used here:
@@ -150,10 +151,14 @@ struct fact {
     struct type *type;
     const char *variable;
     int64_t offset;
+    int64_t guessed_size; // of an object in the frame whose type does not tell
     uint32_t first, end, earlier;
-    bool is_object;    // the variable itself is there, and not a pointer to it
-    bool is_permanent; // and stays there
-    bool is_hint;      // from how the value is used
+    bool is_object;                      // the variable itself is there, and not a pointer to it
+    bool is_permanent;                   // and stays there
+    bool is_parameter, is_own_parameter; // of any function, and of this one
+    bool is_temporary;                   // shows an object in the frame that has no name; see frame.c
+    bool is_marked;                      // as in a view
+    bool is_hint;                        // from how the value is used
 };
 
 struct sum_entry {
@@ -169,6 +174,7 @@ struct function {
     const struct abi *abi;
     struct type *type; // NULL without debug information
     struct function_body body;
+    int64_t this_adjustment; // what a C++ thunk adds to its first argument
     unsigned word_size;
     bool has_fixed_addresses; // a plain number can be an address
 
@@ -203,6 +209,9 @@ struct analysis;
 // target. False if no function is known there, if it is too large or too tangled, or if the task failed. Nothing is
 // kept between calls. The caller frees the function either way.
 bool analysis_function_at(struct analysis *analysis, uint64_t address, struct function *function, struct task *task);
+// A compiler leaves out the description of a function's code where it copied that from another function. The source
+// may still know the function by its symbol. Gives its type or NULL, and where it starts.
+struct type *function_by_symbol(struct analysis *analysis, uint64_t address, uint64_t *start, int64_t *this_adjustment);
 void function_free(struct function *function);
 
 // graph.c
@@ -260,6 +269,10 @@ void function_add_fact(struct function *function, uint32_t node, struct fact fac
 // calls.c
 // NULL if it is not known.
 struct type *callee_at(struct function *function, const struct step *call);
+// Of what is passed in one of the ABI's argument registers to a callee at `address`. Void if it is not known.
+struct type *parameter_type(struct function *function, struct type *callee, int64_t address, unsigned argument);
+// Whether the function at an address is a copy that the compiler changed. It may have lost some of its parameters.
+bool is_clone(struct function *function, const struct type *callee, int64_t address);
 bool call_never_returns(struct function *function, const struct step *call);
 
 static inline struct value constant(int64_t number)
@@ -314,4 +327,5 @@ struct variable_location {
     const struct variable_piece *piece;
     enum location_mode mode;
     struct type *type;
+    bool is_marked; // as in a view
 };

@@ -29,31 +29,6 @@ static bool add_hint(struct function *function, struct value value, uint32_t ste
     return true;
 }
 
-// A clone of a function may have lost some of its parameters.
-static bool is_clone(struct function *function, const struct type *callee, int64_t address)
-{
-    const struct symbol *symbol =
-        address != UNKNOWN && callee->is_copy ? symbol_table_at(binary_symbols(function->binary), address) : NULL;
-    return symbol && *symbol->linkage_name && strchr(symbol->linkage_name + 1, '.');
-}
-
-// Follows the parameters while each is known to take one register or none.
-static struct type *parameter_type(struct function *function, struct type *callee, int64_t address, unsigned argument)
-{
-    const struct prototype *prototype = callee && !is_clone(function, callee, address) ? type_prototype(callee) : NULL;
-    if (!prototype || is_aggregate(prototype->result))
-        return &function->store->void_type;
-    unsigned position = 0;
-    for (size_t i = 0; i < prototype->parameter_count; i++) {
-        struct type *type = prototype->parameters[i];
-        if (has_parts(type) || type->size > function->word_size)
-            break;
-        if ((type->kind != TYPE_FLOAT || function->abi->floats_skip_arguments) && position++ == argument)
-            return type;
-    }
-    return &function->store->void_type;
-}
-
 static struct type *argument_type(struct function *function, const struct use *use)
 {
     const struct step *step = &function->steps.items[use->step];
@@ -70,7 +45,7 @@ static bool add_parameter_hints(struct function *function)
     for (unsigned i = 0; i < function->abi->argument_count; i++) {
         struct value value = value_on_entry(function, function->abi->arguments[i]);
         if (lacks_type(function, value.node, function->entry_step))
-            has_added |= add_hint(function, value, function->entry_step,
+            has_added |= add_hint(function, displaced(value, i ? 0 : function->this_adjustment), function->entry_step,
                                   type_target(parameter_type(function, function->body.declared, address, i)));
     }
     return has_added;

@@ -1,37 +1,39 @@
 // Picks, from where the source places a function's variables, what says something about an address.
 #include "dataflow/function.h"
 
-// What the part of a variable at `offset` points to; void if it is no pointer.
-static struct type *target_within(struct function *function, struct type *type, int64_t offset)
+// Adds what the piece points to, if it is a pointer.
+static void add_pointer(struct function *function, const struct variable_piece *piece)
 {
+    struct variable_location location = {piece, piece->is_value ? POINTER_IS_VALUE : POINTER_IS_IN_MEMORY};
     struct paths paths;
-    struct probe probe = {.offset = offset, .size = function->word_size};
-    if (has_parts(type) && paths_find(type, &probe, &paths) && paths.count == 1)
-        type = path_end(paths.items, type);
-    return type_target(type);
+    struct probe probe = {.offset = piece->offset, .size = function->word_size};
+    bool is_member = has_parts(piece->type) && paths_find(piece->type, &probe, &paths) && paths.count == 1;
+    location.type = type_target(is_member ? path_end(paths.items, piece->type) : piece->type);
+    if (location.type->kind != TYPE_VOID)
+        (void)vector_push(&function->locations, location);
+    location.type = is_member ? path_marked_element(paths.items, piece->type) : NULL;
+    location.is_marked = true;
+    if (location.type)
+        (void)vector_push(&function->locations, location);
 }
 
-static void add_object(struct function *function, const struct variable_piece *piece)
+// Returns whether that gave the variable a home.
+static bool add_object(struct function *function, const struct variable_piece *piece)
 {
     const struct location_term *term = &function->body.terms.items[piece->first_term];
     (void)vector_push(&function->locations, (struct variable_location){piece, OBJECT_IS_IN_MEMORY, piece->type});
-    if (piece->is_permanent && piece->term_count == 1 && term->code == LOCATION_FRAME)
-        (void)vector_push(&function->homes, (struct home){(uint64_t)term->number + LARGEST_OBJECT, piece->type->size});
+    if (!piece->is_permanent || piece->term_count != 1 || term->code != LOCATION_FRAME)
+        return false;
+    return vector_push(&function->homes, (struct home){(uint64_t)term->number + LARGEST_OBJECT, piece->type->size});
 }
 
 static void add_piece(struct function *function, const struct variable_piece *piece)
 {
-    if (!piece->is_value && !piece->size) {
-        add_object(function, piece);
-        if (piece->is_permanent)
-            return;
-    }
-    if ((piece->size ? piece->size : piece->type->size) != function->word_size)
+    bool is_object = !piece->is_value && !piece->size;
+    if (is_object && add_object(function, piece))
         return;
-    struct variable_location location = {piece, piece->is_value ? POINTER_IS_VALUE : POINTER_IS_IN_MEMORY,
-                                         target_within(function, piece->type, piece->offset)};
-    if (location.type->kind != TYPE_VOID)
-        (void)vector_push(&function->locations, location);
+    if ((piece->size ? piece->size : piece->type->size) == function->word_size)
+        add_pointer(function, piece);
 }
 
 // Variables of different scopes share places.

@@ -1,6 +1,7 @@
 #include "dataflow/verdicts.h"
 
 #include "dataflow/analysis_state.h"
+#include "types/classes.h"
 
 // The load that a stored value was made from by clearing and setting bits, or NULL. Adds those bits to `changed`.
 static const struct node *modified_load(const struct function *function, struct value value, struct value place,
@@ -73,13 +74,65 @@ static struct type *pointee_of(const struct function *function, struct value val
     return pointee;
 }
 
+static bool moves_stack_pointer(const struct function *function, const struct step *step)
+{
+    const struct operation *sum = step_operation(function, step, OP_SUM);
+    return sum && sum->reg == function->abi->stack_pointer;
+}
+
+static bool reads_register(const struct operation *operation, unsigned reg)
+{
+    return operation->a == reg || operation->b == reg || (operation->kind == OP_STORE && operation->reg == reg);
+}
+
+// Go makes a nil pointer fault by reading the byte that it points to, and then drops the value.
+static bool is_nil_check(const struct function *function, const struct step *step, const struct operation *load)
+{
+    if (!function->body.checks_for_nil || step->access != ACCESS_LOAD || load->size != 1 || load->constant ||
+        load->b != NO_REGISTER)
+        return false;
+    if (load->reg >= REGISTER_LINK) { // the value does not leave the instruction
+        const struct operation *test = step_operation(function, step, OP_AND);
+        return test && test->reg == NO_REGISTER;
+    }
+    const struct step *last = &function->steps.items[function->blocks.items[step->block].end - 1];
+    const struct operation *end = function->operations.items + last->first_operation + last->operation_count;
+    for (const struct operation *later = load + 1; later < end; later++) {
+        if (reads_register(later, load->reg))
+            return false;
+        if (later->reg == load->reg)
+            break;
+    }
+    return !memchr(function->abi->arguments, load->reg, function->abi->argument_count);
+}
+
+// A string instruction steps its own address register. If it repeats, it also counts down one that holds no address.
+static uint64_t repeated_length(const struct function *function, uint32_t index, const struct operation *access)
+{
+    const struct step *step = &function->steps.items[index];
+    const struct operation *clobber = step_operation(function, step, OP_CLOBBER);
+    uint64_t changed = clobber ? clobber->constant & low_bits(REGISTER_LINK) : 0;
+    bool is_string = step->access == ACCESS_STORE || (step->access == ACCESS_LOAD_STORE && access->reg == NO_REGISTER);
+    if (!is_string || !(changed >> access->a & 1) || __builtin_popcountll(changed) < 2)
+        return 0;
+    for (; changed; changed &= changed - 1) {
+        struct value count = value_before(function, index, __builtin_ctzll(changed));
+        if (count.node == NODE_CONSTANT && count.offset > 0 && count.offset < LOWEST_FIXED_ADDRESS)
+            return count.offset * access->size;
+    }
+    return ANY_LENGTH;
+}
+
 static struct choice choose_on_stack(struct function *function, const struct step *step, struct choice choice)
 {
     if (is_canary(function, step->data))
         return (struct choice){.reason = REASON_CANARY};
-    if (!choice.reason && !choice.view.is_spill && is_strong(&choice.view))
+    // A variable that is placed by the stack pointer seems to move along with it, over the saved registers.
+    bool is_in_variable = !choice.reason && !choice.view.is_spill && is_strong(&choice.view);
+    bool is_saved = is_saved_register(function, step->data);
+    if (is_in_variable && !(is_saved && moves_stack_pointer(function, step)))
         return choice;
-    if (is_saved_register(function, step->data))
+    if (is_saved)
         return (struct choice){.reason = REASON_REGISTER_SAVE};
     uint32_t cell = slot_at(function, step->place);
     bool has_escaped = cell && function->slots.items[cell - FIRST_SLOT].has_escaped;
@@ -99,9 +152,15 @@ static struct choice choose(struct function *function, uint32_t index)
         return (struct choice){.reason = REASON_REGISTER_SAVE};
     if (is_in_address_table(function, step->place))
         return (struct choice){.reason = REASON_ADDRESS_TABLE};
-    if (is_canary_place(function, step->place))
+    bool reads_kernel_canary = step->access == ACCESS_LOAD &&
+                               step->place.node == (uint32_t)NODE_ENTRY + function->abi->kernel_register &&
+                               is_canary(function, step->data);
+    if (reads_kernel_canary || is_canary_place(function, step->place))
         return (struct choice){.reason = REASON_CANARY};
+    if (is_nil_check(function, step, operation))
+        return (struct choice){.reason = REASON_NIL_CHECK};
     struct probe probe = {.size = operation->size,
+                          .length = repeated_length(function, index, operation),
                           .is_float = operation->flags & IS_FLOAT,
                           .is_load = step->access != ACCESS_STORE,
                           .is_dereferenced =
@@ -116,18 +175,51 @@ static struct choice choose(struct function *function, uint32_t index)
     return choice;
 }
 
+static bool meets_undefined_class(const struct function *function)
+{
+    if (!function->body.has_classes)
+        return false;
+    vector_each (fact, &function->facts)
+        if (type_lacks_definition(fact->type))
+            return true;
+    vector_each (knowledge, &function->knowledge)
+        for (unsigned i = 0; i < knowledge->views.count; i++)
+            if (knowledge->views.items[i].type && type_lacks_definition(knowledge->views.items[i].type))
+                return true;
+    return false;
+}
+
+// Whether a class's definition could change the choice.
+static bool is_open_to_doubt(const struct choice *choice)
+{
+    switch (choice->reason) {
+    case REASON_NONE: return !is_strong(&choice->view);
+    case REASON_SPILL:
+    case REASON_UNNAMED_STACK:
+    case REASON_UNNAMED_STATIC:
+    case REASON_UNTYPED:
+    case REASON_CONFLICT:
+    case REASON_NO_MEMBER: return true;
+    default: return false;
+    }
+}
+
 bool function_verdicts(struct analysis *analysis, uint64_t address, verdict_list *verdicts)
 {
     struct function function CLEANUP(function_free);
     if (!analysis_function_at(analysis, address, &function, analysis->store.task) ||
-        !function_attach_facts(&function) || !function_derive_views(&function))
+        !function_attach_facts(&function) || !function_find_temporaries(&function) || !function_derive_views(&function))
         return false;
     find_used_bits(&function);
+    bool lacks_classes = meets_undefined_class(&function);
     for (uint32_t i = 0; i < function.steps.count; i++) {
         const struct step *step = &function.steps.items[i];
-        if (step->access &&
-            !vector_push(verdicts, (struct verdict){.address = step->address, .choice = choose(&function, i)}))
-            return false;
+        if (step->access) {
+            struct choice choice = choose(&function, i);
+            choice.may_borrow = lacks_classes && is_open_to_doubt(&choice);
+            if (!vector_push(verdicts, (struct verdict){step->address, choice}))
+                return false;
+        }
         if (i % 1024 == 1023 && !task_continues(analysis->store.task, "typing accesses", -1))
             return false;
     }

@@ -1,5 +1,6 @@
 // Derives the views of each node from those of its operands, in rounds until loops change nothing more.
 #include "dataflow/views.h"
+#include "types/classes.h"
 
 enum { MOST_ROUNDS = 8 };
 
@@ -38,7 +39,8 @@ static bool find_needed_nodes(struct function *function)
             continue;
         need(function, step->place, &pending);
         node_of(function, step->place)->is_dereferenced = true;
-        if (function->binary->is_kernel && is_on_stack(function, step->place))
+        bool is_off_kernel_register = step->place.node == (uint32_t)NODE_ENTRY + function->abi->kernel_register;
+        if (function->binary->is_kernel && (is_on_stack(function, step->place) || is_off_kernel_register))
             need(function, step->data, &pending); // it may be the canary
     }
     while (pending.count)
@@ -54,8 +56,56 @@ static void add_target(struct type *pointer, enum rank rank, struct views *views
         views_add(views, (struct view){.type = target, .rank = rank});
 }
 
+// Code that is not optimised loads a variable again for each use.
+static bool is_same_pointer(const struct function *function, uint32_t a, uint32_t b)
+{
+    const struct node *first = &function->nodes.items[a], *second = &function->nodes.items[b];
+    return a == b || (first->kind == KIND_LOAD && second->kind == KIND_LOAD && same_value(first->a, second->a));
+}
+
+// The step that reads a vtable pointer from an object or, as constructors do, writes it there. It is near `near`.
+static uint32_t find_vtable_access(const struct function *function, uint32_t object, uint32_t table, uint32_t near)
+{
+    enum { REACH = 16 };
+    const struct node *load = &function->nodes.items[table];
+    if (load->kind == KIND_LOAD && is_same_pointer(function, load->a.node, object))
+        return load->step;
+    for (uint32_t i = near > REACH ? near - REACH : 0; i < near + REACH && i < function->steps.count; i++) {
+        const struct step *step = &function->steps.items[i];
+        if (step->access == ACCESS_STORE && step->data.node == table && step->place.node == object)
+            return i;
+    }
+    return NO_STEP;
+}
+
+// Code reaches a virtual base by adding to the object's address a distance that it reads from the object's vtable.
+static bool derive_virtual_base(struct function *function, struct value object, struct value distance,
+                                struct knowledge *result)
+{
+    const struct node *slot = node_of(function, distance);
+    if (slot->kind != KIND_LOAD || slot->a.offset >= 0 || !function->body.has_classes)
+        return false;
+    uint32_t step = find_vtable_access(function, object.node, slot->a.node, slot->step);
+    if (step == NO_STEP)
+        return false;
+    struct value place = function->steps.items[step].place;
+    struct views views;
+    views_of(function, place, step, &views);
+    views_name_variables(function, step, &views);
+    for (const struct view *view = views.items; view < views.items + views.count; view++) {
+        struct type *base = type_virtual_base_in_slot(view->type, view->offset, slot->a.offset);
+        if (base)
+            views_add(&result->views,
+                      (struct view){.type = base, .offset = minus(0, place.offset), .rank = view->rank});
+    }
+    return result->views.count;
+}
+
 static void derive_sum(struct function *function, const struct node *node, struct knowledge *result)
 {
+    if (node->scale == 1 && (derive_virtual_base(function, node->a, node->b, result) ||
+                             derive_virtual_base(function, node->b, node->a, result)))
+        return;
     const struct knowledge *first = knowledge_of(function, node->a.node),
                            *second = knowledge_of(function, node->b.node);
     uint64_t modulus = magnitude(times((int64_t)second->modulus, node->scale));
@@ -138,9 +188,13 @@ static void derive_load(struct function *function, const struct node *node, stru
         return;
     if (function->binary->is_kernel)
         recognise_kernel_value(&choice, paths.items, result);
-    for (unsigned i = 0; i < paths.count; i++)
-        add_target(path_end(&paths.items[i], choice.view.type),
-                   paths.count > 1 && is_strong(&choice.view) ? RANK_LATER : choice.view.rank, &result->views);
+    enum rank rank = paths.count > 1 && is_strong(&choice.view) ? RANK_LATER : choice.view.rank;
+    for (unsigned i = 0; i < paths.count; i++) {
+        add_target(path_end(&paths.items[i], choice.view.type), rank, &result->views);
+        struct type *element = path_marked_element(&paths.items[i], choice.view.type);
+        if (element)
+            views_add(&result->views, (struct view){.type = element, .rank = rank, .is_marked = true});
+    }
     if (result->views.count && choice.view.is_object && !paths.items->length)
         result->views.items->variable = choice.view.variable;
 }

@@ -26,6 +26,7 @@ struct view {
     uint64_t stride;
     uint8_t space, rank;
     bool is_object; // one object, and not perhaps an element of an array
+    bool is_marked; // see type_marked_element; the pointer may lead to plain bytes as well
     bool is_spill;  // a scalar variable that is in memory only for a while
 };
 
@@ -51,16 +52,28 @@ struct choice {
     enum reason reason;
     struct view view;
     struct probe probe; // as paths_find takes it for the view's type
+    bool may_borrow;    // as in a typing
 };
 
 // choice.c
 void views_add(struct views *views, struct view view);
+struct view view_of_fact(const struct fact *fact, int64_t offset, enum rank rank);
 void views_of(struct function *function, struct value value, uint32_t step, struct views *views);
 // Replaces the views of spaces with views of the variables there.
 void views_name_variables(struct function *function, uint32_t step, struct views *views);
 // Sets the probe's offset and stride from the view. False if no member suits the access.
 bool view_paths(const struct view *view, struct probe *probe, struct paths *paths);
 struct choice choose_view(struct function *function, struct value place, uint32_t step, struct probe probe);
+
+// frame.c
+bool function_find_temporaries(struct function *function);
+// Adds what the facts about `node`, which is the start of a space, say is at the place that `space` points to.
+void views_add_objects(struct function *function, const struct view *space, uint32_t node, uint32_t step,
+                       struct views *views);
+
+// containers.c
+void views_drop_unproven_containers(const struct function *function, struct value place, uint32_t step,
+                                    struct views *views);
 
 // views.c
 bool function_derive_views(struct function *function);
@@ -75,6 +88,13 @@ static inline struct knowledge *knowledge_of(const struct function *function, ui
 {
     uint32_t position = function->nodes.items[node].knowledge;
     return position ? &function->knowledge.items[position - 1] : NULL;
+}
+
+// The constant part of `array[i - 1]` lies one element outside the variable.
+static inline int64_t bias_allowed(const struct view *space)
+{
+    enum { LARGEST_ELEMENT = 4096 };
+    return space->stride < LARGEST_ELEMENT ? (int64_t)space->stride : 0;
 }
 
 static inline enum rank lower_rank(enum rank a, enum rank b)

@@ -8,6 +8,7 @@ struct body_reader {
     struct type_store *store;
     struct function_body *body;
     bool tracks_variables;
+    unsigned inline_depth;
 };
 
 static struct source_unit *unit_for(struct type_store *store, Dwarf_Die *die)
@@ -122,6 +123,8 @@ static void read_variable(struct body_reader *reader, Dwarf_Die *die, Dwarf_Die 
         return;
     struct variable_piece piece = {.name = dwarf_diename(die),
                                    .type = type_of(reader->store, die),
+                                   .is_parameter = dwarf_tag(die) == DW_TAG_formal_parameter,
+                                   .is_inlined = reader->inline_depth,
                                    .is_permanent = !dwarf_formblock(&attribute, &block)};
     if (!is_worth_reading(&piece))
         return;
@@ -160,6 +163,8 @@ static void read_scope(struct body_reader *reader, Dwarf_Die *parent, Dwarf_Die 
         return;
     if (dwarf_hasattr(parent, DW_AT_ranges) || dwarf_hasattr(parent, DW_AT_low_pc))
         scope = parent;
+    bool is_inlined = dwarf_tag(parent) == DW_TAG_inlined_subroutine;
+    reader->inline_depth += is_inlined;
     die_each_child (child, parent) {
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
@@ -170,6 +175,7 @@ static void read_scope(struct body_reader *reader, Dwarf_Die *parent, Dwarf_Die 
                  tag == DW_TAG_GNU_formal_parameter_pack)
             read_scope(reader, &child, scope, depth + 1);
     }
+    reader->inline_depth -= is_inlined;
 }
 
 static void read_frame_base(Dwarf_Die *function, struct function_body *body)
@@ -210,7 +216,11 @@ void read_body(struct type_store *store, uint64_t address, struct function_body 
     Dwarf_Die function, origin, origin_unit;
     body->unit = find_unit_at(store, address);
     body->declaring_unit = body->unit;
-    if (!body->unit || !binary_function_at(catalog_of(store)->binary, address, &function))
+    if (!body->unit)
+        return;
+    body->checks_for_nil = dwarf_srclang(&body->unit->die) == DW_LANG_Go;
+    body->has_classes = die_is_in_cpp(&body->unit->die);
+    if (!binary_function_at(catalog_of(store)->binary, address, &function))
         return;
     const char *producer = die_producer(&body->unit->die);
     bool is_copy = die_reference(&function, DW_AT_abstract_origin, &origin);

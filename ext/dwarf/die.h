@@ -29,11 +29,23 @@ static inline bool is_aggregate_tag(int tag)
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-static inline bool die_is_in_c(Dwarf_Die *die)
+static inline int die_language(Dwarf_Die *die)
 {
     Dwarf_Die unit;
-    int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+    return dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+}
+
+static inline bool die_is_in_c(Dwarf_Die *die)
+{
+    int language = die_language(die);
     return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 || language == DW_LANG_C11;
+}
+
+static inline bool die_is_in_cpp(Dwarf_Die *die)
+{
+    int language = die_language(die);
+    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
 }
 
 // The compiler and its options, or an empty string.

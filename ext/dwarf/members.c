@@ -1,19 +1,32 @@
 // Reads the members of structs, unions and classes.
 #include "dwarf/reader.h"
 
-// False for a virtual base, whose place is only known at run time.
-static bool read_member_offset(Dwarf_Die *die, int64_t *offset)
+// A virtual base's location reads its distance from a slot before the start of the vtable.
+static bool read_vtable_slot(const Dwarf_Op *operations, size_t count, int64_t *slot)
+{
+    enum { DUPLICATE, READ_POINTER, DISTANCE, SUBTRACT, READ_SLOT, ADD, COUNT };
+    if (count != COUNT || operations[SUBTRACT].atom != DW_OP_minus || operations[ADD].atom != DW_OP_plus)
+        return false;
+    unsigned atom = operations[DISTANCE].atom;
+    bool is_literal = atom >= DW_OP_lit0 && atom <= DW_OP_lit31;
+    *slot = -bounded(is_literal ? atom - DW_OP_lit0 : operations[DISTANCE].number);
+    return *slot;
+}
+
+static bool read_member_place(Dwarf_Die *die, struct member *member)
 {
     Dwarf_Attribute location;
     Dwarf_Op *operations;
     size_t count;
     uint64_t number = 0;
     if (dwarf_attr(die, DW_AT_data_member_location, &location) && dwarf_formudata(&location, &number)) {
-        if (dwarf_getlocation(&location, &operations, &count) || count != 1 || operations->atom != DW_OP_plus_uconst)
+        if (dwarf_getlocation(&location, &operations, &count))
             return false;
+        if (count != 1 || operations->atom != DW_OP_plus_uconst)
+            return member->is_base && read_vtable_slot(operations, count, &member->vtable_slot);
         number = operations->number;
     }
-    *offset = bounded(number);
+    member->offset = bounded(number);
     return true;
 }
 
@@ -37,9 +50,9 @@ static void add_member(const struct type *parent, Dwarf_Die *die, member_list *m
 {
     struct type_store *store = parent->store;
     int tag = dwarf_tag(die);
-    struct member member = {.is_base = tag == DW_TAG_inheritance};
+    struct member member = {.is_base = tag == DW_TAG_inheritance && parent->kind == TYPE_STRUCT};
     bool is_data = (tag == DW_TAG_member || member.is_base) && !dwarf_hasattr(die, DW_AT_declaration);
-    if (tag != DW_TAG_variant_part && !(is_data && read_member_offset(die, &member.offset)))
+    if (tag != DW_TAG_variant_part && !(is_data && read_member_place(die, &member)))
         return;
     member.origin = arena_copy(&store->arena, die, sizeof *die);
     if (!member.origin)
@@ -55,6 +68,7 @@ static void add_member(const struct type *parent, Dwarf_Die *die, member_list *m
     member.bit_size = bounded(die_number(die, DW_AT_bit_size, 0));
     if (!member.name && dwarf_hasattr(die, DW_AT_artificial))
         member.name = "<tag>";
+    member.is_aligned = has_parts(member.type) && die_number(die, DW_AT_alignment, 1) > 1;
     member.is_vtable_pointer = member.name && starts_with(member.name, "_vptr");
     if (member.bit_size)
         place_bit_field(store, &member);
@@ -65,7 +79,9 @@ static void add_member(const struct type *parent, Dwarf_Die *die, member_list *m
 static int compare_members(const void *a, const void *b)
 {
     const struct member *first = a, *second = b;
-    int order = COMPARE(first->first_bit, second->first_bit);
+    int order = COMPARE(first->vtable_slot != 0, second->vtable_slot != 0);
+    if (!order)
+        order = COMPARE(first->first_bit, second->first_bit);
     return order ? order : COMPARE(die_key(first->origin), die_key(second->origin));
 }
 

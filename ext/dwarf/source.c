@@ -19,13 +19,29 @@ static struct type *read_target(struct type *pointer)
     return type_of(pointer->store, &origin_of(pointer)->die);
 }
 
+static void add_parameter(struct type_store *store, Dwarf_Die *die, type_list *parameters)
+{
+    if (dwarf_tag(die) == DW_TAG_formal_parameter)
+        (void)vector_push(parameters, type_of(store, die));
+}
+
 static struct type *read_prototype(struct type *function, type_list *parameters)
 {
     Dwarf_Die *die = &origin_of(function)->die;
-    die_each_child (child, die)
-        if (dwarf_tag(&child) == DW_TAG_formal_parameter)
-            (void)vector_push(parameters, type_of(function->store, &child));
+    die_each_child (child, die) {
+        add_parameter(function->store, &child, parameters);
+        if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack)
+            die_each_child (packed, &child)
+                add_parameter(function->store, &packed, parameters);
+    }
     return type_of(function->store, die);
+}
+
+static void read_template_arguments(struct type *type, type_list *arguments)
+{
+    die_each_child (child, &origin_of(type)->die)
+        if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
+            (void)vector_push(arguments, type_of(type->store, &child));
 }
 
 static void find_structs_with_bare_name(struct type_store *store, const char *bare_name, type_list *types)
@@ -87,6 +103,7 @@ struct type_source *dwarf_source_create(struct binary *binary)
         .free = free_source,
         .read_target = read_target,
         .read_members = read_members,
+        .read_template_arguments = read_template_arguments,
         .read_prototype = read_prototype,
         .spell = spell_type,
         .spell_member = spell_member_type,

@@ -20,12 +20,11 @@ struct type *new_type(struct type_store *store, Dwarf_Die *die, enum type_kind k
 
 static struct type *read_function(struct type_store *store, Dwarf_Die *die)
 {
-    Dwarf_Die unit;
     struct type *type = new_type(store, die, TYPE_FUNCTION, 0);
     if (!type->origin || dwarf_tag(die) != DW_TAG_subprogram)
         return type;
     type->never_returns = dwarf_hasattr_integrate(die, DW_AT_noreturn);
-    type->is_assembly = dwarf_diecu(die, &unit, NULL, NULL) && dwarf_srclang(&unit) == DW_LANG_Mips_Assembler;
+    type->is_assembly = die_language(die) == DW_LANG_Mips_Assembler;
     type->is_defined = !dwarf_hasattr(die, DW_AT_declaration);
     type->is_copy = dwarf_hasattr(die, DW_AT_abstract_origin);
     return type;

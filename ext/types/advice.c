@@ -1,6 +1,7 @@
 #include "types/advice.h"
 
 #include "base/cursor.h"
+#include "types/classes.h"
 
 #include <inttypes.h>
 
@@ -19,6 +20,7 @@ struct item {
     const char *name;
     int64_t alignment, loads, stores;
     int64_t first_bit; // in the layout at hand
+    int64_t bit_size;  // that it keeps from the next member
     bool is_hot, is_written, is_placed;
     // A run of bit-fields moves as one. These are set in its first item, and a plain member is a run of one.
     size_t run_length;
@@ -54,11 +56,11 @@ static bool is_use_of(const struct reordering *plan, const struct item *item, co
     const struct member *member = item->member;
     const struct typing *typing = use->typing;
     for (unsigned i = 0; i < typing->bit_field_count; i++)
-        if (typing->bit_fields[i] == member - plan->type->members)
+        if (typing->bit_fields[i] == member->number)
             return true;
     if (member->bit_size || typing->bit_field_count || typing->type_offset < member->offset)
         return false;
-    return typing->type_offset * 8 < member_end_bit(member) || is_flexible(plan, item);
+    return typing->type_offset * 8 < member->first_bit + item->bit_size || is_flexible(plan, item);
 }
 
 static enum group group_of(const struct reordering *plan, const struct item *item)
@@ -72,6 +74,15 @@ static enum group group_of(const struct reordering *plan, const struct item *ite
     return item->member->type->size > plan->line_size ? GROUP_LARGE : item->is_written ? GROUP_WRITTEN : GROUP_READ;
 }
 
+// An empty base takes no room, and the padding at the end of a base may be used by what follows it.
+static int64_t bits_kept(const struct type *type, const struct member *member)
+{
+    bool is_last = member->number + 1 == type->member_count;
+    if (member->is_base && !member->type->is_declaration && (is_last || member[1].first_bit < member_end_bit(member)))
+        return type_data_size(member->type) * 8;
+    return member_end_bit(member) - member->first_bit;
+}
+
 static bool list_items(struct type_store *store, struct reordering *plan)
 {
     int64_t total = 0;
@@ -81,7 +92,8 @@ static bool list_items(struct type_store *store, struct reordering *plan)
         const char *name = member->name      ? member->name
                            : member->is_base ? pool_format(&store->pool, "<%s>", type_name(member->type))
                                              : pool_format(&store->pool, "<anonymous at %" PRId64 ">", member->offset);
-        struct item item = {member, name, member_alignment(plan->type, member), .first_bit = member->first_bit};
+        struct item item = {member, name, member_alignment(plan->type, member), .first_bit = member->first_bit,
+                            .bit_size = bits_kept(plan->type, member)};
         if (!name || !vector_push(&plan->items, item))
             return false;
     }
@@ -113,24 +125,27 @@ static int64_t next_position(const struct item *item, int64_t end_bit)
     return (int64_t)align_up(end_bit, unit);
 }
 
-static int64_t bit_size_of(const struct item *item)
-{
-    return member_end_bit(item->member) - item->member->first_bit;
-}
-
 static int64_t end_after(const struct item *run, int64_t end_bit)
 {
     for (const struct item *item = run; item < run + run->run_length; item++)
-        end_bit = next_position(item, end_bit) + bit_size_of(item);
+        end_bit = next_position(item, end_bit) + item->bit_size;
     return end_bit;
+}
+
+// It shares its place with another member, and stays there.
+static bool is_empty_base(const struct item *item)
+{
+    return item->member->is_base && !item->bit_size && !item->member->type->is_declaration;
 }
 
 static void place(struct reordering *plan, struct item *run)
 {
     for (struct item *item = run; item < run + run->run_length; item++) {
-        item->first_bit = next_position(item, plan->end_bit);
+        if (!is_empty_base(item)) {
+            item->first_bit = next_position(item, plan->end_bit);
+            plan->end_bit = item->first_bit + item->bit_size;
+        }
         item->is_placed = true;
-        plan->end_bit = item->first_bit + bit_size_of(item);
         (void)vector_push(&plan->order, item);
     }
 }
@@ -146,10 +161,12 @@ static bool follows_usual_rules(const struct reordering *plan)
 {
     int64_t end_bit = 0;
     vector_each (item, &plan->items) {
+        if (is_empty_base(item))
+            continue;
         if (next_position(item, end_bit) != item->member->first_bit ||
             item->alignment < type_alignment(item->member->type))
             return false;
-        end_bit = member_end_bit(item->member);
+        end_bit = item->member->first_bit + item->bit_size;
     }
     return size_of_layout(plan, end_bit) == plan->type->size && plan->items.count <= MOST_MEMBERS;
 }
@@ -200,7 +217,7 @@ static bool add_lines(const struct reordering *plan, const struct item *item, li
         if (!is_use_of(plan, item, use))
             continue;
         const struct typing *typing = use->typing;
-        int64_t first = item->first_bit / 8, last = (item->first_bit + bit_size_of(item) - 1) / 8;
+        int64_t first = item->first_bit / 8, last = (item->first_bit + item->bit_size - 1) / 8;
         bool may_be_anywhere = item->member->bit_size || (typing->has_unknown_index && !is_flexible(plan, item));
         if (!may_be_anywhere) {
             first += typing->type_offset - item->member->offset;
@@ -280,13 +297,21 @@ static void describe_order(struct type_store *store, const struct reordering *pl
     advice->member_offsets = keep(store, &offsets);
 }
 
+static const char *why_unpredictable(struct type *type)
+{
+    if (type_lacks_definition(type))
+        return "no order advised: a class within it is not described";
+    if (type->virtual_base_count || type_virtual_base(type))
+        return "no order advised: it has a virtual base";
+    return "no order advised: the layout is packed or padded on purpose";
+}
+
 static const char *summarise(struct type_store *store, const struct reordering *plan, bool is_predictable,
                              const struct advice *advice)
 {
     LOCAL_TEXT(summary);
     if (!advice->member_order)
-        text_add(&summary,
-                 is_predictable ? "keep the order" : "no order advised: the layout is packed or padded on purpose");
+        text_add(&summary, is_predictable ? "keep the order" : why_unpredictable(plan->type));
     else if (advice->lines_after < advice->lines_before)
         text_format(&summary, "reorder: the hot fields then take %" PRId64 " of %" PRId64 " lines", advice->lines_after,
                     advice->lines_before);
@@ -301,7 +326,7 @@ bool layout_advise(struct type *type, const struct field_use *uses, size_t use_c
                    struct advice *advice, struct task *task)
 {
     struct type_store *store = type->store;
-    store->task = task;
+    type_store_set_task(store, task);
     struct reordering plan CLEANUP(plan_free) = {
         .type = type, .line_size = line_size, .uses = uses, .use_count = use_count};
     *advice = (struct advice){.lines_after = UNKNOWN, .size_after = UNKNOWN};

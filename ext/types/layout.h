@@ -11,6 +11,8 @@ struct member_row {
 };
 typedef VECTOR(struct member_row) member_rows;
 
+// In whole bytes, up to the next member or the end of the type.
+int64_t member_hole_after(struct type *type, const struct member *member);
 // Lists the structs, unions and classes that have a name: at least those with this one, unless it is NULL. Their `id`
 // and `name` are set. Reads every compilation unit, once.
 bool layout_named_types(struct type_store *store, const char *name, type_list *types, struct task *task);

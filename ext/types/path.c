@@ -1,6 +1,7 @@
 #include "types/path.h"
 
 #include "base/cursor.h"
+#include "types/classes.h"
 
 #include <inttypes.h>
 
@@ -93,6 +94,8 @@ static void search_step(struct path_search *search, struct member *member, struc
     search->path.steps[search->path.length++] = (struct path_step){member, type, index, at.offset};
     if (member && member->bit_size)
         add_path(search, type, at.is_biased ? FIT_BIASED : FIT_EXACT);
+    else if (member && member->held)
+        search_step(search, member->held, member->held->type, 0, at);
     else
         search_type(search, type, at);
     search->path.length--;
@@ -182,6 +185,20 @@ static bool may_reach(struct type *type, struct position at)
     return at.is_last || at.offset < 2 * type->size + LARGEST_BIAS;
 }
 
+// Within a derived class, a base does not bring its virtual base along.
+static void search_virtual_base(struct path_search *search, struct type *type, struct position at)
+{
+    const struct member *entered = search->path.length ? search->path.steps[search->path.length - 1].member : NULL;
+    if (entered && entered->is_base)
+        return;
+    struct member *base = type_virtual_base(type);
+    if (!base || at.offset < base->offset)
+        return;
+    at.offset -= base->offset;
+    at.is_last = false;
+    search_step(search, base, base->type, 0, at);
+}
+
 static void search_members(struct path_search *search, struct type *type, struct position at)
 {
     type_read_members(type);
@@ -199,6 +216,7 @@ static void search_members(struct path_search *search, struct type *type, struct
         has_plain_member |= is_inside;
         search_step(search, member, member->type, 0, inner);
     }
+    search_virtual_base(search, type, at);
     if (is_union ? !search->probe->bits : !has_plain_member)
         search_bit_fields(search, type, at, UINT64_MAX);
 }
@@ -213,6 +231,14 @@ static void search_type(struct path_search *search, struct type *type, struct po
         search_scalar(search, type, at);
 }
 
+static unsigned shared_length(const struct path *a, const struct path *b)
+{
+    unsigned length = 0;
+    while (length < a->length && length < b->length && a->steps[length].member == b->steps[length].member)
+        length++;
+    return length;
+}
+
 static bool is_unnamed(const struct path_step *step)
 {
     return step->member && !step->member->name;
@@ -220,12 +246,17 @@ static bool is_unnamed(const struct path_step *step)
 
 static bool is_same_step(const struct path_step *a, const struct path_step *b)
 {
+    if (a->within != b->within)
+        return false;
     return a->member ? b->member && same_text(a->member->name, b->member->name) : !b->member && a->index == b->index;
 }
 
-// Whether `path` ends with all the names of `other` from step `from` on, and has more.
+// Whether `path` ends with all the names of `other` from step `from` on, and has more, and both end at the same type
+// and place.
 static bool is_longer_name_for(const struct path *path, const struct path *other, unsigned from)
 {
+    if (!path->length || !other->length || !type_equals(path_end(path, NULL), path_end(other, NULL)))
+        return false;
     for (unsigned i = path->length, j = other->length;; i--, j--) {
         while (i > from && is_unnamed(&path->steps[i - 1]))
             i--;
@@ -267,14 +298,41 @@ bool paths_find(struct type *type, const struct probe *probe, struct paths *path
     return paths->count;
 }
 
+void paths_shorten(struct type *type, const struct probe *probe, struct paths *paths)
+{
+    struct paths all;
+    struct probe anywhere = *probe;
+    anywhere.enclosed = NULL;
+    if (!probe->enclosed || probe->enclosed == type || !paths_find(type, &anywhere, &all))
+        return;
+    for (struct path *path = paths->items; path < paths->items + paths->count; path++)
+        for (const struct path *other = all.items; other < all.items + all.count; other++) {
+            unsigned shared = shared_length(path, other);
+            if (shared < other->length && is_longer_name_for(path, other, shared))
+                *path = *other;
+        }
+}
+
+struct type *path_marked_element(const struct path *path, struct type *root)
+{
+    const struct type *target = type_target(path_end(path, root));
+    if (target->kind != TYPE_INTEGER || target->size != 1)
+        return NULL;
+    for (unsigned i = path->length; i--;) {
+        struct type *element = type_marked_element(i ? path->steps[i - 1].type : root);
+        if (element)
+            return element;
+    }
+    return NULL;
+}
+
 unsigned paths_shared_length(const struct paths *paths)
 {
-    const struct path *first = paths->items;
-    unsigned length = first->length;
-    for (const struct path *path = first + 1; path < first + paths->count; path++)
-        for (unsigned i = 0; i < length; i++)
-            if (i == path->length || path->steps[i].member != first->steps[i].member)
-                length = i;
+    unsigned length = paths->items[0].length;
+    for (unsigned i = 1; i < paths->count; i++) {
+        unsigned shared = shared_length(&paths->items[0], &paths->items[i]);
+        length = shared < length ? shared : length;
+    }
     return length;
 }
 
@@ -297,7 +355,7 @@ void path_spell(const struct path *path, unsigned from, unsigned to, struct text
     }
 }
 
-int64_t member_id_within(int64_t parent_id, const struct type *parent, const struct member *member)
+int64_t member_id_within(int64_t parent_id, const struct member *member)
 {
-    return hash_to_id(hash_mix(parent_id, member - parent->members));
+    return hash_to_id(hash_mix(parent_id, member->number));
 }

@@ -7,11 +7,14 @@
 
 enum { LONGEST_PATH = 20, MOST_PATHS = 12 };
 
+#define ANY_LENGTH UINT64_MAX
+
 // A probe is an access that is being looked up, with what is known about it that can tell overlapping members apart.
 struct probe {
     int64_t offset;
     uint64_t stride; // an unknown multiple of this is added to the offset
     uint32_t size;   // 0 if it is not known
+    uint64_t length; // of all that a repeating instruction covers, or ANY_LENGTH; 0 for any other
     bool is_float, is_load, is_dereferenced;
     uint64_t bits;         // those of the value that are used or changed; 0 if that is not known
     struct type *pointee;  // of the value
@@ -49,6 +52,10 @@ struct paths {
 
 // False if no member is there: in padding, outside the type, or with a stride that no array explains.
 bool paths_find(struct type *type, const struct probe *probe, struct paths *paths);
+// Where `enclosed` led to one name of a member that has a shorter one too, takes the shorter.
+void paths_shorten(struct type *type, const struct probe *probe, struct paths *paths);
+// What the pointer at the end of a path points to, where that is declared as bytes: see type_marked_element.
+struct type *path_marked_element(const struct path *path, struct type *root);
 // How many steps all the paths begin with.
 unsigned paths_shared_length(const struct paths *paths);
 // The step at which a path enters `inner`, or NULL.
@@ -56,7 +63,7 @@ const struct path_step *path_step_into(const struct path *path, struct type *inn
 // Appends steps `from` up to `to`, as in `a.b[3].c`.
 void path_spell(const struct path *path, unsigned from, unsigned to, struct text *text);
 // The id of a member, from that of its parent or its type.
-int64_t member_id_within(int64_t parent_id, const struct type *parent, const struct member *member);
+int64_t member_id_within(int64_t parent_id, const struct member *member);
 
 static inline struct type *path_end(const struct path *path, struct type *root)
 {

@@ -67,6 +67,7 @@ struct variable_piece {
     struct type *type;               // of the whole variable
     int64_t offset, size;            // within it; the size is 0 for all of it
     uint32_t first_term, term_count; // of the body's `terms`
+    bool is_parameter, is_inlined;   // the second: it belongs to inlined code
     bool is_value;                   // the terms give the piece itself, and not its address
     bool is_permanent;               // it has this one location throughout its scope
 };
@@ -81,6 +82,8 @@ struct function_body {
     struct source_unit *declaring_unit; // that declares what it uses; another one after link-time optimisation
     enum frame_base_kind frame_base;
     uint8_t frame_register;
+    bool checks_for_nil; // by reading a byte through the pointer, as Go does
+    bool has_classes;    // its language does; they may have virtual bases, or be defined only by another binary
     VECTOR(struct call_site) call_sites; // by return address
     VECTOR(struct variable_piece) pieces;
     VECTOR(struct location_term) terms;
@@ -90,9 +93,11 @@ struct function_body {
 struct type_source {
     void (*free)(struct type_source *source);
 
-    // The parts of a type that are read on first use. Only type.c calls these.
+    // The parts of a type that are read on first use. Only the model calls these.
     struct type *(*read_target)(struct type *pointer);
-    void (*read_members)(struct type *type, member_list *members);                // those of a struct in memory order
+    // Those of a struct in memory order, and virtual bases last.
+    void (*read_members)(struct type *type, member_list *members);
+    void (*read_template_arguments)(struct type *type, type_list *arguments);     // those that are types
     struct type *(*read_prototype)(struct type *function, type_list *parameters); // returns the result
     void (*spell)(struct type *type, struct text *name);
     void (*spell_member)(struct type *parent, const struct member *member, unsigned indexes, struct text *name);

@@ -1,3 +1,4 @@
+#include "types/classes.h"
 #include "types/source.h"
 
 void type_store_init(struct type_store *store, struct type_source *source, bool big_endian)
@@ -11,6 +12,14 @@ void type_store_free(struct type_store *store)
     arena_free(&store->arena);
     pool_free(&store->pool);
     map_free(&store->by_origin);
+    vector_free(&store->lenders);
+}
+
+void type_store_set_task(struct type_store *store, struct task *task)
+{
+    store->task = task;
+    vector_each (lender, &store->lenders)
+        (*lender)->task = task;
 }
 
 struct type *type_new(struct type_store *store, enum type_kind kind, uint64_t size, void *origin)
@@ -37,21 +46,27 @@ static const char *name_without_keyword(struct type *type)
     return strchr(type_name(type), ' ');
 }
 
-// NULL if there is none, or if units disagree on its size.
+static void add_definitions(struct type_store *store, struct type *declaration, type_list *definitions)
+{
+    type_list candidates AUTO_FREE = {0};
+    store->source->structs_with_bare_name(store, declaration->bare_name, &candidates);
+    vector_each (candidate, &candidates)
+        if (same_text(name_without_keyword(declaration), name_without_keyword(*candidate)))
+            (void)vector_push(definitions, *candidate);
+}
+
+// NULL if there is none, or if several disagree on its size.
 static struct type *find_definition(struct type *declaration)
 {
-    struct type_store *store = declaration->store;
-    type_list candidates AUTO_FREE = {0};
-    struct type *definition = NULL;
-    store->source->structs_with_bare_name(store, declaration->bare_name, &candidates);
-    vector_each (candidate, &candidates) {
-        if (!same_text(name_without_keyword(declaration), name_without_keyword(*candidate)))
-            continue;
-        if (definition && definition->size != (*candidate)->size)
+    type_list definitions AUTO_FREE = {0};
+    add_definitions(declaration->store, declaration, &definitions);
+    if (!definitions.count)
+        vector_each (lender, &declaration->store->lenders)
+            add_definitions(*lender, declaration, &definitions);
+    vector_each (definition, &definitions)
+        if ((*definition)->size != definitions.items[0]->size)
             return NULL;
-        definition = *candidate;
-    }
-    return definition;
+    return definitions.count ? *vector_last(&definitions) : NULL;
 }
 
 struct type *type_definition(struct type *type)
@@ -88,8 +103,15 @@ void type_read_members(struct type *type)
     member_list members AUTO_FREE = {0};
     type->store->source->read_members(type, &members);
     type->members = arena_copy(&type->store->arena, members.items, members.count * sizeof *members.items);
-    type->member_count = type->members ? members.count : 0;
+    for (size_t i = 0; type->members && i < members.count; i++) {
+        type->members[i].number = i;
+        if (type->members[i].vtable_slot)
+            type->virtual_base_count++;
+        else
+            type->member_count++;
+    }
     type->has_read_members = true;
+    type_find_held_values(type);
 }
 
 static const char *keep_name(struct type_store *store, const struct text *name)
@@ -110,6 +132,12 @@ const char *type_name(struct type *type)
 
 const char *member_type_name(struct type *parent, const struct member *member, unsigned indexes)
 {
+    if (!member->origin || member->vtable_slot) {
+        struct type *type = member->type;
+        while (indexes-- && type->kind == TYPE_ARRAY)
+            type = type->element;
+        return type_name(type);
+    }
     LOCAL_TEXT(name);
     parent->store->source->spell_member(parent, member, indexes, &name);
     return keep_name(parent->store, &name);
@@ -124,7 +152,13 @@ static int64_t id_within(struct type *type, unsigned depth)
     type_read_members(type);
     for (struct member *member = type->members; member && member < type->members + type->member_count; member++) {
         struct type *element = innermost_element(member->type);
-        hash = hash_mix(hash_mix(hash_text(member->name, hash), member->first_bit), member_end_bit(member));
+        hash = hash_mix(hash_text(member->name, hash), member->first_bit);
+        // What a lender defines counts as only declared, so that the id is the same with the lender and without.
+        if (element->store != type->store) {
+            hash = hash_mix(hash_mix(hash, member->first_bit), hash_to_id(hash_text(type_name(element), 0)));
+            continue;
+        }
+        hash = hash_mix(hash, member_end_bit(member));
         if (is_aggregate(element))
             hash = hash_mix(hash, id_within(element, depth + 1));
     }
@@ -165,7 +199,7 @@ static int64_t alignment_within(struct type *type, unsigned depth);
 // No source says that a struct is packed, so an alignment that the layout breaks is lowered until it holds.
 static int64_t member_alignment_within(struct type *parent, struct member *member, unsigned depth)
 {
-    int64_t alignment = parent->store->source->stated_alignment(parent, member);
+    int64_t alignment = member->origin ? parent->store->source->stated_alignment(parent, member) : 0;
     if (!alignment)
         alignment = alignment_within(member->type, depth + 1);
     return alignment_dividing(alignment_dividing(alignment, member->offset), parent->size);

@@ -28,12 +28,19 @@ enum type_kind {
 struct member {
     const char *name; // NULL for an anonymous member or a base class
     struct type *type;
-    void *origin;      // the source's own note of where it is described
-    int64_t offset;    // of a bit-field: that of its storage unit
-    int64_t first_bit; // from the start of the struct, in memory order
-    int64_t bit_size;  // 0 unless it is a bit-field
+    void *origin;        // the source's own note of where it is described
+    int64_t offset;      // of a bit-field: that of its storage unit
+    int64_t first_bit;   // from the start of the struct, in memory order
+    int64_t bit_size;    // 0 unless it is a bit-field
+    int64_t vtable_slot; // of a virtual base: where in the vtable its distance is, always negative; else 0
+    struct member *held; // the value that these raw bytes are for, or NULL; see classes.h
+    uint32_t number;     // its position in its type, from which its id is made
     bool is_base, is_vtable_pointer;
+    bool is_aligned; // its declaration asks for an alignment
 };
+
+// The numbers of members that a type does not list.
+enum { HELD_VALUE_NUMBER = 1 << 30, VIRTUAL_BASE_NUMBER };
 
 typedef VECTOR(struct member) member_list;
 typedef VECTOR(struct type *) type_list;
@@ -65,12 +72,17 @@ struct type {
 
     // Read on first use.
     bool has_read_members, has_sought_definition;
-    struct member *members;
-    size_t member_count;
+    struct member *members; // and after them its own virtual bases, which have no fixed place
+    size_t member_count, virtual_base_count;
     const struct prototype *prototype;
     struct type *definition;
     const char *name;
     int64_t id, alignment;
+
+    // The same, by classes.c.
+    bool has_sought_virtual_base, has_sought_marked_element, has_checked_definitions, lacks_definition;
+    struct member *virtual_base;
+    struct type *marked_element;
 };
 
 // The types of one binary. One thread at a time.
@@ -82,17 +94,20 @@ struct type_store {
     struct pool pool;
     pointer_map by_origin; // for the source to read each type once
     struct type void_type;
+    VECTOR(struct type_store *) lenders; // of other binaries, for the classes that this one only declares
 };
 
 // The source must outlive the store.
 void type_store_init(struct type_store *store, struct type_source *source, bool big_endian);
 void type_store_free(struct type_store *store);
+// Each call from outside begins with this.
+void type_store_set_task(struct type_store *store, struct task *task);
 
 // None of these returns NULL: what is missing or damaged is void.
 struct type *type_new(struct type_store *store, enum type_kind kind, uint64_t size, void *origin);
 // What a pointer points to.
 struct type *type_target(struct type *pointer);
-// For a struct that one unit only declares, what another defines. Otherwise the type itself.
+// For a struct that one unit only declares, what another defines, or else a lender. Otherwise the type itself.
 struct type *type_definition(struct type *type);
 // NULL unless the type is a function.
 const struct prototype *type_prototype(struct type *function);
@@ -127,6 +142,11 @@ static inline bool has_parts(const struct type *type)
     return type->kind == TYPE_ARRAY || is_aggregate(type);
 }
 
+static inline bool is_byte_array(const struct type *type)
+{
+    return type->kind == TYPE_ARRAY && type->element->kind == TYPE_INTEGER && type->element->size == 1;
+}
+
 static inline struct type *innermost_element(struct type *type)
 {
     while (type->kind == TYPE_ARRAY)
@@ -137,12 +157,4 @@ static inline struct type *innermost_element(struct type *type)
 static inline int64_t member_end_bit(const struct member *member)
 {
     return member->first_bit + (member->bit_size ? member->bit_size : member->type->size * 8);
-}
-
-// In whole bytes.
-static inline int64_t member_hole_after(const struct type *type, const struct member *member)
-{
-    bool is_last = member + 1 == type->members + type->member_count;
-    int64_t hole = ((is_last ? type->size * 8 : member[1].first_bit) - member_end_bit(member)) / 8;
-    return type->kind == TYPE_STRUCT && hole > 0 ? hole : 0;
 }

@@ -29,7 +29,7 @@ static struct last_member follow_path(const struct path *path, unsigned from, un
     for (const struct path_step *step = path->steps + from; step < path->steps + to; step++) {
         if (step->member) {
             last = (struct last_member){type, step->member, 0};
-            id = member_id_within(id, type, step->member);
+            id = member_id_within(id, step->member);
             typing->member_id = id;
             typing->type_offset += step->member->offset;
         } else {
@@ -49,7 +49,7 @@ static void note_what_paths_pass(struct type_store *store, const struct paths *p
     for (const struct path *path = paths->items; path < paths->items + paths->count; path++) {
         const struct member *own = first < path->length ? path->steps[first].member : NULL;
         if (own && own->bit_size)
-            bit_fields[typing->bit_field_count++] = own - typing->model->members;
+            bit_fields[typing->bit_field_count++] = own->number;
         for (unsigned i = first; i < path->length; i++)
             typing->has_unknown_index |= !path->steps[i].member && path->steps[i].index == UNKNOWN;
     }
@@ -68,17 +68,52 @@ static const char *spell_variable(struct type_store *store, const char *variable
     return pool_printable(&store->pool, text_string(&text));
 }
 
+static bool holds(const struct path_step *step, uint64_t length)
+{
+    if (step->type->kind == TYPE_ARRAY && (length == ANY_LENGTH || !step->type->count))
+        return true;
+    return length <= (uint64_t)(step->type->size - step->within);
+}
+
+// A repeating instruction is charged to the innermost part that holds all that it covers. If its length is not known,
+// that is the innermost array, or else the whole type.
+static void keep_what_holds(struct paths *paths, unsigned first, const struct probe *probe)
+{
+    struct path *path = paths->items;
+    path->length = paths_shared_length(paths);
+    paths->count = 1;
+    while (path->length > first && !holds(&path->steps[path->length - 1], probe->length))
+        path->length--;
+}
+
+// An array of bytes that is aligned, or accessed in larger units, is storage that the code casts to something else. An
+// index into it would mean nothing.
+static void drop_index_of_storage(struct path *path, const struct probe *probe)
+{
+    if (path->length < 2 || path->steps[path->length - 1].index == UNKNOWN)
+        return;
+    const struct member *member = path->steps[path->length - 2].member;
+    if (member && is_byte_array(member->type) && member->type->count && (member->is_aligned || probe->size > 1))
+        path->length--;
+}
+
 bool typing_describe(struct type_store *store, struct type *type, const char *variable, const struct probe *probe,
                      struct typing *typing)
 {
     struct paths paths;
     if (!paths_find(type, probe, &paths))
         return false;
+    paths_shorten(type, probe, &paths);
     // An array variable is reported as its element type, with the index on the variable's name.
     const struct path *path = paths.items;
-    unsigned first = 0, shared = paths_shared_length(&paths);
-    while (first < shared && !path->steps[first].member)
+    unsigned first = 0;
+    while (first < paths_shared_length(&paths) && !path->steps[first].member)
         type = path->steps[first++].type;
+    if (probe->length)
+        keep_what_holds(&paths, first, probe);
+    for (unsigned i = 0; i < paths.count; i++)
+        drop_index_of_storage(&paths.items[i], probe);
+    unsigned shared = paths_shared_length(&paths);
     *typing = (struct typing){.type = type_name(type),
                               .type_id = type_id(type),
                               .member_id = UNKNOWN,

@@ -8,9 +8,10 @@ struct typing {
     const char *type, *field, *type_reason, *field_type, *variable;
     int64_t type_offset, type_id, member_id, type_size, field_size;
 
-    struct type *model;         // what `type` names
-    bool has_unknown_index;     // `field` has a `[]`
-    unsigned bit_field_count;   // of the type's own bit-fields, those that the access may be to
+    struct type *model;       // what `type` names
+    bool may_borrow;          // a class that only another binary defines could improve it; see analysis_create_borrower
+    bool has_unknown_index;   // `field` has a `[]`
+    unsigned bit_field_count; // of the type's own bit-fields, those that the access may be to
     const uint32_t *bit_fields; // their positions among its members
 };
 

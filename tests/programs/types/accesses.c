@@ -340,6 +340,44 @@ CASE struct link *index_less_one(struct table *table, long i)
     return table->buckets[i - 1].prev;
 }
 
+//= struct packet: control
+CASE int cast_of_bytes(struct packet *packet)
+{
+    return ((struct owner *)packet->control)->gid;
+}
+
+static inline __attribute__((always_inline)) unsigned long flags_of(struct page *page)
+{
+    return page->flags;
+}
+
+//= struct folio: flags
+//~ struct page: flags
+CASE unsigned long member_with_two_names(struct folio *folio)
+{
+    return flags_of(&folio->page);
+}
+
+// Two members with one name are not one member.
+//= struct tree_node: {slot[]|range.slot[]}
+CASE long members_with_one_name(struct tree_node *node, long i)
+{
+    return node->range.slot[i];
+}
+
+// Only one path shows that the link is in a lock.
+//= struct link: prev
+//= struct named_lock: name
+CASE long container_on_one_path(struct link *link, int is_named)
+{
+    struct named_lock *lock = container_of(link, struct named_lock, base);
+    link->prev = NULL;
+    external_work();
+    if (is_named)
+        return lock->name;
+    return 0;
+}
+
 //? stack canary
 CASE void canary(void)
 {

@@ -61,6 +61,34 @@ struct table {
     } head;
     struct link buckets[8];
 };
+struct packet {
+    long length;
+    char control[48] __attribute__((aligned(8)));
+};
+struct page {
+    unsigned long flags, count;
+};
+struct folio {
+    union {
+        struct {
+            unsigned long flags, count;
+        };
+        struct page page;
+    };
+    long more;
+};
+struct tree_node {
+    union {
+        long slot[16];
+        struct {
+            long pivot[8], slot[8];
+        } range;
+    };
+};
+struct named_lock {
+    struct link base;
+    long name;
+};
 struct operations {
     struct owner *(*find)(long);
 };
