@@ -127,3 +127,17 @@ def test_kallsyms_in_a_kcore_recording(db):
     folder.mkdir()
     (folder / "kallsyms").write_text(KALLSYMS)
     assert names(db) == [("[kernel.kallsyms]", "schedule")]
+
+
+@pytest.mark.parametrize("path, name", [("/home/u/vmlinux-build/foo.ko", "[foo]"),
+                                        ("/lib/modules/vmlinux_helper.ko.xz", "[vmlinux_helper]")])
+def test_a_module_whose_path_mentions_vmlinux(db, path, name):
+    recording = Recording()
+    event = recording.event()
+    recording.map_kernel(0xffffffff81000000, 0x1000000)
+    recording.kernel.mmap(0xffffffffc0000000, 0x4000, path)
+    recording.build_id(path, b"m" * 20, "kernel")
+    recording.process("demo").sample(event, 0xffffffffc0000010)
+    recording.write("perf.data")
+    assert rows(db, "SELECT dso FROM samples") == [name]
+    assert rows(db, "SELECT dso FROM binaries WHERE build_id NOT NULL") == [name]

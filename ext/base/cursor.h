@@ -154,3 +154,11 @@ ALWAYS_INLINE int64_t cursor_sleb(struct cursor *cursor)
     uint64_t value = cursor_seven_bit_groups(cursor, &width);
     return width && width < 64 ? sign_extend(value, width) : (int64_t)value;
 }
+
+// The same as a C string; NULL unless a zero byte ends it.
+static inline const char *cursor_string(struct cursor *cursor)
+{
+    size_t left = cursor_left(cursor);
+    struct bytes text = cursor_text(cursor);
+    return text.size < left ? (const char *)text.data : NULL;
+}

@@ -27,6 +27,7 @@ void binary_free(struct binary *binary)
 {
     if (!binary)
         return;
+    free(binary->go_table);
     unwinder_free(binary->unwinder);
     debug_info_free(binary->debug_info);
     pointer_table_free(binary->pointers);

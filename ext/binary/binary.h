@@ -30,6 +30,7 @@ struct binary {
     struct debug_info *debug_info;
     struct pointer_table *pointers;
     struct unwinder *unwinder;
+    struct go_table *go_table;
 };
 
 // Takes over both images. `debug_image` may be NULL.

@@ -1,6 +1,7 @@
-// Fills a binary's symbol table from .symtab, .dynsym, .gnu_debugdata and the PLT.
+// Fills a binary's symbol table from .symtab, .dynsym, .gnu_debugdata, Go's table and the PLT.
 #include "binary/binary.h"
 #include "binary/decompress.h"
+#include "binary/go_table.h"
 #include "binary/object_file.h"
 #include "binary/pointers.h"
 
@@ -145,8 +146,11 @@ struct symbol_table *binary_symbols(struct binary *binary)
     if (binary->has_read_symbols)
         return &binary->symbols;
     binary->has_read_symbols = true;
-    if (!add_symbols(binary, binary->image, SHT_SYMTAB) && !add_symbols(binary, binary->debug_image, SHT_SYMTAB))
-        add_symbols(binary, binary->symbol_image = open_debugdata(binary->image), SHT_SYMTAB);
+    if (!add_symbols(binary, binary->image, SHT_SYMTAB) && !add_symbols(binary, binary->debug_image, SHT_SYMTAB)) {
+        binary->symbol_image = open_debugdata(binary->image);
+        add_symbols(binary, binary->symbol_image, SHT_SYMTAB);
+        go_table_add_symbols(binary);
+    }
     add_symbols(binary, binary->image, SHT_DYNSYM);
     symbol_table_finish(&binary->resolvers);
     add_plts(binary);

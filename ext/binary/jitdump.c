@@ -1,6 +1,111 @@
 #include "binary/jitdump.h"
 
-enum { MAGIC = 0x4a695444, HEADER_SIZE = 40, RECORD_HEADER_SIZE = 16, CODE_LOAD = 0, CODE_MOVE = 1 };
+#include "binary/abbreviations.h"
+#include "binary/java_names.h"
+#include "binary/line_table.h"
+
+enum { MAGIC = 0x4a695444, HEADER_SIZE = 40, RECORD_HEADER_SIZE = 16, CODE_LOAD = 0, CODE_MOVE = 1, DEBUG_INFO = 2 };
+
+// V8 and LLVM add this to the address of each line, to make up for a fault in old releases of `perf inject`. Nothing
+// in the file says so, but then no line is at the start of its code.
+enum { LINE_BIAS = 0x40 };
+
+static bool may_be_biased(const char *name, uint64_t first_offset)
+{
+    LOCAL_TEXT(unused);
+    return first_offset >= LINE_BIAS && !java_demangle(name, &unused);
+}
+
+struct numbered_code {
+    uint64_t key, position;
+};
+
+struct parsing {
+    struct jitdump *dump;
+    MAP(struct numbered_code) by_number;
+    // Lines come before their code.
+    uint64_t lines_address;
+    size_t first_unclaimed_line;
+};
+
+static void read_lines(struct parsing *parsing, struct cursor *body)
+{
+    jit_lines *lines = &parsing->dump->lines;
+    lines->count = parsing->first_unclaimed_line;
+    parsing->lines_address = cursor_u64(body);
+    const char *file = NULL;
+    for (uint64_t count = cursor_u64(body); count && !body->overrun; count--) {
+        struct jit_line line = {cursor_u64(body) - parsing->lines_address};
+        line.line = (int32_t)cursor_u32(body);
+        cursor_skip(body, 4);
+        const char *name = cursor_string(body);
+        if (!name) {
+            lines->count = parsing->first_unclaimed_line;
+            return;
+        }
+        if (strcmp(name, "\xff") != 0) // which stands for the one before
+            file = name;
+        line.file = file;
+        if (!vector_push(lines, line))
+            return;
+    }
+}
+
+// Some releases of V8 write garbage for a file's name, which puts the rest of the record out of step.
+static bool are_plausible(const struct jit_line *lines, size_t count, uint64_t code_size)
+{
+    for (size_t i = 0; i < count; i++)
+        if (lines[i].offset > code_size + LINE_BIAS)
+            return false;
+    return count;
+}
+
+static void claim_lines(struct parsing *parsing, struct jit_code *code)
+{
+    jit_lines *lines = &parsing->dump->lines;
+    size_t first = parsing->first_unclaimed_line, count = lines->count - first;
+    if (!count || code->address != parsing->lines_address)
+        return;
+    if (are_plausible(lines->items + first, count, code->size) &&
+        sort_by_key(lines->items + first, count, sizeof *lines->items)) {
+        code->first_line = first;
+        code->line_count = count;
+    }
+    parsing->first_unclaimed_line = lines->count;
+}
+
+static void read_code(struct parsing *parsing, struct cursor *body, uint32_t type, uint64_t time)
+{
+    struct jitdump *dump = parsing->dump;
+    struct jit_code code = {.time = time, .original = dump->codes.count};
+    cursor_skip(body, type == CODE_MOVE ? 24 : 16);
+    code.address = cursor_u64(body);
+    code.size = cursor_u64(body);
+    uint64_t number = cursor_u64(body);
+    if (type == CODE_LOAD) {
+        code.name = cursor_string(body);
+        claim_lines(parsing, &code);
+    } else {
+        const struct numbered_code *moved = map_get(&parsing->by_number, &number);
+        code.name = moved ? dump->codes.items[moved->position].name : NULL;
+        code.original = moved ? moved->position : 0;
+    }
+    if (!code.name || body->overrun || !code.size || !vector_push(&dump->codes, code))
+        return;
+    struct numbered_code *numbered = map_put(&parsing->by_number, &number);
+    if (numbered)
+        numbered->position = code.original;
+}
+
+// One compiler wrote them all.
+static void remove_bias(struct jitdump *dump)
+{
+    vector_each (code, &dump->codes)
+        if (code->line_count && !may_be_biased(code->name, dump->lines.items[code->first_line].offset))
+            return;
+    vector_each (line, &dump->lines)
+        line->offset -= LINE_BIAS;
+}
 
 const char *jitdump_parse(struct bytes contents, struct jitdump *dump)
 {
@@ -12,22 +117,48 @@ const char *jitdump_parse(struct bytes contents, struct jitdump *dump)
         return "it is not a jitdump";
     dump->has_cpu_timestamps = load_u64(contents.data + 32, file.big_endian) & 1;
     cursor_skip(&file, header_size);
-    pointer_map names CLEANUP(map_free) = {0};
+    struct parsing parsing = {dump};
     while (cursor_left(&file) >= RECORD_HEADER_SIZE && !memory_failed()) {
         uint32_t type = cursor_u32(&file), size = cursor_u32(&file);
-        struct jit_code code = {.time = cursor_u64(&file)};
+        uint64_t time = cursor_u64(&file);
         struct cursor body = cursor_over(cursor_take(&file, size - RECORD_HEADER_SIZE, 1), file.big_endian);
-        if (type != CODE_LOAD && type != CODE_MOVE)
-            continue;
-        cursor_skip(&body, type == CODE_MOVE ? 24 : 16);
-        code.address = cursor_u64(&body);
-        code.size = cursor_u64(&body);
-        uint64_t index = cursor_u64(&body);
-        if (type == CODE_LOAD && cursor_left(&body) && memchr(body.at, 0, cursor_left(&body)))
-            pointer_map_set(&names, index, body.at);
-        code.name = pointer_map_get(&names, index);
-        if (code.name && !body.overrun && code.size)
-            (void)vector_push(&dump->codes, code);
+        if (type == CODE_LOAD || type == CODE_MOVE)
+            read_code(&parsing, &body, type, time);
+        else if (type == DEBUG_INFO)
+            read_lines(&parsing, &body);
     }
+    map_free(&parsing.by_number);
+    remove_bias(dump);
     return NULL;
+}
+
+void jitdump_free(struct jitdump *dump)
+{
+    vector_free(&dump->codes);
+    vector_free(&dump->lines);
+}
+
+// perf's line program starts from an address that depends on its release, and keeps the compiler's bias.
+void jitdump_read_injected_lines(const struct image *image, const char *name, jit_lines *lines)
+{
+    GElf_Shdr text;
+    size_t offset_size;
+    struct cursor section = cursor_over(image_section_bytes(image, ".debug_line"), image->big_endian);
+    struct cursor program = cursor_take_contribution(&section, &offset_size);
+    struct line_table table CLEANUP(line_table_free) = {0};
+    line_table_open(&table, program, offset_size, &(struct line_strings){0});
+    line_table_read_rows(&table, NULL);
+    if (!table.rows.count || !image_find_section(image, ".text", &text))
+        return;
+    vector_each (row, &table.rows) {
+        const char *file = row->file < table.files.count ? table.files.items[row->file].name : NULL;
+        (void)vector_push(lines, (struct jit_line){row->address - table.start_address, file, (int32_t)row->line});
+    }
+    if (!are_plausible(lines->items, lines->count, text.sh_size)) {
+        lines->count = 0;
+        return;
+    }
+    uint64_t bias = may_be_biased(name, lines->items[0].offset) ? LINE_BIAS : 0;
+    vector_each (line, lines)
+        line->offset += text.sh_addr - bias;
 }

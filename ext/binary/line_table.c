@@ -12,19 +12,11 @@ struct header_reader {
     const struct line_strings *strings;
 };
 
-// NULL unless a zero byte ends it.
-static const char *take_name(struct cursor *cursor)
-{
-    const uint8_t *end = cursor->end;
-    struct bytes text = cursor_left(cursor) ? cursor_text(cursor) : (struct bytes){0};
-    return text.data && text.data + text.size < end ? (const char *)text.data : NULL;
-}
-
 static const char *take_name_in(struct header_reader *reader, struct bytes section)
 {
     struct cursor strings = cursor_over(section, false);
     cursor_skip(&strings, cursor_unsigned(&reader->cursor, reader->offset_size));
-    return take_name(&strings);
+    return cursor_string(&strings);
 }
 
 static void add_file(struct line_table *table, const char *name, uint64_t folder)
@@ -36,7 +28,7 @@ static void add_file(struct line_table *table, const char *name, uint64_t folder
 // Before DWARF 5: a name, then its folder, time and size. False at the empty name that ends a list.
 static bool read_old_file(struct line_table *table, struct cursor *cursor)
 {
-    const char *name = take_name(cursor);
+    const char *name = cursor_string(cursor);
     if (!name || !*name)
         return false;
     add_file(table, name, cursor_uleb(cursor));
@@ -51,7 +43,7 @@ static void read_old_lists(struct line_table *table, struct cursor *cursor)
     const char *folder = NULL;
     do {
         (void)vector_push(&table->folders, folder);
-        folder = take_name(cursor);
+        folder = cursor_string(cursor);
     } while (folder && *folder);
     add_file(table, NULL, 0);
     while (read_old_file(table, cursor))
@@ -67,7 +59,7 @@ static struct field read_field(struct header_reader *reader, uint64_t form)
 {
     struct cursor *cursor = &reader->cursor;
     switch (form) {
-    case DW_FORM_string: return (struct field){take_name(cursor)};
+    case DW_FORM_string: return (struct field){cursor_string(cursor)};
     case DW_FORM_strp: return (struct field){take_name_in(reader, reader->strings->strings)};
     case DW_FORM_line_strp: return (struct field){take_name_in(reader, reader->strings->line_strings)};
     case DW_FORM_strp_sup:
@@ -152,7 +144,7 @@ static enum outcome run_extended(struct line_table *table, struct line_row *row)
     struct cursor operands = cursor_over(cursor_take(program, cursor_uleb(program), 1), program->big_endian);
     unsigned opcode = cursor_unsigned(&operands, 1);
     if (opcode == DW_LNE_set_address && cursor_left(&operands) <= sizeof(uint64_t))
-        row->address = cursor_unsigned(&operands, cursor_left(&operands));
+        row->address = table->start_address = cursor_unsigned(&operands, cursor_left(&operands));
     else if (opcode == DW_LNE_define_file)
         read_old_file(table, &operands);
     return opcode == DW_LNE_end_sequence ? END_OF_SEQUENCE : NO_ROW;
@@ -221,8 +213,9 @@ void line_table_read_rows(struct line_table *table, const struct image *code)
             add_row(table, first, row);
         if (outcome != END_OF_SEQUENCE)
             continue;
-        add_row(table, first, (struct line_row){row.address, no_file});
-        if (first < table->rows.count && !image_is_code(code, table->rows.items[first].address))
+        if (code)
+            add_row(table, first, (struct line_row){row.address, no_file});
+        if (code && first < table->rows.count && !image_is_code(code, table->rows.items[first].address))
             table->rows.count = first;
         first = table->rows.count;
         row = first_row;

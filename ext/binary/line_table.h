@@ -23,7 +23,8 @@ struct line_table {
     VECTOR(struct source_file) files;
     VECTOR(struct line_row) rows;
 
-    struct cursor program; // what is still to be run
+    uint64_t start_address; // of the last sequence
+    struct cursor program;  // what is still to be run
     uint8_t instruction_size, line_range, opcode_base;
     int8_t line_base;
     struct bytes operand_counts;
@@ -38,7 +39,8 @@ struct line_strings {
 void line_table_open(struct line_table *table, struct cursor program, size_t offset_size,
                      const struct line_strings *strings);
 void line_table_free(struct line_table *table);
-// Runs the program, once. `code` tells which addresses are code.
+// Runs the program, once. `code` tells which addresses are code. NULL is for the program of
+// `perf inject`, whose addresses need moving and whose one sequence has no proper end.
 void line_table_read_rows(struct line_table *table, const struct image *code);
 // NULL if no row covers the address.
 const struct line_row *line_table_row_at(const struct line_table *table, uint64_t address);

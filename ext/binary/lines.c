@@ -1,5 +1,6 @@
 // Source files, lines and inlined functions.
 #include "binary/debug_info.h"
+#include "binary/go_table.h"
 
 #include <dwarf.h>
 
@@ -36,7 +37,7 @@ bool binary_line_at(struct binary *binary, uint64_t address, struct source_frame
     *frame = (struct source_frame){.line = UNKNOWN};
     struct unit *unit = debug_info_unit_at(binary, address);
     if (!unit)
-        return false;
+        return go_table_line_at(binary, address, frame);
     struct debug_info *info = binary->debug_info;
     if (!unit->lines) {
         unit->lines = debug_info_line_table(info, &unit->skeleton);
@@ -73,6 +74,10 @@ const char *binary_function_file(struct binary *binary, uint64_t address)
     const struct unit *unit = debug_info_unit_at(binary, address);
     if (unit && debug_info_function_at(binary, address, &function))
         return file_of(binary, unit, dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute));
+    // Without DWARF the lines are Go's, where other files' functions are inlined.
+    const struct symbol *symbol = unit ? NULL : symbol_table_at(binary_symbols(binary), address);
+    if (symbol)
+        address = symbol->address;
     struct source_frame assembly;
     binary_line_at(binary, address, &assembly);
     return assembly.file;

@@ -6,6 +6,7 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fts.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <lzma.h>
 #include <stdarg.h>
@@ -14,8 +15,8 @@
 
 enum { MOST_INDEXED_FILES = 1 << 20 };
 
-// Whether a place is worth naming when nothing is there, and whether the recording chose it.
-enum place_kind { GUESSED, NAMED, RECORDED };
+// Whether a place is worth naming when nothing is there.
+enum place_kind { GUESSED, NAMED };
 
 struct file_search {
     const struct search_paths *paths;
@@ -23,6 +24,8 @@ struct file_search {
     struct wanted_binary wanted;
     struct image *code, *debug;
     bool wants_code;
+    enum file_origin origin; // of the place that is being tried
+    char process_root[32];
     uint32_t debug_link_checksum;
     struct bytes supplement_checksum; // if the file wanted is what `dwz -5` made
     struct text *tried;
@@ -106,7 +109,7 @@ static bool has_supplement_checksum(const struct file_search *search, struct ima
     return path && !*path && checksum.size == wanted.size && !memcmp(checksum.data, wanted.data, wanted.size);
 }
 
-static void consider(struct file_search *search, struct image *image, enum place_kind kind)
+static void consider(struct file_search *search, struct image *image)
 {
     if (!image || has_other_build_id(search, image)) {
         image_free(image);
@@ -118,7 +121,7 @@ static void consider(struct file_search *search, struct image *image, enum place
     else if (search->code && !search->wanted.build_id.size)
         refusal = has_debug_link_checksum(search, image) ? NULL : "not the debug file of this build";
     else if (!search->code && search->wanted.check)
-        refusal = search->wanted.check(search->wanted.context, image, kind == RECORDED);
+        refusal = search->wanted.check(search->wanted.context, image, search->origin);
     if (refusal) {
         note(search, image->path, refusal);
     } else if (!search->code && search->wants_code && (image->has_code || (!image->has_dwarf && !image->has_symtab))) {
@@ -147,7 +150,7 @@ static void PRINTF_LIKE(3) try_path(struct file_search *search, enum place_kind 
     struct image *image = image_open_lazily(path, &reason);
     if (!image && (kind != GUESSED || (errno != ENOENT && errno != ENOTDIR && errno != EINVAL)))
         note(search, path, reason);
-    consider(search, image, kind);
+    consider(search, image);
 }
 
 // perf's cache and archives hold a folder for each id, or in old releases the file itself.
@@ -185,7 +188,7 @@ static void try_own_vdso(struct file_search *search)
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
     void *copy = memory_zeroed(size, 1);
     if (copy)
-        consider(search, image_from_memory("[vdso]", memcpy(copy, header, size), size), GUESSED);
+        consider(search, image_from_memory("[vdso]", memcpy(copy, header, size), size));
 }
 
 static void try_debug_link(struct file_search *search, const char *root)
@@ -281,6 +284,39 @@ static void try_servers(struct file_search *search)
     }
 }
 
+static void try_recorded_path(struct file_search *search, const char *root)
+{
+    const char *path = search->wanted.path;
+    search->origin = *root ? FROM_SYMFS : FROM_RECORDED_PATH;
+    try_path(search, NAMED, "%s%s%s", root, *root && *path != '/' ? "/" : "", path);
+    search->origin = FROM_ELSEWHERE;
+    if (*root && search->wanted.build_id.size && !search->code)
+        try_path(search, GUESSED, "%s", path);
+}
+
+// The last two lead to the file even if it was deleted. map_files needs privileges.
+static void try_process_files(struct file_search *search)
+{
+    const struct wanted_binary *wanted = &search->wanted;
+    search->origin = FROM_PROCESS;
+    try_path(search, GUESSED, "%s%s", search->process_root, wanted->path);
+    if (!search->code)
+        try_path(search, GUESSED, "/proc/%" PRId64 "/map_files/%" PRIx64 "-%" PRIx64, wanted->pid, wanted->start,
+                 wanted->end);
+    if (!search->code)
+        try_path(search, GUESSED, "/proc/%" PRId64 "/exe", wanted->pid);
+    search->origin = FROM_ELSEWHERE;
+}
+
+// A container has its own debug packages.
+static const char *debug_root(const struct file_search *search)
+{
+    if (search->paths->symfs)
+        return search->paths->symfs;
+    bool is_in_process = search->wanted.pid && search->code && starts_with(search->code->path, search->process_root);
+    return is_in_process ? search->process_root : "";
+}
+
 static void look_everywhere(struct file_search *search)
 {
     const struct search_paths *paths = search->paths;
@@ -299,13 +335,14 @@ static void look_everywhere(struct file_search *search)
     if (!wanted->build_id.size && !search->code)
         try_index(search, name);
     if (is_file && !search->code)
-        try_path(search, *root ? NAMED : RECORDED, "%s%s%s", root, *root && *path != '/' ? "/" : "", path);
-    if (is_file && *root && wanted->build_id.size && !search->code)
-        try_path(search, GUESSED, "%s", path);
+        try_recorded_path(search, root);
+    if (is_file && wanted->pid && !search->code)
+        try_process_files(search);
     if (wanted->kernel_release && wanted->build_id.size)
         try_kernel_paths(search, root);
     if (paths->buildid_dir)
         try_build_id_folder(search, paths->buildid_dir, "", NAMED);
+    root = debug_root(search);
     if (*root) {
         try_build_id_folder(search, root, "/.debug", GUESSED);
         try_build_id_folder(search, root, "/usr/lib/debug", GUESSED);
@@ -353,6 +390,8 @@ static struct image *find_shared_debug_file(const struct file_search *outer, str
     for (size_t i = !real_path; i < LENGTH(neighbours); i++)
         try_path(&search, GUESSED, "%.*s%s", (int)(path_file_name(neighbours[i]) - neighbours[i]), neighbours[i],
                  *path == '/' ? path_file_name(path) : path);
+    if (*path == '/' && *debug_root(outer))
+        try_path(&search, GUESSED, "%s%s", debug_root(outer), path);
     if (!search.debug)
         look_everywhere(&search);
     if (!search.debug)
@@ -378,8 +417,8 @@ static struct split_units *list_split_places(const struct file_search *search, c
     struct split_units *units = memory_zeroed(1, sizeof *units);
     if (!units)
         return NULL;
-    const char *symfs = search->paths->symfs, *root = symfs ? symfs : "", *recorded = search->wanted.path;
-    units->root = symfs ? pool_format(&units->pool, "%s", symfs) : NULL;
+    const char *root = debug_root(search), *recorded = search->wanted.path;
+    units->root = *root ? pool_intern(&units->pool, root, strlen(root)) : NULL;
     add_split_places_beside(units, binary->debug_image->path);
     if (binary->image != binary->debug_image)
         add_split_places_beside(units, binary->image->path);
@@ -419,6 +458,7 @@ struct binary *binary_find(const struct search_paths *paths, struct folder_index
     struct watch tried_paths CLEANUP(watch_free) = {0};
     struct file_search search = {paths, index, *wanted, .wants_code = true, .tried = tried, .task = task};
     search.wanted.watch = &tried_paths;
+    snprintf(search.process_root, sizeof search.process_root, "/proc/%" PRId64 "/root", wanted->pid);
     look_everywhere(&search);
     struct binary *binary = assemble(&search);
     if (!binary || !binary->image->has_code || !binary_has_dwarf(binary))

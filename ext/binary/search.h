@@ -25,16 +25,21 @@ struct folder_index {
     struct arena arena;
 };
 
+// Who chose the place where a file was found.
+enum file_origin { FROM_ELSEWHERE, FROM_SYMFS, FROM_RECORDED_PATH, FROM_PROCESS };
+
 struct wanted_binary {
     const char *path;       // as recorded, or NULL
     const char *given_file; // tried first
     struct build_id build_id;
     const char *kernel_release; // set when it is the kernel
     // Gives the reason to refuse a file. Without a build id, nothing else guards against the wrong one.
-    const char *(*check)(void *context, const struct image *image, bool is_at_recorded_path);
+    const char *(*check)(void *context, const struct image *image, enum file_origin origin);
     void *context;
     bool is_from_this_kernel; // so this process's vDSO is the same
     struct watch *watch;      // gets the paths that were tried, if the code or the debug information was not found
+    int64_t pid;              // a process that mapped it and still runs, or 0
+    uint64_t start, end;      // of that mapping
 };
 
 // NULL if there is none. `tried` gets the places looked in, each with why it did not do.

@@ -102,19 +102,57 @@ static bool parse_perf_map_line(struct symbol_list *list, char *line)
     uint64_t address, size;
     if (!take_hex(&line, &address) || !take_hex(&line, &size))
         return false;
-    return !size || vector_push(&list->table.symbols, (struct symbol){address, size, line, .is_code = true,
-                                                                      .enclosing = list->table.symbols.count});
+    if (!size || address + size < address)
+        return true;
+    return vector_push(&list->table.symbols, (struct symbol){address, size, line, .is_code = true});
 }
 
-// A map has no times. Where code was replaced, the later line wins and the earlier one is dropped.
-static void drop_replaced_code(struct symbol_table *table)
+static void add_contested(struct symbol_list *list, struct address_range range)
+{
+    struct address_range *last = list->contested.count ? vector_last(&list->contested) : NULL;
+    if (!last || range.start > last->end)
+        (void)vector_push(&list->contested, range);
+    else if (range.end > last->end)
+        last->end = range.end;
+}
+
+static uint64_t end_of(const struct symbol *symbol)
+{
+    return symbol->address + symbol->size;
+}
+
+void symbol_list_find_contested(struct symbol_list *list)
+{
+    if (!vector_sort_by_key(&list->table.symbols))
+        return;
+    const struct symbol *furthest = NULL;
+    vector_each (symbol, &list->table.symbols) {
+        if (furthest && symbol->address < end_of(furthest) &&
+            strcmp(symbol->linkage_name, furthest->linkage_name) != 0) {
+            uint64_t end = end_of(symbol) < end_of(furthest) ? end_of(symbol) : end_of(furthest);
+            add_contested(list, (struct address_range){symbol->address, end});
+        }
+        if (!furthest || end_of(symbol) > end_of(furthest))
+            furthest = symbol;
+    }
+}
+
+bool symbol_list_is_contested(const struct symbol_list *list, uint64_t address, uint64_t size)
+{
+    size_t count = vector_count_up_to(&list->contested, address + size - 1);
+    return count && list->contested.items[count - 1].end > address;
+}
+
+// Of those with one start, only the longest has addresses that the others do not contest.
+static void keep_longest(struct symbol_table *table)
 {
     size_t kept = 0;
     vector_each (symbol, &table->symbols) {
-        const struct symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;
-        bool overlaps = last && symbol->address - last->address < last->size;
-        if (!overlaps || symbol->enclosing > last->enclosing)
-            table->symbols.items[overlaps ? kept - 1 : kept++] = *symbol;
+        struct symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;
+        if (!last || last->address != symbol->address)
+            table->symbols.items[kept++] = *symbol;
+        else if (symbol->size >= last->size)
+            *last = *symbol;
     }
     table->symbols.count = kept;
 }
@@ -122,8 +160,8 @@ static void drop_replaced_code(struct symbol_table *table)
 const char *perf_map_parse(struct symbol_list *list)
 {
     parse_lines(list, parse_perf_map_line);
-    if (vector_sort_by_key(&list->table.symbols))
-        drop_replaced_code(&list->table);
+    symbol_list_find_contested(list);
+    keep_longest(&list->table);
     symbol_table_finish(&list->table);
     return list->table.symbols.count ? NULL : "no line has the form START SIZE NAME";
 }
@@ -131,6 +169,7 @@ const char *perf_map_parse(struct symbol_list *list)
 void symbol_list_free(struct symbol_list *list)
 {
     symbol_table_free(&list->table);
+    vector_free(&list->contested);
     free(list->contents.items);
     *list = (struct symbol_list){0};
 }

@@ -1,5 +1,7 @@
 #include "binary/symbols.h"
 
+#include "binary/java_names.h"
+
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
@@ -143,6 +145,8 @@ static bool try_demangler(int (*demangler)(const char *, int, demangle_callbackr
 
 void demangle(const char *linkage_name, struct text *name)
 {
+    if (*linkage_name == 'L' && java_demangle(linkage_name, name))
+        return;
     LOCAL_TEXT(mangled);
     if (starts_with(linkage_name, "_Z") || starts_with(linkage_name, "_R"))
         text_append(&mangled, linkage_name, strcspn(linkage_name, "@"));

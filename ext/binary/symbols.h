@@ -35,5 +35,5 @@ struct symbol *symbol_table_named(struct symbol_table *table, const char *linkag
 struct symbol *symbol_table_scan_for(const struct symbol_table *table, const char *linkage_name);
 // Demangled and printable.
 const char *symbol_name(struct symbol_table *table, struct symbol *symbol);
-// Appends a C++ or Rust name without its parameters, or any other name as it is.
+// Appends a C++ or Rust name without its parameters, a Java method with them, or any other name as it is.
 void demangle(const char *linkage_name, struct text *name);

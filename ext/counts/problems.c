@@ -4,6 +4,7 @@
 #include "counts/step_counts.h"
 #include "counts/touched.h"
 #include "counts/trace_problems.h"
+#include "symbols/jit.h"
 
 void problems_add(struct rows *problems, const char *kind, const char *subject, uint64_t count, const char *advice)
 {
@@ -74,13 +75,31 @@ static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, s
     else if (dso->cached && dso->has_dwarf && !dso_binary(dso)->image->has_code)
         problems_add(problems, "missing code", path, count,
                      pool_format(pool, "only its debug file was found; %s", remedy));
-    else if (is_complete && !is_compiled && !dso->has_dwarf)
+    else if (is_complete && !is_compiled && !dso->has_dwarf && !jit_is_injected(dso->path))
         add_with_status(problems, "no debug information", dso, count,
                         is_kernel ? "types and lines need vmlinux=FILE"
                                   : "types and lines need it: build with -g, or install its debug package");
     if (is_complete && dso->has_faulty_debug_info)
         add_with_status(problems, "incomplete debug information", dso, count,
                         "types and inlined calls need it: restore the file, or put it in binaries=DIR");
+}
+
+static void add_contested_code(struct recording *recording, const struct rows *touches, struct rows *problems,
+                               struct task *task)
+{
+    uint64_t *counts AUTO_FREE = memory_zeroed(recording->dsos.all.count, sizeof *counts);
+    if (!counts)
+        return;
+    rows_each (const struct touch, touch, touches) {
+        struct place *place = touch->key;
+        if (place->dso->list.contested.count && place_with_address(place, task) &&
+            symbol_list_is_contested(&place->dso->list, place->address, 1))
+            counts[place->dso->index] += touch->samples ? touch->samples : touch->branches;
+    }
+    vector_each (dso, &recording->dsos.all)
+        problems_add(problems, "replaced code", (*dso)->file, counts[(*dso)->index],
+                     "several functions had these addresses in turn, so they have no name; have the runtime write a "
+                     "jitdump, and record with -k mono");
 }
 
 static bool add_binary_problems(struct recording *recording, struct rows *problems, struct task *task)
@@ -108,6 +127,7 @@ static bool add_binary_problems(struct recording *recording, struct rows *proble
         if ((total->key || *item == recording->dsos.elf_file) && dso_check_debug_info(*item, task))
             add_dso_problem(*item, count || *item == recording->dsos.nowhere ? count : 1, true, problems);
     }
+    add_contested_code(recording, touches, problems, task);
     return true;
 }
 

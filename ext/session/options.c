@@ -85,6 +85,12 @@ static bool set_number(struct options *options, const struct option *option, con
     return true;
 }
 
+// /proc/PID/root leads into a process's own mounts, though as a link it reads "/".
+static char *absolute_path(const char *path)
+{
+    return starts_with(path, "/proc/") ? memory_copy_text(path) : realpath(path, NULL);
+}
+
 static bool set_text(struct options *options, const struct option *option, const char *value, struct task *task)
 {
     char *path AUTO_FREE = NULL;
@@ -93,7 +99,7 @@ static bool set_text(struct options *options, const struct option *option, const
     if (option->type != TEXT) {
         struct stat status;
         const char *wanted = option->type == FILE_PATH ? "file" : "folder";
-        if (stat(value, &status) || !(path = realpath(value, NULL)))
+        if (stat(value, &status) || !(path = absolute_path(value)))
             return task_fail(task, "bad option %s=%s: %s; give the path of a %s", option->key, value,
                              file_error_text(errno), wanted);
         if (!(option->type == FILE_PATH ? S_ISREG(status.st_mode) : S_ISDIR(status.st_mode)))

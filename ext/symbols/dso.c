@@ -1,8 +1,10 @@
 #include "symbols/dso.h"
 
 #include "symbols/embedded_symbols.h"
+#include "symbols/identity.h"
 #include "symbols/jit.h"
 #include "symbols/kernel.h"
+#include "symbols/process.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -28,52 +30,6 @@ void dso_note_list_status(struct dso *dso, const char *failure)
         dso_note_status(dso, "symbols only");
 }
 
-// A code mapping lies within a code segment, give or take a page; most cover one whole.
-static bool fits_mapping(const struct image *image, const struct mapping *mapping, bool is_whole)
-{
-    uint64_t size = mapping->end - mapping->start;
-    vector_each (segment, &image->segments) {
-        for (uint64_t page = 4096; segment->is_code && page <= 65536; page *= 4) {
-            uint64_t start = segment->offset & ~(page - 1), end = align_up(segment->offset + segment->file_size, page);
-            if (is_whole ? mapping->offset == start && size == end - start
-                         : mapping->offset < end && mapping->offset + size > start)
-                return true;
-        }
-    }
-    return false;
-}
-
-static bool is_system_path(const char *path)
-{
-    static const char *const folders[] = {"/usr/", "/lib", "/bin/", "/sbin/", "/opt/", "/system/", "/snap/", "/boot/"};
-    for (size_t i = 0; i < LENGTH(folders); i++)
-        if (starts_with(path, folders[i]))
-            return true;
-    return false;
-}
-
-static const char *check_candidate(void *context, const struct image *image, bool is_at_recorded_path)
-{
-    const struct dso *dso = context;
-    const struct dso_set *set = dso->set;
-    if (dso->build_id.size || set->elf_file)
-        return NULL;
-    if (!arch_can_run(set->arch, arch_of_elf(image->header.e_machine, image->address_size)))
-        return "built for another architecture";
-    if (dso->is_ambiguous || (dso->required_inode && dso->required_inode != image->stamp.inode))
-        return "several files had this path during the recording; record with --buildid-mmap";
-    bool is_local = dso_set_is_from_this_host(set);
-    if (is_at_recorded_path && !is_local && set->file->hostname && is_system_path(dso->path))
-        return "this machine's file, and the recording is from another and has no build id for it";
-    if (is_at_recorded_path && is_local && !set->file->is_stream && image->stamp.modified > set->file->stamp.modified)
-        return "changed after the recording, which has no build id for it";
-    bool needs_whole = is_at_recorded_path && !is_local && is_system_path(dso->path);
-    if (dso->kind == DSO_FILE && dso->has_code && image->has_code &&
-        !fits_mapping(image, &dso->first_mapping, needs_whole))
-        return "its segments differ from what was mapped";
-    return NULL;
-}
-
 static void describe_files(struct dso *dso, const struct binary *binary, const struct text *tried)
 {
     struct pool *pool = &dso->set->pool;
@@ -92,29 +48,40 @@ static void describe_files(struct dso *dso, const struct binary *binary, const s
                         text_string(tried));
 }
 
+static void name_running_process(const struct dso *dso, struct wanted_binary *wanted)
+{
+    const struct mapping *mapping = &dso->first_mapping;
+    if (!process_still_runs(dso->set, mapping->pid)) {
+        mapping = &dso->last_mapping;
+        if (mapping->pid == dso->first_mapping.pid || !process_still_runs(dso->set, mapping->pid))
+            return;
+    }
+    wanted->pid = mapping->pid;
+    wanted->start = mapping->start;
+    wanted->end = mapping->end;
+}
+
 void dso_find_files(struct dso *dso, struct task *task)
 {
     if (dso->status || (dso->kind != DSO_FILE && dso->kind != DSO_KERNEL && dso->kind != DSO_MODULE))
         return;
     struct dso_set *set = dso->set;
-    const char *release = set->file->os_release;
-    LOCAL_TEXT(path);
+    struct wanted_binary wanted = {.path = dso->file_path,
+                                   .given_file = dso->given_file,
+                                   .build_id = dso->build_id,
+                                   .check = identity_refusal,
+                                   .context = dso,
+                                   .is_from_this_kernel =
+                                       dso->first_mapping.start >> 32 && dso_set_is_from_this_kernel(set),
+                                   .watch = &dso->watch};
+    if (dso->kind == DSO_KERNEL)
+        wanted.kernel_release = set->file->os_release ? set->file->os_release : "";
+    name_running_process(dso, &wanted);
     LOCAL_TEXT(tried);
-    text_add(&path, dso->path);
-    if (dso->build_id.size && ends_with(dso->path, " (deleted)"))
-        text_truncate(&path, path.count - strlen(" (deleted)"));
-    struct wanted_binary wanted = {text_string(&path),
-                                   dso->given_file,
-                                   dso->build_id,
-                                   dso->kind != DSO_KERNEL ? NULL
-                                   : release               ? release
-                                                           : "",
-                                   check_candidate,
-                                   dso,
-                                   dso->first_mapping.start >> 32 && dso_set_is_from_this_kernel(set),
-                                   &dso->watch};
     struct binary *binary = binary_find(&set->options->search, &set->options->folder_index, &wanted, &tried, task);
     describe_files(dso, binary, &tried);
+    if (binary && dso->kind == DSO_FILE && (dso->first_mapping.is_code || !binary->image->has_code))
+        dso->placement = placement_find(binary->image, &dso->first_mapping);
     dso->cached = binary ? binary_cache_share(set->cache, binary) : NULL;
     if (dso->watch.paths.count) {
         set->has_missed_files = true;
@@ -126,7 +93,7 @@ bool dso_check_debug_info(struct dso *dso, struct task *task)
 {
     if (!dso_open(dso, task))
         return false;
-    if (dso->has_checked_debug_info || !dso->has_dwarf || !dso->cached)
+    if (dso->has_checked_debug_info || !dso->has_dwarf || !dso->cached || jit_is_injected(dso->path))
         return true;
     dso->has_checked_debug_info = true;
     LOCAL_TEXT(faults);
@@ -185,19 +152,7 @@ bool dso_address_of_offset(struct dso *dso, uint64_t offset, uint64_t *address)
         return module_address_of_offset(dso, offset, address);
     if (dso->kind == DSO_KERNEL)
         return image_section_around(binary->image, *address);
-    if (binary->image->has_code)
-        return image_address_of_offset(binary->image, offset, address);
-    // A debug file's offsets are not those of the program, but a mapping of a whole segment shows where that lies.
-    const struct mapping *mapping = &dso->first_mapping;
-    vector_each (segment, &binary->image->segments) {
-        for (uint64_t page = 4096; segment->is_code && page <= 65536; page *= 4) {
-            uint64_t start = segment->address & ~(page - 1);
-            *address = start + (offset - mapping->offset);
-            if (align_up(segment->address + segment->memory_size, page) - start == mapping->end - mapping->start)
-                return *address - start < mapping->end - mapping->start;
-        }
-    }
-    return false;
+    return placement_address(&dso->placement, binary->image, offset, address);
 }
 
 static bool kernel_extent(struct dso *dso, struct mapping *mapping)
@@ -222,14 +177,17 @@ bool dso_static_extent(struct dso *dso, struct mapping *mapping, struct task *ta
     if (dso->kind == DSO_KERNEL)
         return kernel_extent(dso, mapping);
     const struct image *image = dso->cached ? dso_binary(dso)->image : NULL;
-    if (!image)
+    if (!image || dso->placement.method == NOT_PLACED)
         return false;
     vector_each (segment, &image->segments) {
-        uint64_t offset = segment->offset > mapping->offset ? segment->offset : mapping->offset;
-        if (!segment->is_code || offset - segment->offset >= segment->file_size ||
+        // Where the segment lay in the file that ran.
+        uint64_t start =
+            dso->placement.method == PLACED_BY_SLIDE ? segment->address + dso->placement.slide : segment->offset;
+        uint64_t offset = start > mapping->offset ? start : mapping->offset;
+        if (!segment->is_code || offset - start >= segment->memory_size ||
             offset - mapping->offset >= mapping->end - mapping->start)
             continue;
-        uint64_t bias = mapping->start - mapping->offset + segment->offset - segment->address;
+        uint64_t bias = mapping->start - mapping->offset + start - segment->address;
         const struct segment *last = vector_last(&image->segments);
         mapping->offset = image->segments.items[0].address;
         mapping->start = mapping->offset + bias;

@@ -1,27 +1,46 @@
 // Something that was mapped, and where its names and code come from.
 #pragma once
 
+#include "binary/jitdump.h"
 #include "binary/symbol_lists.h"
 #include "symbols/dso_set.h"
+#include "symbols/placement.h"
+
+#include <inttypes.h>
+
+#define JIT_MAP_PATH "/tmp/perf-%" PRId64 ".map"
+enum { LARGEST_JIT_FILE = 1 << 30 };
+
+// Whose the build id in the header is, if it is not that of the file that ran. See identity.h.
+enum id_doubt { ID_UNDOUBTED, ID_OF_REPLACEMENT, ID_OF_NAMESAKE };
 
 struct dso {
     struct dso_set *set;
     size_t index;
     enum dso_kind kind;
     const char *path, *name;
-    struct build_id build_id;
-    bool has_code, is_ambiguous, was_needed;
-    uint64_t required_inode; // if its path named several files during the recording
-    struct mapping first_mapping;
+    const char *file_path; // without " (deleted)"
+    struct build_id build_id, doubted_id;
+    enum id_doubt id_doubt;
+    bool has_code, is_deleted, is_ambiguous, was_needed;
+    uint64_t required_inode;                    // if its path named several files during the recording
+    struct mapping first_mapping, last_mapping; // of code
     const char *given_file, *anchor_symbol;
     uint64_t anchor_address;
+
+    // For a JIT map.
+    int64_t jit_pid;
+    address_ranges anonymous_code;
+    struct dso *parent_map; // of the process that this one was forked from
 
     // Set by dso_open.
     int64_t binary_id;
     struct cached_binary *cached;
     struct symbol_list list; // where there is no ELF file
-    bool has_dwarf;
-    uint64_t slide; // an offset minus its address, where there are no segments to say
+    bool has_dwarf, has_read_injected_lines;
+    jit_lines jit_lines;
+    struct placement placement; // of a file
+    uint64_t slide;             // an offset minus its address, where there are no segments to say
     const char *file, *debug_file, *status;
     struct watch watch; // the symbol lists that were read, and the places where a file was missed
 

@@ -6,12 +6,15 @@
 
 struct dso *dso_set_add(struct dso_set *set, enum dso_kind kind, const char *path, const char *name)
 {
+    static const char deleted[] = " (deleted)";
     struct dso *dso = arena_new(&set->pool.arena, struct dso);
     if (!dso)
         return NULL;
     *dso = (struct dso){set, set->all.count, kind, .binary_id = UNKNOWN};
     if (path) {
         dso->path = pool_intern(&set->pool, path, strlen(path));
+        dso->is_deleted = ends_with(path, deleted);
+        dso->file_path = pool_intern(&set->pool, path, strlen(path) - (dso->is_deleted ? strlen(deleted) : 0));
         dso->name = pool_printable(&set->pool, name);
     }
     return !memory_failed() && vector_push(&set->all, dso) ? dso : NULL;
@@ -23,6 +26,8 @@ void dso_set_free(struct dso_set *set)
         cached_binary_release((*dso)->cached);
         symbol_list_free(&(*dso)->list);
         watch_free(&(*dso)->watch);
+        vector_free(&(*dso)->anonymous_code);
+        vector_free(&(*dso)->jit_lines);
     }
     vector_free(&set->all);
     for (size_t kind = 0; kind < PLACE_KIND_COUNT; kind++)

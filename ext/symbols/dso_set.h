@@ -43,6 +43,7 @@ struct dso_set {
     struct dso *elf_file;              // set if the recording is no more than that
     struct dso *kernel, *guest_kernel; // set with the timeline
     struct bytes embedded_kallsyms;    // simpleperf's
+    uint64_t first_time, last_time;    // of its records, as far as is known before they are all read; or 0
     bool has_missed_files;             // some code or debug information was not found,
     uint64_t folder_index_hash;        // when the `binaries=` folders held this
     bool has_new_problems;             // a query has met something that was not announced yet

@@ -1,51 +1,146 @@
 #include "symbols/jit.h"
 
-#include "binary/jitdump.h"
+#include "symbols/jit_files.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <time.h>
+#include <unistd.h>
 
-enum { LARGEST_FILE = 1 << 30 };
-
-static bool try_file(struct dso *dso, const char *folder, const char *name, struct text *tried)
+static bool try_file(struct dso *dso, const char *path, struct text *tried)
 {
-    LOCAL_TEXT(path);
-    text_format(&path, "%s%s%s", folder, *folder && *name != '/' ? "/" : "", name);
     dso->list.contents.count = 0;
-    watch_add(&dso->watch, text_string(&path));
-    bool is_read = file_read_all(text_string(&path), LARGEST_FILE, &dso->list.contents);
+    watch_add(&dso->watch, path);
+    bool is_read = file_read_all(path, LARGEST_JIT_FILE, &dso->list.contents);
     if (is_read)
-        dso->file = pool_printable(&dso->set->pool, text_string(&path));
+        dso->file = pool_printable(&dso->set->pool, path);
     else
-        text_format(tried, "%s%s: %s", tried->count ? "; " : "", text_string(&path), file_error_text(errno));
+        text_format(tried, "%s%s: %s", tried->count ? "; " : "", path, file_error_text(errno));
     return is_read;
 }
 
-// These files have no build id, and process ids repeat: one on another machine belongs to another process.
-static bool read_file(struct dso *dso)
+static bool read_file(struct dso *dso, const path_list *paths)
 {
-    const struct dso_set *set = dso->set;
-    const struct search_paths *paths = &set->options->search;
     LOCAL_TEXT(tried);
-    vector_each (folder, &paths->folders)
-        if (try_file(dso, *folder, path_file_name(dso->path), &tried))
+    vector_each (path, paths)
+        if (try_file(dso, *path, &tried))
             return true;
-    bool may_be_local = !set->file->hostname || dso_set_is_from_this_host(set);
-    if ((paths->symfs && try_file(dso, paths->symfs, dso->path, &tried)) ||
-        (may_be_local && try_file(dso, "", dso->path, &tried)))
+    const char *fitting = dso->kind == DSO_JIT_MAP && !dso->parent_map ? jit_find_map_by_addresses(dso) : NULL;
+    if (fitting && try_file(dso, fitting, &tried))
         return true;
-    dso_note_status(dso, "not found: %s%s%s", text_string(&tried), tried.count && !may_be_local ? "; " : "",
-                    may_be_local ? "" : "it was recorded on another machine");
+    if (dso->set->file->hostname && !dso_set_is_from_this_host(dso->set))
+        text_format(&tried, "%sit was recorded on another machine", tried.count ? "; " : "");
+    dso_note_status(dso, "not found: %s", text_string(&tried));
     return false;
+}
+
+static bool overlaps_a_symbol(const struct symbol_table *table, const struct symbol *symbol)
+{
+    return symbol_table_at(table, symbol->address) ||
+           vector_count_up_to(&table->symbols, symbol->address) !=
+               vector_count_up_to(&table->symbols, symbol->address + symbol->size - 1);
+}
+
+// A forked process has its parent's code, wherever it has not compiled its own.
+static void inherit_symbols(struct dso *dso, const struct symbol_list *parent)
+{
+    LOCAL_VECTOR(struct symbol, inherited);
+    vector_each (symbol, &parent->table.symbols)
+        if (!overlaps_a_symbol(&dso->list.table, symbol) &&
+            !symbol_list_is_contested(parent, symbol->address, symbol->size))
+            (void)vector_push(&inherited, *symbol);
+    vector_each (symbol, &inherited)
+        (void)vector_push(&dso->list.table.symbols, *symbol);
+    symbol_table_finish(&dso->list.table);
 }
 
 void jit_map_load(struct dso *dso)
 {
-    if (read_file(dso))
-        dso_note_list_status(dso, perf_map_parse(&dso->list));
+    if (dso->status)
+        return;
+    path_list paths AUTO_FREE = {0};
+    jit_list_map_paths(dso->set, dso->jit_pid, &paths);
+    if (!read_file(dso, &paths))
+        return;
+    const char *failure = perf_map_parse(&dso->list);
+    if (dso->parent_map) {
+        jit_map_load(dso->parent_map);
+        inherit_symbols(dso, &dso->parent_map->list);
+    }
+    dso_note_list_status(dso, dso->list.table.symbols.count ? NULL : failure);
 }
 
-// Each piece of code gets a range of offsets of its own, since addresses are reused.
+bool jit_map_exists(struct dso *parent_map, int64_t pid)
+{
+    path_list paths AUTO_FREE = {0};
+    jit_list_map_paths(parent_map->set, pid, &paths);
+    vector_each (path, &paths) {
+        watch_add(&parent_map->watch, *path);
+        if (!access(*path, F_OK))
+            return true;
+    }
+    return false;
+}
+
+// Compilers log by CLOCK_MONOTONIC.
+static bool shares_clock(const struct perf_file *file, const struct jitdump *dump)
+{
+    struct cursor clock_data = perf_file_cursor(file, file->features[FEATURE_CLOCK_DATA]);
+    cursor_skip(&clock_data, 4);
+    return file->is_timed && !dump->has_cpu_timestamps && cursor_u32(&clock_data) == CLOCK_MONOTONIC;
+}
+
+static void add_lines(struct dso *dso, const struct jitdump *dump, const struct jit_code *code, uint64_t offset)
+{
+    (void)vector_push(&dso->jit_lines, (struct jit_line){offset});
+    for (size_t i = 0; i < code->line_count; i++) {
+        struct jit_line line = dump->lines.items[code->first_line + i];
+        if (line.offset >= code->size)
+            break;
+        line.offset += offset;
+        (void)vector_push(&dso->jit_lines, line);
+    }
+}
+
+// Each piece of code gets a range of offsets of its own, since addresses are reused. Returns the end of the last.
+static uint64_t add_code(struct dso *dso, const struct jitdump *dump, bool has_times, mapping_list *code_mappings)
+{
+    uint64_t *offsets AUTO_FREE = memory_zeroed(dump->codes.count, sizeof *offsets), end = 0;
+    for (size_t i = 0; offsets && i < dump->codes.count; i++) {
+        const struct jit_code *code = &dump->codes.items[i], *original = &dump->codes.items[code->original];
+        if (original->size > UINT32_MAX || code->address + original->size < code->address)
+            continue;
+        if (code == original) {
+            offsets[i] = end;
+            (void)vector_push(&dso->list.table.symbols, (struct symbol){end, code->size, code->name, .is_code = true});
+            add_lines(dso, dump, code, end);
+            end += code->size;
+        }
+        (void)vector_push(code_mappings,
+                          (struct mapping){has_times ? code->time : 0, code->address, code->address + original->size,
+                                           offsets[code->original], dso, dso->path, .is_code = true});
+    }
+    return end;
+}
+
+// Without times, nothing tells which of several functions at one address a sample was in. Such addresses lead to
+// offsets that have no name.
+static void hide_contested_code(struct dso *dso, const struct jitdump *dump, uint64_t end, mapping_list *code_mappings)
+{
+    struct symbol_list by_address CLEANUP(symbol_list_free) = {0};
+    vector_each (code, &dump->codes)
+        (void)vector_push(&by_address.table.symbols, (struct symbol){code->address, code->size, code->name});
+    symbol_list_find_contested(&by_address);
+    (void)vector_push(&dso->jit_lines, (struct jit_line){end});
+    vector_each (range, &by_address.contested) {
+        uint64_t size = range->end - range->start;
+        (void)vector_push(code_mappings,
+                          (struct mapping){0, range->start, range->end, end, dso, dso->path, .is_code = true});
+        (void)vector_push(&dso->list.contested, (struct address_range){end, end + size});
+        end += size;
+    }
+}
+
 bool jitdump_load(struct dso *dso, const struct mapping *marker, mapping_list *code_mappings)
 {
     if (dso->kind == DSO_LISTED)
@@ -53,26 +148,41 @@ bool jitdump_load(struct dso *dso, const struct mapping *marker, mapping_list *c
     dso->kind = DSO_LISTED;
     dso->has_code = true;
     dso->name = pool_format(&dso->set->pool, "[JIT] tid %" PRId64, marker->pid);
-    if (!read_file(dso))
-        return true;
-    struct jitdump dump = {0};
+    path_list paths AUTO_FREE = {0};
+    jit_list_dump_paths(dso->set, marker->pid, dso->path, &paths);
+    if (!read_file(dso, &paths))
+        return !memory_failed();
+    struct jitdump dump CLEANUP(jitdump_free) = {0};
     dso_note_list_status(
         dso, jitdump_parse((struct bytes){(const uint8_t *)dso->list.contents.items, dso->list.contents.count}, &dump));
-    bool shares_clock =
-        dso->set->file->is_timed && dso->set->file->wall_clock_offset != UNKNOWN && !dump.has_cpu_timestamps;
-    uint64_t offset = 0;
-    vector_each (code, &dump.codes) {
-        struct mapping mapping = {shares_clock ? code->time : 0,
-                                  code->address,
-                                  code->address + code->size,
-                                  offset,
-                                  dso,
-                                  dso->path,
-                                  .is_code = true};
-        if (mapping.start < mapping.end && code->size <= UINT32_MAX && vector_push(code_mappings, mapping) &&
-            vector_push(&dso->list.table.symbols, (struct symbol){offset, code->size, code->name, .is_code = true}))
-            offset += code->size;
-    }
-    vector_free(&dump.codes);
+    bool has_times = shares_clock(dso->set->file, &dump);
+    uint64_t end = add_code(dso, &dump, has_times, code_mappings);
+    if (!has_times)
+        hide_contested_code(dso, &dump, end, code_mappings);
     return !memory_failed();
+}
+
+bool jit_is_injected(const char *path)
+{
+    return path && starts_with(path_file_name(path), "jitted-");
+}
+
+static void read_injected_lines(struct dso *dso)
+{
+    const struct symbol_table *table = dso_symbols(dso);
+    dso->has_read_injected_lines = true;
+    if (table->symbols.count == 1)
+        jitdump_read_injected_lines(dso_binary(dso)->image, table->symbols.items[0].linkage_name, &dso->jit_lines);
+}
+
+bool jit_line_at(struct dso *dso, uint64_t address, struct source_frame *frame)
+{
+    if (dso->cached && !dso->has_read_injected_lines && jit_is_injected(dso->path))
+        read_injected_lines(dso);
+    size_t count = vector_count_up_to(&dso->jit_lines, address);
+    const struct jit_line *line = count ? &dso->jit_lines.items[count - 1] : NULL;
+    if (!line || !line->file || line->line <= 0)
+        return false;
+    *frame = (struct source_frame){NULL, pool_printable(&dso->list.table.pool, line->file), line->line};
+    return true;
 }

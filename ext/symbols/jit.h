@@ -1,4 +1,4 @@
-// Names for code that was compiled at run time.
+// Names and lines for code that was compiled at run time.
 #pragma once
 
 #include "symbols/dso.h"
@@ -7,3 +7,10 @@
 // dso's status.
 bool jitdump_load(struct dso *dso, const struct mapping *marker, mapping_list *code_mappings);
 void jit_map_load(struct dso *dso);
+// Whether a process has a map of its own. The places that were tried are watched with `parent_map`.
+bool jit_map_exists(struct dso *parent_map, int64_t pid);
+
+// Whether it is one of the files that `perf inject --jit` makes.
+bool jit_is_injected(const char *path);
+// False unless the dso is a jitdump or an injected file, and has a line there. It must be open.
+bool jit_line_at(struct dso *dso, uint64_t address, struct source_frame *frame);

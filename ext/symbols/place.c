@@ -1,5 +1,7 @@
 #include "symbols/place.h"
 
+#include "symbols/jit.h"
+
 #include <inttypes.h>
 
 enum { HAS_ADDRESS = 1, HAS_SYMBOL = 2, HAS_SYMBOL_FILE = 4, HAS_LINE = 8, HAS_INSTRUCTION = 16, HAS_CALL = 32 };
@@ -71,7 +73,7 @@ struct place *place_with_symbol(struct place *place, struct task *task)
     // A signal's return address is the first byte of its trampoline.
     if (table && !symbol && place->kind == PLACE_OF_RETURN)
         symbol = symbol_table_at(table, place->address);
-    if (symbol) {
+    if (symbol && !symbol_list_is_contested(&place->dso->list, named_address(place), 1)) {
         place->symbol = symbol_name(table, symbol);
         place->symbol_address = (int64_t)symbol->address;
         place->symbol_offset = (int64_t)(place->address - symbol->address);
@@ -100,9 +102,12 @@ struct place *place_with_symbol_file(struct place *place, struct task *task)
 
 struct place *place_with_line(struct place *place, struct task *task)
 {
-    struct binary *binary = learns(place, HAS_LINE) ? binary_of(place, task) : NULL;
+    if (!learns(place, HAS_LINE) || !place_with_address(place, task) || place->address == UNKNOWN)
+        return place;
+    struct binary *binary = dso_binary(place->dso);
     struct source_frame frame;
-    if (binary && binary_line_at(binary, named_address(place), &frame)) {
+    if (jit_line_at(place->dso, named_address(place), &frame) ||
+        (binary && binary_line_at(binary, named_address(place), &frame))) {
         place->source_file = source_path(place->dso->set, frame.file);
         place->source_line = frame.line;
     }

@@ -2,6 +2,7 @@
 
 #include "symbols/dso.h"
 #include "symbols/jit.h"
+#include "timeline/copied_code.h"
 
 #include <inttypes.h>
 
@@ -13,6 +14,7 @@ void mapping_records_free(struct mapping_records *mappings)
     vector_free(&mappings->records);
     vector_free(&mappings->build_ids);
     map_free(&mappings->paths);
+    map_free(&mappings->files);
     map_free(&mappings->dsos);
     map_free(&mappings->module_ids);
 }
@@ -23,6 +25,17 @@ static struct path_facts *facts_of(struct mapping_records *mappings, const char 
     return map_put(&mappings->paths, &key);
 }
 
+static uint64_t file_key(const struct mapping *mapping)
+{
+    return hash_text(mapping->path, hash_mix(hash_mix(0, mapping->device), mapping->inode));
+}
+
+static bool names_vmlinux(const char *path)
+{
+    const char *name = path_file_name(path);
+    return strstr(name, "vmlinux") && !ends_with(name, ".ko") && !strstr(name, ".ko.") && *name != '[';
+}
+
 static void note_build_id(struct mapping_records *mappings, const struct recorded_build_id *entry)
 {
     struct path_facts *facts = entry->is_guest || !entry->id.size ? NULL : facts_of(mappings, entry->path);
@@ -31,9 +44,64 @@ static void note_build_id(struct mapping_records *mappings, const struct recorde
     facts->has_many_ids |= facts->build_id.size && !build_id_equals(&facts->build_id, &entry->id);
     facts->build_id = entry->id;
     // perf lists the kernel under the path of a vmlinux, if it was given one.
-    if (starts_with(path_file_name(entry->path), "vmlinux") && (facts = facts_of(mappings, KERNEL_NAME)) &&
-        !facts->build_id.size)
+    if (starts_with(path_file_name(entry->path), "vmlinux") && names_vmlinux(entry->path) &&
+        (facts = facts_of(mappings, KERNEL_NAME)) && !facts->build_id.size)
         facts->build_id = entry->id;
+}
+
+static void note_code_mapping(struct mapping_records *mappings, const struct mapping *mapping)
+{
+    struct path_facts *facts = facts_of(mappings, mapping->path);
+    if (!facts)
+        return;
+    if (!facts->has_code)
+        facts->first_code_offset = mapping->file_offset;
+    facts->has_code = true;
+    if (!mapping->inode)
+        return;
+    facts->has_many_inodes |= facts->inode && facts->inode != mapping->inode;
+    facts->inode = mapping->inode;
+    uint64_t key = file_key(mapping);
+    struct file_facts *file = map_put(&mappings->files, &key);
+    if (file)
+        file->last_moment = mapping->moment;
+}
+
+// The files of containers have the same paths too, but are on other devices, or are mapped by turns.
+static void find_replaced_files(struct mapping_records *mappings)
+{
+    pointer_map newest CLEANUP(map_free) = {0}; // for each path and device, the first mapping of its newest file
+    pointer_map seen CLEANUP(map_free) = {0};
+    vector_each (record, &mappings->records) {
+        const struct mapping *mapping = &record->mapping;
+        if (!mapping->is_code || !mapping->inode || pointer_map_get(&seen, file_key(mapping)))
+            continue;
+        uint64_t place = hash_text(mapping->path, mapping->device);
+        const struct mapping *older = pointer_map_get(&newest, place);
+        uint64_t older_key = older ? file_key(older) : 0;
+        struct file_facts *file = map_get(&mappings->files, &older_key);
+        if (file)
+            file->is_replaced = file->last_moment < mapping->moment && mapping->time != UNKNOWN;
+        pointer_map_set(&seen, file_key(mapping), mapping);
+        pointer_map_set(&newest, place, mapping);
+    }
+}
+
+// perf gives the times of the first and last samples whenever it gives build ids.
+static void note_times(const struct mapping_records *mappings, struct dso_set *set)
+{
+    struct cursor times = perf_file_cursor(set->file, set->file->features[FEATURE_SAMPLE_TIME]);
+    set->first_time = cursor_u64(&times);
+    set->last_time = cursor_u64(&times);
+    vector_each (record, &mappings->records) {
+        uint64_t time = record->mapping.time;
+        if (record->mapping.time == UNKNOWN)
+            continue;
+        if (!set->first_time || time < set->first_time)
+            set->first_time = time;
+        if (time > set->last_time)
+            set->last_time = time;
+    }
 }
 
 bool mappings_prepare(struct mapping_records *mappings)
@@ -44,14 +112,11 @@ bool mappings_prepare(struct mapping_records *mappings)
         note_build_id(mappings, entry);
     vector_each (entry, &mappings->build_ids)
         note_build_id(mappings, entry);
-    vector_each (record, &mappings->records) {
-        struct path_facts *facts =
-            record->mapping.inode && record->mapping.is_code ? facts_of(mappings, record->mapping.path) : NULL;
-        if (facts) {
-            facts->has_many_inodes |= facts->inode && facts->inode != record->mapping.inode;
-            facts->inode = record->mapping.inode;
-        }
-    }
+    vector_each (record, &mappings->records)
+        if (record->mapping.is_code)
+            note_code_mapping(mappings, &record->mapping);
+    find_replaced_files(mappings);
+    note_times(mappings, set);
     timeline->kernel_space = timeline_add_space(timeline, UNKNOWN);
     set->kernel = dso_set_add(set, DSO_KERNEL, KERNEL_NAME, KERNEL_NAME);
     set->guest_kernel = dso_set_add(set, DSO_GUEST_KERNEL, GUEST_KERNEL_NAME, GUEST_KERNEL_NAME);
@@ -86,6 +151,23 @@ static bool is_borrowed_module_id(struct mapping_records *mappings, const struct
     return first && first->value != record->mapping.path;
 }
 
+static enum id_doubt doubt_header_id(struct mapping_records *mappings, const struct mapping *mapping,
+                                     const struct build_id *id)
+{
+    const struct dso_set *set = mappings->timeline->dsos;
+    uint64_t key = file_key(mapping);
+    struct file_facts *file = map_get(&mappings->files, &key);
+    if (!file)
+        return ID_UNDOUBTED;
+    if (file->is_replaced)
+        return ID_OF_REPLACEMENT;
+    // Its first mapping is the one that the most changes come after.
+    if (!file->was_looked_for)
+        file->at_path = identity_look_at_path(set, mapping, id);
+    file->was_looked_for = true;
+    return identity_doubt(set, &file->at_path, mapping);
+}
+
 static struct dso *file_dso(struct mapping_records *mappings, const struct mapping_record *record, enum dso_kind kind)
 {
     const struct mapping *mapping = &record->mapping;
@@ -95,14 +177,22 @@ static struct dso *file_dso(struct mapping_records *mappings, const struct mappi
     if (!facts || !name)
         return NULL;
     struct build_id id = record->build_id;
-    if (!id.size || (kind == DSO_MODULE && is_borrowed_module_id(mappings, record)))
-        id = facts->has_many_ids ? (struct build_id){0} : facts->build_id;
+    enum id_doubt doubt = ID_UNDOUBTED;
+    if (!id.size || (kind == DSO_MODULE && is_borrowed_module_id(mappings, record))) {
+        if (facts->build_id.size && !facts->has_many_ids && kind == DSO_FILE && !jit_is_injected(mapping->path))
+            doubt = doubt_header_id(mappings, mapping, &facts->build_id);
+        id = facts->has_many_ids || doubt ? (struct build_id){0} : facts->build_id;
+    }
     uint64_t inode = facts->has_many_inodes && !id.size ? mapping->inode : 0;
-    uint64_t key = hash_mix(
-        id.size ? hash_text(name, hash_bytes(id.bytes, sizeof id.bytes, 0)) : hash_text(mapping->path, inode), kind);
+    // Copies of a build are one dso, unless patchelf has moved the code of one.
+    uint64_t key = id.size ? hash_text(name, hash_bytes(id.bytes, sizeof id.bytes, facts->first_code_offset))
+                           : hash_text(mapping->path, inode);
+    key = hash_mix(key, kind << 2 | doubt);
     struct dso *dso = pointer_map_get(&mappings->dsos, key);
     if (!dso && (dso = dso_set_add(mappings->timeline->dsos, kind, mapping->path, name))) {
         dso->build_id = id;
+        dso->id_doubt = doubt;
+        dso->doubted_id = facts->build_id;
         dso->required_inode = inode;
         dso->is_ambiguous = facts->has_many_ids && !id.size && !inode;
         pointer_map_set(&mappings->dsos, key, dso);
@@ -128,9 +218,11 @@ static struct dso *jit_map_dso(struct mapping_records *mappings, int64_t pid)
         return dso;
     LOCAL_TEXT(path);
     LOCAL_TEXT(name);
-    text_format(&path, "/tmp/perf-%" PRId64 ".map", pid);
+    text_format(&path, JIT_MAP_PATH, pid);
     text_format(&name, "[JIT] tid %" PRId64, pid);
     dso = dso_set_add(mappings->timeline->dsos, DSO_JIT_MAP, text_string(&path), text_string(&name));
+    if (dso)
+        dso->jit_pid = pid;
     return pointer_map_set(&mappings->dsos, pid, dso) ? dso : NULL;
 }
 
@@ -156,7 +248,7 @@ static struct dso *kernel_dso(struct mapping_records *mappings, const struct map
         return dso && vector_push(&dso->list.table.symbols, symbol) ? dso : NULL;
     }
     if (!starts_with(mapping->path, "[kernel.kallsyms") && !starts_with(mapping->path, "__entry_") &&
-        !strstr(mapping->path, "vmlinux"))
+        !names_vmlinux(mapping->path))
         return file_dso(mappings, record, DSO_MODULE);
     describe_kernel(mappings->timeline->dsos->kernel, record);
     mapping->offset = mapping->start;
@@ -173,6 +265,14 @@ static bool add_jitdump(struct space *space, const struct mapping *marker)
         if (!vector_push(&space->code_changes, compiled->items[i].moment))
             return false;
     return true;
+}
+
+static void note_code(struct dso *dso, const struct mapping *mapping)
+{
+    if (!dso->has_code)
+        dso->first_mapping = *mapping;
+    dso->last_mapping = *mapping;
+    dso->has_code = true;
 }
 
 bool mappings_add(struct mapping_records *mappings, const struct mapping_record *record, struct task *task)
@@ -199,27 +299,69 @@ bool mappings_add(struct mapping_records *mappings, const struct mapping_record 
     const char *name = path_file_name(mapping.path);
     if (!is_kernel && starts_with(name, "jit-") && ends_with(name, ".dump"))
         return add_jitdump(space, &mapping) && task_ok(task);
-    if (mapping.is_code && !mapping.dso->has_code) {
-        mapping.dso->has_code = true;
-        mapping.dso->first_mapping = mapping;
-    }
+    // Anonymous code may yet turn out to be a copy of a file's.
+    if (mapping.is_code && !mapping.is_anonymous)
+        note_code(mapping.dso, &mapping);
     if (mapping.is_code && !vector_push(&space->code_changes, mapping.moment))
         return false;
     // `perf inject --jit` makes these, and the compiler's later anonymous mappings must not hide them.
-    if (starts_with(name, "jitted-") && !vector_push(&space->layers[LAYER_JIT].mappings, mapping))
+    if (jit_is_injected(name) && !vector_push(&space->layers[LAYER_JIT].mappings, mapping))
         return false;
     return vector_push(&space->layers[LAYER_MAPPED].mappings, mapping);
 }
 
+static size_t count_ancestors(const struct dso *map)
+{
+    size_t count = 0;
+    for (; map->parent_map; map = map->parent_map)
+        count++;
+    return count;
+}
+
+// A forked process that writes a map of its own compiles into the memory that it inherited.
+static void inherit_jit_map(struct mapping_records *mappings, struct space *space)
+{
+    enum { MOST_ANCESTORS = 16 };
+    struct dso *inherited = space->jit_map = space->parent ? space->parent->jit_map : NULL;
+    if (!inherited || space->ends_in_exec || !jit_map_exists(inherited, space->pid))
+        return;
+    struct dso *own = space->jit_map = jit_map_dso(mappings, space->pid);
+    if (!own || own->has_code)
+        return;
+    note_code(own, &(struct mapping){.pid = space->pid});
+    if (count_ancestors(inherited) < MOST_ANCESTORS)
+        own->parent_map = inherited;
+}
+
+static void note_anonymous_code(struct space *space)
+{
+    vector_each (mapping, &space->layers[LAYER_MAPPED].mappings) {
+        if (!mapping->is_code || !mapping->is_anonymous)
+            continue;
+        note_code(mapping->dso, mapping);
+        (void)vector_push(&mapping->dso->anonymous_code, (struct address_range){mapping->start, mapping->end});
+        if (!space->jit_map)
+            space->jit_map = mapping->dso;
+    }
+}
+
 bool mappings_finish(struct mapping_records *mappings)
 {
-    vector_each (item, &mappings->timeline->spaces) {
+    const struct timeline *timeline = mappings->timeline;
+    vector_each (space, &timeline->spaces)
+        if ((*space)->before_exec)
+            timeline->spaces.items[(*space)->before_exec->id]->ends_in_exec = true;
+    vector_each (item, &timeline->spaces) {
         struct space *space = *item;
+        if (space != timeline->kernel_space)
+            space_restore_copied_code(space);
+        inherit_jit_map(mappings, space);
+        note_anonymous_code(space);
         if (!vector_sort_by_key(&space->code_changes) || !vector_sort_by_key(&space->layers[LAYER_JIT].mappings) ||
             !layer_finish(&space->layers[LAYER_MAPPED]) || !layer_finish(&space->layers[LAYER_JIT]))
             return false;
     }
-    return true;
+    return !memory_failed();
 }
 
 static bool add_static_layer(struct space *space, struct task *task)

@@ -1,6 +1,7 @@
 // Turns mapping records into the layers of address spaces, and decides which of them share a dso.
 #pragma once
 
+#include "symbols/identity.h"
 #include "timeline/timeline.h"
 
 struct mapping_record {
@@ -15,6 +16,16 @@ struct path_facts {
     uint64_t key, inode;
     struct build_id build_id;
     bool has_many_ids, has_many_inodes;
+    bool has_code;
+    uint64_t first_code_offset;
+};
+
+// One of the files that had a path.
+struct file_facts {
+    uint64_t key, last_moment;
+    bool is_replaced; // a later file took its path on the same device, and this one was not mapped again
+    bool was_looked_for;
+    struct file_at_path at_path;
 };
 
 struct mapping_records {
@@ -22,6 +33,7 @@ struct mapping_records {
     VECTOR(struct mapping_record) records;
     VECTOR(struct recorded_build_id) build_ids;
     MAP(struct path_facts) paths;
+    MAP(struct file_facts) files;
     pointer_map dsos, module_ids;
 };
 

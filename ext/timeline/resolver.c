@@ -63,7 +63,10 @@ struct location resolve_unusual_code(struct resolver *resolver, const struct spa
         mapping = resolve_mapping(resolver, space, LAYER_MAPPED, moment, ip);
         const struct mapping *compiled =
             !mapping || mapping->is_anonymous ? resolve_mapping(resolver, space, LAYER_JIT, moment, ip) : NULL;
-        mapping = compiled ? compiled : mapping;
+        if (compiled)
+            mapping = compiled;
+        else if (mapping && mapping->is_anonymous && mapping->pid != space->pid && space->jit_map)
+            return (struct location){space->jit_map, ip};
     }
     if (!mapping && (mode == MODE_KERNEL || mode == MODE_UNKNOWN)) {
         mapping = resolve_mapping(resolver, timeline->kernel_space, LAYER_MAPPED, moment, ip);

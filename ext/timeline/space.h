@@ -29,6 +29,9 @@ struct space {
     VECTOR(uint64_t) code_changes; // their moments
     const struct space *parent, *before_exec;
     uint64_t birth;
+    struct mapping program; // the code of the file that was executed, if that is known
+    struct dso *jit_map;    // names the anonymous code that it inherited, and that its children do
+    bool ends_in_exec;
 };
 
 // An answer, with the addresses and moments for which it holds.

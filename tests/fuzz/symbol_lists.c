@@ -28,6 +28,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     vector_each (code, &dump.codes)
         if (strlen(code->name) >= size)
             abort();
-    vector_free(&dump.codes);
+    vector_each (line, &dump.lines)
+        if (line->file && strlen(line->file) >= size)
+            abort();
+    jitdump_free(&dump);
     return 0;
 }
