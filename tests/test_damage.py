@@ -11,7 +11,8 @@ from elftools.elf.elffile import ELFFile
 from support.database import BUILD, DEMO, EXTENSION, ROOT
 from support.elf import Elf
 from support.mixed import write_mixed
-from support.tools import build
+from support.recording import Recording
+from support.tools import build, run
 
 ROUNDS = int(os.environ.get("DTPROF_DAMAGE_ROUNDS", 60))
 IS_SANITIZED = b"__asan_init" in EXTENSION.read_bytes()
@@ -81,6 +82,22 @@ def test_own_recordings(tmp_path):
 
 def test_own_binary(tmp_path):
     damage_binaries(tmp_path, write_mixed(tmp_path / "mixed.data", 200), DEMO)
+
+
+@pytest.mark.parametrize("packs", [False, True])
+def test_own_split_units(tmp_path, packs):
+    source = "struct s { long a, b; }; int main(int n, struct s *p) { return p->b; }"
+    program = build(tmp_path / "made" / "prog", source, "-gsplit-dwarf", "-gdwarf-4", "-w")
+    recording = Recording()
+    event = recording.event()
+    thread = recording.process("prog")
+    thread.sample(event, thread.load(program)["main"])
+    (split,) = program.parent.glob("*.dwo")
+    (tmp_path / "kept").mkdir()
+    if packs:
+        run("dwp", "-o", tmp_path / "kept/prog.dwp", split)
+    split.rename(tmp_path / ("gone" if packs else f"kept/{split.name}"))
+    damage_binaries(tmp_path, recording.write(tmp_path / "perf.data"), tmp_path / "kept")
 
 
 @pytest.mark.parametrize("folder", ["public", "ppc64le", "s390x"])

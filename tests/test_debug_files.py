@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from support.database import one, open_recording, rows
+from support.database import EXTENSION, one, open_recording, rows
 from support.elf import Elf
 from support.recording import Recording
 from support.tools import build, run
@@ -86,6 +86,13 @@ def test_a_split_file_that_cannot_be_used(db, spoil, cause):
     spoil("second.dwo")
     assert fields(db) == [WHOLE[0], ("measure", None)]
     assert re.search(f"1 of 2 units.*second.dwo: .*{cause}", status(db))
+
+
+def test_a_missing_split_file_is_announced(db):
+    library("-gsplit-dwarf")
+    os.unlink("second.dwo")
+    log = run("sqlite3", ":memory:", ".log stdout", f".load {EXTENSION}", "SELECT * FROM report_fields")
+    assert "incomplete debug information" in log
 
 
 @pytest.mark.parametrize("flags, section", [(["-gz"], ".debug_info"), ([], ".debug_info"), ([], ".debug_abbrev")])

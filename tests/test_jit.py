@@ -118,8 +118,8 @@ def test_a_map_that_grows_is_read_again(db):
 
 
 def test_the_map_of_a_container_that_still_runs(db, tmp_path):
-    build(tmp_path / "root/app", '#include <unistd.h>\nint main(int n, char **v) { write(1, "\\n", 1); read(0, v, 1); }',
-          "-static", "-w")
+    source = '#include <unistd.h>\nint main(int n, char **v) { write(1, "\\n", 1); read(0, v, 1); }'
+    build(tmp_path / "root/app", source, "-static", "-w")
     Path("root/tmp").mkdir()
     Path("root/tmp/perf-1.map").write_text("7f00a000 40 scripted\n")
     with running_in_container(tmp_path / "root", "/app") as pid:

@@ -47,6 +47,11 @@ bool binary_has_dwarf(const struct binary *binary)
     return debug && debug->has_dwarf && (binary->shared_debug_image || !image_needs_shared_file(debug));
 }
 
+bool binary_has_missed_unit(const struct binary *binary)
+{
+    return binary->split_units && binary->split_units->has_missed_unit;
+}
+
 uint64_t binary_memory_size(const struct binary *binary)
 {
     uint64_t size = image_memory_size(binary->image) + image_memory_size(binary->shared_debug_image) +

@@ -63,6 +63,8 @@ bool binary_pointer(struct binary *binary, uint64_t address, struct stored_point
 Dwarf *binary_dwarf(struct binary *binary);
 // Steps through the units, from a NULL `position`, and gives the entries of each. False at the end.
 bool binary_next_unit(struct binary *binary, Dwarf_CU **position, Dwarf_Die *entries);
+// Whether a query has needed a split unit that was not found.
+bool binary_has_missed_unit(const struct binary *binary);
 // Appends why some or all of the debug information cannot be read, if that is so. It looks at every split unit's file.
 void binary_check_debug_info(struct binary *binary, struct text *faults, struct task *task);
 // The unit that has the entries for an address: with split DWARF, the split one.

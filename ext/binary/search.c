@@ -5,15 +5,12 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
-#include <fts.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <lzma.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/auxv.h>
-
-enum { MOST_INDEXED_FILES = 1 << 20 };
 
 // Whether a place is worth naming when nothing is there.
 enum place_kind { GUESSED, NAMED };
@@ -208,66 +205,18 @@ static void try_debug_link(struct file_search *search, const char *root)
         try_path(search, GUESSED, "%s/%s", *given, link);
 }
 
-static int compare_names(const FTSENT **a, const FTSENT **b)
-{
-    return strcmp((*a)->fts_name, (*b)->fts_name);
-}
-
-static void list_folder(struct folder_index *index, const char *folder, struct task *task)
-{
-    FTS *tree =
-        fts_open((char *const[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, compare_names);
-    if (!tree)
-        return;
-    for (FTSENT *entry; index->files.count < MOST_INDEXED_FILES && task_continues(task, "listing binaries", -1) &&
-                        (entry = fts_read(tree));) {
-        struct indexed_file file = {0};
-        if (entry->fts_info == FTS_D)
-            watch_add(&index->folders, entry->fts_path);
-        if ((entry->fts_info != FTS_F && entry->fts_info != FTS_SL) ||
-            !image_read_build_id(entry->fts_path, &file.build_id))
-            continue;
-        if ((file.path = arena_copy_text(&index->arena, entry->fts_path, strlen(entry->fts_path))))
-            (void)vector_push(&index->files, file);
-        index->hash = hash_text(file.path, hash_bytes(&file.build_id, sizeof file.build_id, index->hash));
-    }
-    fts_close(tree);
-}
-
-static void list_folders(struct folder_index *index, const struct search_paths *paths, struct task *task)
-{
-    folder_index_free(index);
-    vector_each (folder, &paths->folders)
-        list_folder(index, *folder, task);
-    index->is_listed = task_ok(task);
-}
-
-void folder_index_refresh(struct folder_index *index, const struct search_paths *paths, struct task *task)
-{
-    if (index->is_listed && !watch_is_unchanged(&index->folders))
-        list_folders(index, paths, task);
-}
-
 static void try_index(struct file_search *search, const char *name)
 {
     if (is_done(search))
         return;
     if (!search->index->is_listed)
-        list_folders(search->index, search->paths, search->task);
+        folder_index_list(search->index, &search->paths->folders, search->task);
     vector_each (file, &search->index->files) {
         const struct build_id *id = &search->wanted.build_id;
         bool has_name = same_text(name, path_file_name(file->path)) && !search->code;
         if (id->size && file->build_id.size ? build_id_equals(id, &file->build_id) : has_name)
             try_path(search, GUESSED, "%s", file->path);
     }
-}
-
-void folder_index_free(struct folder_index *index)
-{
-    vector_free(&index->files);
-    arena_free(&index->arena);
-    watch_free(&index->folders);
-    *index = (struct folder_index){0};
 }
 
 static void try_servers(struct file_search *search)

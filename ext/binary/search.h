@@ -2,27 +2,13 @@
 #pragma once
 
 #include "base/task.h"
-#include "base/watch.h"
 #include "binary/binary.h"
+#include "binary/folder_index.h"
 
 struct search_paths {
     const char *symfs, *buildid_dir;
-    VECTOR(const char *) folders;
+    folder_list folders;
     bool asks_debuginfod;
-};
-
-struct indexed_file {
-    const char *path;
-    struct build_id build_id;
-};
-
-// The ELF files under the folders, listed when a search first needs them. A zeroed one is ready.
-struct folder_index {
-    bool is_listed;
-    VECTOR(struct indexed_file) files;
-    uint64_t hash; // of `files`
-    struct watch folders;
-    struct arena arena;
 };
 
 // Who chose the place where a file was found.
@@ -45,9 +31,6 @@ struct wanted_binary {
 // NULL if there is none. `tried` gets the places looked in, each with why it did not do.
 struct binary *binary_find(const struct search_paths *paths, struct folder_index *index,
                            const struct wanted_binary *wanted, struct text *tried, struct task *task);
-// Lists the folders again if they have changed since they were listed.
-void folder_index_refresh(struct folder_index *index, const struct search_paths *paths, struct task *task);
-void folder_index_free(struct folder_index *index);
 
 // Appends ROOT/.build-id/xx/rest.
 void text_add_build_id_path(struct text *path, const char *root, const struct build_id *id);

@@ -221,6 +221,7 @@ void split_unit_join(struct binary *binary, Dwarf_Die *skeleton, Dwarf_Die *entr
             return;
         if (find_unit(&search))
             *split = join_found(&search, binary->debug_image, skeleton);
+        units->has_missed_unit |= !split->addr;
     }
     if (split->addr)
         *entries = *split;

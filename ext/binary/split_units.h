@@ -15,6 +15,7 @@ struct split_units {
     const char *root;              // before that place; or NULL
     struct watch tried;
     uint64_t memory_size;
+    bool has_missed_unit; // that a query needed
 
     struct image *package;
     bool has_looked_for_package;

@@ -79,9 +79,12 @@ static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, s
         add_with_status(problems, "no debug information", dso, count,
                         is_kernel ? "types and lines need vmlinux=FILE"
                                   : "types and lines need it: build with -g, or install its debug package");
-    if (is_complete && dso->has_faulty_debug_info)
-        add_with_status(problems, "incomplete debug information", dso, count,
-                        "types and inlined calls need it: restore the file, or put it in binaries=DIR");
+    const char *restore = "types and inlined calls need it: restore the file, or put it in binaries=DIR";
+    if (dso->has_faulty_debug_info)
+        add_with_status(problems, "incomplete debug information", dso, count, restore);
+    else if (!is_complete && dso->cached && binary_has_missed_unit(dso_binary(dso)))
+        problems_add(problems, "incomplete debug information", path, count,
+                     "a .dwo or .dwp file is missing; `binaries.status` says which");
 }
 
 static void add_contested_code(struct recording *recording, const struct rows *touches, struct rows *problems,

@@ -104,7 +104,7 @@ static struct opened *open_by_path(struct session *session, const char *path, st
         forget(session, find(session, OPENED_BY_PATH, NULL));
     struct options *options = defaults_of(session);
     if (options)
-        folder_index_refresh(&options->naming.folder_index, &options->naming.search, task);
+        folder_index_refresh(&options->naming.folder_index, &options->naming.search.folders, task);
     return options ? keep(session, OPENED_BY_PATH, path, recording_open(path, NULL, options, &session->cache, task))
                    : NULL;
 }

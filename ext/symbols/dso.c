@@ -9,6 +9,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+void dso_note_code(struct dso *dso, const struct mapping *mapping)
+{
+    if (!dso->has_code)
+        dso->first_mapping = *mapping;
+    dso->last_mapping = *mapping;
+    dso->has_code = true;
+}
+
 void dso_note_status(struct dso *dso, const char *format, ...)
 {
     char status[4096];

@@ -52,6 +52,8 @@ struct dso {
     uint64_t list_slide;
 };
 
+void dso_note_code(struct dso *dso, const struct mapping *mapping);
+
 // Looks for its files, once. False only if the task failed.
 bool dso_open(struct dso *dso, struct task *task);
 // The first half of that: the ELF files, and no list of symbols.

@@ -48,7 +48,7 @@ bool dso_set_is_current(const struct dso_set *set)
 bool dso_set_would_find_the_same(const struct dso_set *set, struct task *task)
 {
     struct folder_index *index = &set->options->folder_index;
-    folder_index_refresh(index, &set->options->search, task);
+    folder_index_refresh(index, &set->options->search.folders, task);
     if (set->has_missed_files && set->folder_index_hash != index->hash)
         return false;
     vector_each (dso, &set->all)

@@ -15,9 +15,19 @@ static bool is_same_inode(uint64_t a, uint64_t b)
     return (uint32_t)a == (uint32_t)b;
 }
 
-static bool is_on_device(uint64_t device, const struct mapping *mapping)
+static bool is_mapped_device(uint64_t device, const struct mapping *mapping)
 {
     return ((uint64_t)major(device) << 32 | minor(device)) == mapping->device;
+}
+
+// overlayfs may give a file its layer's device, but gives a folder its own.
+static bool is_on_device(const char *path, uint64_t device, const struct mapping *mapping)
+{
+    LOCAL_TEXT(folder);
+    text_append(&folder, path, path_file_name(path) - path);
+    struct stat status;
+    return is_mapped_device(device, mapping) ||
+           (!stat(text_string(&folder), &status) && is_mapped_device(status.st_dev, mapping));
 }
 
 static uint64_t file_system_of(const char *path)
@@ -31,7 +41,7 @@ static bool is_another_file(const char *path, const struct file_stamp *stamp, co
 {
     if (!mapping->inode || is_same_inode(stamp->inode, mapping->inode))
         return false;
-    return is_on_device(stamp->device, mapping) || file_system_of(path) != OVERLAYFS_SUPER_MAGIC;
+    return is_on_device(path, stamp->device, mapping) || file_system_of(path) != OVERLAYFS_SUPER_MAGIC;
 }
 
 // The latest Unix time at which a mapping can have been made. The file was written after its last record.
@@ -83,7 +93,8 @@ struct file_at_path identity_look_at_path(const struct dso_set *set, const struc
     file.is_another_file = is_another_file(mapping->path, &stamp, mapping) && !is_in_cache(set, mapping, header_id);
     if (!file.is_another_file && !was_written_since(set, file.modified, mapping))
         return file;
-    file.is_on_same_device = is_on_device(stamp.device, mapping) || file_system_of(mapping->path) == BTRFS_SUPER_MAGIC;
+    file.is_on_same_device =
+        is_on_device(mapping->path, stamp.device, mapping) || file_system_of(mapping->path) == BTRFS_SUPER_MAGIC;
     struct build_id id = {0};
     file.has_header_id = image_read_build_id(mapping->path, &id) && build_id_equals(&id, header_id);
     return file;

@@ -3,8 +3,7 @@
 #include "symbols/dso.h"
 #include "symbols/jit.h"
 #include "timeline/copied_code.h"
-
-#include <inttypes.h>
+#include "timeline/jit_maps.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define GUEST_KERNEL_NAME "[guest.kernel.kallsyms]"
@@ -161,7 +160,6 @@ static enum id_doubt doubt_header_id(struct mapping_records *mappings, const str
         return ID_UNDOUBTED;
     if (file->is_replaced)
         return ID_OF_REPLACEMENT;
-    // Its first mapping is the one that the most changes come after.
     if (!file->was_looked_for)
         file->at_path = identity_look_at_path(set, mapping, id);
     file->was_looked_for = true;
@@ -210,22 +208,6 @@ static bool is_anonymous(const char *path)
     return !*path;
 }
 
-// Code in anonymous memory can be named only by the process's JIT map.
-static struct dso *jit_map_dso(struct mapping_records *mappings, int64_t pid)
-{
-    struct dso *dso = pointer_map_get(&mappings->dsos, pid);
-    if (dso)
-        return dso;
-    LOCAL_TEXT(path);
-    LOCAL_TEXT(name);
-    text_format(&path, JIT_MAP_PATH, pid);
-    text_format(&name, "[JIT] tid %" PRId64, pid);
-    dso = dso_set_add(mappings->timeline->dsos, DSO_JIT_MAP, text_string(&path), text_string(&name));
-    if (dso)
-        dso->jit_pid = pid;
-    return pointer_map_set(&mappings->dsos, pid, dso) ? dso : NULL;
-}
-
 // The kernel's record holds the name and the address of one symbol, which tell where it was loaded.
 static void describe_kernel(struct dso *kernel, const struct mapping_record *record)
 {
@@ -267,14 +249,6 @@ static bool add_jitdump(struct space *space, const struct mapping *marker)
     return true;
 }
 
-static void note_code(struct dso *dso, const struct mapping *mapping)
-{
-    if (!dso->has_code)
-        dso->first_mapping = *mapping;
-    dso->last_mapping = *mapping;
-    dso->has_code = true;
-}
-
 bool mappings_add(struct mapping_records *mappings, const struct mapping_record *record, struct task *task)
 {
     struct timeline *timeline = mappings->timeline;
@@ -301,48 +275,13 @@ bool mappings_add(struct mapping_records *mappings, const struct mapping_record 
         return add_jitdump(space, &mapping) && task_ok(task);
     // Anonymous code may yet turn out to be a copy of a file's.
     if (mapping.is_code && !mapping.is_anonymous)
-        note_code(mapping.dso, &mapping);
+        dso_note_code(mapping.dso, &mapping);
     if (mapping.is_code && !vector_push(&space->code_changes, mapping.moment))
         return false;
     // `perf inject --jit` makes these, and the compiler's later anonymous mappings must not hide them.
     if (jit_is_injected(name) && !vector_push(&space->layers[LAYER_JIT].mappings, mapping))
         return false;
     return vector_push(&space->layers[LAYER_MAPPED].mappings, mapping);
-}
-
-static size_t count_ancestors(const struct dso *map)
-{
-    size_t count = 0;
-    for (; map->parent_map; map = map->parent_map)
-        count++;
-    return count;
-}
-
-// A forked process that writes a map of its own compiles into the memory that it inherited.
-static void inherit_jit_map(struct mapping_records *mappings, struct space *space)
-{
-    enum { MOST_ANCESTORS = 16 };
-    struct dso *inherited = space->jit_map = space->parent ? space->parent->jit_map : NULL;
-    if (!inherited || space->ends_in_exec || !jit_map_exists(inherited, space->pid))
-        return;
-    struct dso *own = space->jit_map = jit_map_dso(mappings, space->pid);
-    if (!own || own->has_code)
-        return;
-    note_code(own, &(struct mapping){.pid = space->pid});
-    if (count_ancestors(inherited) < MOST_ANCESTORS)
-        own->parent_map = inherited;
-}
-
-static void note_anonymous_code(struct space *space)
-{
-    vector_each (mapping, &space->layers[LAYER_MAPPED].mappings) {
-        if (!mapping->is_code || !mapping->is_anonymous)
-            continue;
-        note_code(mapping->dso, mapping);
-        (void)vector_push(&mapping->dso->anonymous_code, (struct address_range){mapping->start, mapping->end});
-        if (!space->jit_map)
-            space->jit_map = mapping->dso;
-    }
 }
 
 bool mappings_finish(struct mapping_records *mappings)
@@ -355,8 +294,7 @@ bool mappings_finish(struct mapping_records *mappings)
         struct space *space = *item;
         if (space != timeline->kernel_space)
             space_restore_copied_code(space);
-        inherit_jit_map(mappings, space);
-        note_anonymous_code(space);
+        space_choose_jit_map(mappings, space);
         if (!vector_sort_by_key(&space->code_changes) || !vector_sort_by_key(&space->layers[LAYER_JIT].mappings) ||
             !layer_finish(&space->layers[LAYER_MAPPED]) || !layer_finish(&space->layers[LAYER_JIT]))
             return false;
