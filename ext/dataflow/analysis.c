@@ -237,7 +237,7 @@ const struct typing *analysis_type_with_data(struct analysis *analysis, uint64_t
     const struct typing *own = analysis_type_at(analysis, address, task);
     if (!own)
         return NULL;
-    __typeof__(data_owner->data_typings.items->key) key = {analysis->number, address, data_address};
+    struct data_typing_key key = {analysis->number, address, data_address};
     struct data_typing *entry = map_get(&data_owner->data_typings, &key);
     if (!entry) {
         analysis_store(analysis, task);

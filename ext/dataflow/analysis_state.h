@@ -9,11 +9,12 @@
 // What an address in this binary's data adds to an instruction, which may be in any binary. It is kept with the data's
 // analysis, as its text is. The code's analysis may be freed first, so that is known only by a number.
 struct data_typing {
-    struct {
+    struct data_typing_key {
         uint64_t code_analysis, address, data_address;
     } key;
     const struct typing *typing; // NULL if it adds nothing
 };
+ASSERT_KEY(struct data_typing_key, code_analysis, address, data_address);
 
 struct analysis {
     struct binary *binary;

@@ -31,7 +31,7 @@ struct value value_before(const struct function *function, uint32_t step, uint32
 
 uint32_t slot_at(const struct function *function, struct value place)
 {
-    __typeof__(function->slots.items->key) key = {place.node, place.offset};
+    struct slot_key key = {place.node, place.offset};
     const struct slot *slot = is_on_stack(function, place) ? map_get(&function->slots, &key) : NULL;
     return slot ? FIRST_SLOT + (slot - function->slots.items) : 0;
 }
@@ -44,7 +44,7 @@ bool is_saved_register(const struct function *function, struct value value)
 
 static uint32_t add_slot(struct function *function, struct value place)
 {
-    __typeof__(function->slots.items->key) key = {place.node, place.offset};
+    struct slot_key key = {place.node, place.offset};
     if (FIRST_SLOT + function->slots.count < MOST_CELLS && !(place.offset & (function->word_size - 1)))
         map_put(&function->slots, &key);
     return slot_at(function, place);

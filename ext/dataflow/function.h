@@ -84,6 +84,7 @@ struct step {
     struct value place, data; // of its access; for a comparison, `data` is what is compared
     uint64_t bits;            // see struct probe
 };
+_Static_assert(offsetof(struct step, address) == 0, "they are sorted and searched by it");
 
 // A cell is a register or, from REGISTER_COUNT + 1 on, a stack slot.
 enum { FIRST_SLOT = NO_REGISTER + 1, MOST_CELLS = 512 };
@@ -117,11 +118,12 @@ struct cell_change {
 };
 
 struct slot {
-    struct {
+    struct slot_key {
         uint64_t node, offset;
     } key;
     bool has_escaped; // its address was passed on, so a call may change it
 };
+ASSERT_KEY(struct slot_key, node, offset);
 
 // Where a value leaves the function's registers.
 enum use_kind { USE_STORE, USE_ARGUMENT, USE_RETURN };
@@ -145,6 +147,7 @@ struct home {
     uint64_t start; // from the frame base, plus LARGEST_OBJECT so that it sorts
     int64_t size;
 };
+_Static_assert(offsetof(struct home, start) == 0, "they are sorted and searched by it");
 
 // The node's value plus `offset` points to a `type`, at least from step `first` up to `end`.
 struct fact {
@@ -162,11 +165,12 @@ struct fact {
 };
 
 struct sum_entry {
-    struct {
+    struct sum_key {
         uint64_t nodes, scale;
     } key;
     uint32_t node;
 };
+ASSERT_KEY(struct sum_key, nodes, scale);
 
 struct function {
     struct type_store *store;

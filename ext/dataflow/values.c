@@ -9,7 +9,7 @@ struct value value_new(struct function *function, struct node node)
 
 static uint32_t shared_node(struct function *function, struct node node, int64_t distinction)
 {
-    __typeof__(function->sums.items->key) key = {(uint64_t)node.a.node << 32 | node.b.node, distinction};
+    struct sum_key key = {(uint64_t)node.a.node << 32 | node.b.node, distinction};
     struct sum_entry *entry = map_put(&function->sums, &key);
     if (entry && !entry->node)
         entry->node = value_new(function, node).node;

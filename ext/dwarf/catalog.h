@@ -16,6 +16,7 @@ struct placed_die {
     uint64_t address;
     Dwarf_Die die;
 };
+_Static_assert(offsetof(struct placed_die, address) == 0, "they are sorted and searched by it");
 
 struct name_entry {
     uint64_t key;
@@ -35,6 +36,7 @@ struct thread_symbol {
     uint64_t offset, size;
     const char *name;
 };
+_Static_assert(offsetof(struct thread_symbol, offset) == 0, "they are sorted and searched by it");
 
 struct catalog {
     struct binary *binary;

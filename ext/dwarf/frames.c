@@ -33,7 +33,7 @@ bool unwind_entry_at(struct binary *binary, uint64_t address, uint64_t *start, u
         return false;
     uint64_t index = header.sh_addr, pairs = index + PAIRS_AT;
     struct bytes bytes = binary_bytes(binary, index);
-    if (bytes.size < PAIRS_AT || memcmp(bytes.data, usual_form, sizeof usual_form))
+    if (bytes.size < PAIRS_AT || memcmp(bytes.data, usual_form, sizeof usual_form) != 0)
         return false;
 
     uint64_t low = 0, high = load_unsigned(bytes.data + COUNT_AT, 4, binary->big_endian);

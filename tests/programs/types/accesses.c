@@ -325,7 +325,7 @@ CASE int null_of_another_type(struct node *node)
         external_work();
 #ifndef __OPTIMIZE__ // where `found` is in memory, only a variable gives it a type
     struct owner *owner = found;
-    return owner->gid;
+    return owner->gid; // NOLINT(clang-analyzer-core.NullDereference)
 #else
     return ((struct owner *)found)->gid;
 #endif
