@@ -248,6 +248,43 @@ def test_a_loss_concerns_the_threads_of_its_own_cpu(db, user, ending, instructio
     assert rows(db, "SELECT instructions FROM calls") == [instructions]
 
 
+@pytest.mark.parametrize("cpus", [(0, 0), (0, 1), (1, 0)])
+def test_a_thread_may_have_run_in_the_loss_of_another(db, user, cpus):
+    """The ring of CPU 0 was full, and the kernel announces nothing of the turns that find it so."""
+    recording, thread = start(user, Options(raw=True))
+    other = thread.spawn(101)
+    thread.cpu = cpus[0]
+    recording.trace(thread, Packets().start(user["call"], tid=100).atoms("E"))
+    recording.trace(other, Packets().start(user["spin"], tid=101).atoms("E"), AUX_TRUNCATED)
+    recording.trace(other, Packets().start(user["spin"], tid=101).atoms("E"))
+    thread.cpu = cpus[1]
+    recording.trace(thread, Packets().start(user["leaf"], tid=100).atoms("E").address(user["after_call"]))
+    recording.write("perf.data")
+    assert rows(db, "SELECT instructions FROM calls") == [None]
+
+
+@pytest.mark.parametrize("cpus, instructions", [([0], 1), ([0, 1], None)], ids=["pinned", "migrates"])
+def test_in_the_trace_of_whole_cpus_a_call_may_go_on_elsewhere(db, user, cpus, instructions):
+    recording, thread = start(user)
+    other = thread.spawn(101)
+    for cpu in cpus:
+        thread.switch(True, other, cpu=cpu)
+    packets = Packets().start(user["call"], tid=100).atoms("E").trace_on().address(user["spin"], 0, 101).atoms("E")
+    recording.trace(thread, packets.trace_on().address(user["leaf"], 0, 100).atoms("E").address(user["after_call"]))
+    recording.write("perf.data")
+    assert rows(db, "SELECT instructions FROM calls") == [instructions]
+
+
+def test_the_trace_of_a_whole_cpu_is_not_all_of_the_thread_that_ran_last(db, user):
+    recording, first = start(user, Options(context_ids=False))
+    second = first.fork(200)
+    first.switch(True, second)
+    recording.trace(second, Packets().start(user["spin"]).atoms("E"))
+    recording.write("perf.data")
+    assert rows(db, "SELECT tid FROM samples") == []
+    assert trace_problems(db) == [("trace without code", 1)]
+
+
 def test_metadata_of_an_unknown_version_is_named(db, user):
     recording, thread = start(user)
     recording.trace(thread, call_and_return(user))

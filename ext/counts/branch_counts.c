@@ -8,7 +8,7 @@ struct branch_tally {
         const char *comm;
         uint32_t event, kind;
     } key;
-    uint64_t branches, judged, mispredicted, cycles;
+    uint64_t branches, predicted, mispredicted, cycles;
 };
 ASSERT_KEY(struct branch_key, from, to, comm, event, kind);
 
@@ -36,7 +36,6 @@ static void count_branches(struct sample_stream *stream, struct map *entries, st
     while (shortcuts && sample_stream_next(stream)) {
         struct bytes branches = stream->sample.branches;
         uint64_t context = branches.size ? sample_code_context(stream) : 0;
-        unsigned prediction_flags = event_prediction_flags(stream->sample.event);
         for (size_t left = branches.size / BRANCH_ENTRY_SIZE; left--;) {
             struct branch_entry entry = sample_branch(branches, left, big_endian);
             if (!entry.from && !entry.to)
@@ -47,7 +46,7 @@ static void count_branches(struct sample_stream *stream, struct map *entries, st
                 return;
             struct branch_tally *sums = (struct branch_tally *)entries->items + shortcut->position - 1;
             sums->branches++;
-            sums->judged += (entry.flags & prediction_flags) != 0;
+            sums->predicted += (entry.flags & BRANCH_PREDICTED) != 0;
             sums->mispredicted += entry.flags & BRANCH_MISPREDICTED;
             sums->cycles += entry.cycles;
         }
@@ -103,13 +102,16 @@ static bool build_branch_counts(struct recording *recording, struct rows *rows, 
     if (!add_traced_branches(recording, &merged.entries, task))
         return false;
     rows_each (const struct branch_tally, entry, &merged.entries) {
-        struct branch_count row = {recording->file->events.items[entry->key.event],
+        const struct event *event = recording->file->events.items[entry->key.event];
+        bool is_judged =
+            entry->mispredicted || (entry->predicted && (event_prediction_flags(event) & BRANCH_PREDICTED));
+        struct branch_count row = {event,
                                    entry->key.comm,
                                    end_at(entry->key.from),
                                    end_at(entry->key.to),
                                    branch_kind_name(entry->key.kind),
                                    (int64_t)entry->branches,
-                                   entry->judged ? (int64_t)entry->mispredicted : UNKNOWN,
+                                   is_judged ? (int64_t)entry->mispredicted : UNKNOWN,
                                    entry->cycles ? (int64_t)entry->cycles : UNKNOWN};
         if (!rows_add(rows, row))
             return false;

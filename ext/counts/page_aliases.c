@@ -115,9 +115,11 @@ static void add_history(struct page_aliases *aliases, struct page_use *uses, siz
             continue;
         // A file's page stays the same memory while nobody uses it.
         uint64_t file = shared_page(use->key.mapping, use->key.name.address);
-        struct tenancy *latest = history->count ? vector_last(&aliases->tenancies) : NULL;
-        if (latest && (use->first <= latest->last || (file && file == tenancy_file))) {
-            latest->last = use->last > latest->last ? use->last : latest->last;
+        bool is_same_file = file && file == tenancy_file;
+        if (history->count && (is_same_file || use->first <= vector_last(&aliases->tenancies)->last)) {
+            struct tenancy *latest = vector_last(&aliases->tenancies);
+            if (use->last > latest->last)
+                latest->last = use->last;
         } else if (vector_push(&aliases->tenancies, (struct tenancy){use->first, use->last, use->key.name})) {
             history->count++;
             tenancy_file = file;

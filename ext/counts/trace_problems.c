@@ -28,9 +28,7 @@ void add_trace_problems(struct recording *recording, struct rows *problems)
         "the count is of bytes that the kernel announced and the file lacks; record with a larger buffer (-m ,PAGES)");
     problems_add(problems, "trace buffer full", path, trace->truncations,
                  "trace was lost until the buffer was read; record with a larger buffer (-m ,PAGES) or with --filter");
-    if (!trace_holds(trace, TRACE_OF_ANYTHING))
-        return;
-    if (trace->decoder->collision_problem)
+    if (trace->decoder && trace->decoder->collision_problem)
         problems_add(problems, trace->decoder->collision_problem, path, trace->collisions,
                      trace->decoder->collision_advice);
     problems_add(problems, "trace on another clock", path, trace->is_on_other_clock,

@@ -29,20 +29,31 @@ static void give_up_calls(struct call_stacks *stacks, struct call_stack *stack)
     stack->depth = 0;
 }
 
+// Since the thread's last step. Chunks of whole CPUs overlap in time, so its turns elsewhere come before or after.
+static bool may_have_run_unseen(const struct call_stack *stack, const struct trace_steps *steps)
+{
+    int64_t tid = (int64_t)stack->key;
+    if (steps->chunk->is_of_whole_cpu && trace_thread_migrates(steps->trace, tid))
+        return true;
+    return trace_was_lost_between(steps->trace, stack->chunk, steps->chunk, tid);
+}
+
 int64_t call_stacks_begin_step(struct call_stacks *stacks, const struct trace_steps *steps,
                                const struct trace_step *step)
 {
     uint64_t tid = step->context.tid;
-    if (!stacks->current || stacks->current->key != tid)
+    bool is_other_thread = !stacks->current || stacks->current->key != tid;
+    if (is_other_thread)
         stacks->current = map_put(&stacks->threads, &tid);
     struct call_stack *stack = stacks->current;
     if (!stack)
         return UNKNOWN;
     stack->work.gaps += step->begins;
-    const struct trace_chunk *earlier = stack->chunk;
+    bool has_resumed = is_other_thread || stack->chunk != steps->chunk;
+    if (has_resumed && stack->chunk && may_have_run_unseen(stack, steps))
+        give_up_calls(stacks, stack);
     stack->chunk = steps->chunk;
-    if (step->follows_loss || (earlier && earlier != steps->chunk &&
-                               trace_was_lost_between(steps->trace, earlier, steps->chunk, step->context.tid))) {
+    if (step->follows_loss) {
         give_up_calls(stacks, stack);
     } else if (step->begins && stack->calls.count) {
         // What interrupted a thread unseen is over, even if the thread goes on elsewhere.

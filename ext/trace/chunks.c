@@ -105,6 +105,13 @@ static void add_loss(struct trace *trace, struct trace_queue *queue, uint64_t or
         queue->has_lost_trace = true;
 }
 
+// When perf follows a program, its buffers name a thread, and each fragment is one turn of the thread that announced
+// it. When perf follows whole CPUs, a fragment holds whatever ran.
+static bool fragments_are_of_one_thread(const struct span *buffer)
+{
+    return buffer->tid != UNKNOWN;
+}
+
 // Adds the part of `buffer` from the stream offset `start` to `end`, described by `origin`.
 static void add_chunk(struct trace *trace, struct trace_queue *queue, const struct span *buffer,
                       const struct span *origin, uint64_t start, uint64_t end)
@@ -123,6 +130,10 @@ static void add_chunk(struct trace *trace, struct trace_queue *queue, const stru
                                 .is_framed = trace->decoder->read_flags(origin->flags).is_framed,
                                 .is_per_thread = queue->key.cpu == UNKNOWN,
                                 .follows_loss = queue->has_lost_trace};
+    // Some recorders name no thread in any buffer, so it takes the switch records of whole CPUs to be sure.
+    chunk.is_of_whole_cpu = !fragments_are_of_one_thread(buffer) && trace->threads.count;
+    if (chunk.is_of_whole_cpu)
+        chunk.pid = chunk.tid = UNKNOWN;
     // A loss lasts until here.
     if (queue->has_lost_trace)
         add_loss(trace, queue, chunk.order, UNKNOWN);
@@ -192,13 +203,6 @@ static struct span anonymous_origin(const struct span *buffer, int64_t time)
     origin.time = time;
     origin.tid = UNKNOWN;
     return origin;
-}
-
-// When perf follows a program, its buffers name a thread, and each fragment is one turn of the thread that announced
-// it. When perf follows whole CPUs, a fragment holds whatever ran.
-static bool fragments_are_of_one_thread(const struct span *buffer)
-{
-    return buffer->tid != UNKNOWN;
 }
 
 // For other decoders, all of a buffer can be read. Its fragments say who ran, and where a record may be cut off.

@@ -16,7 +16,7 @@ static int64_t current_thread(const struct follower *follower)
 {
     const struct stream_state *now = &follower->now;
     int64_t tid = now->context_id;
-    if (now->unit->thread_id == THREAD_ID_NONE && !now->chunk->is_per_thread)
+    if (now->unit->thread_id == THREAD_ID_NONE && !now->chunk->is_per_thread && follower->trace->has_timestamps)
         tid = trace_thread_at(follower->trace, now->cpu, now->context.time);
     // No user thread has the id 0: such a kernel does not write ids.
     if (tid != UNKNOWN && (tid || (now->context.mode != MODE_USER && !now->chunk->is_per_thread)))

@@ -24,10 +24,23 @@ void trace_free(struct trace *trace)
     vector_each (schedule, &trace->schedules)
         vector_free(&schedule->switches);
     map_free(&trace->schedules);
+    map_free(&trace->threads);
     trace_units_free(&trace->units);
     vector_free(&trace->chunks);
     vector_free(&trace->losses);
     free(trace);
+}
+
+static bool note_thread_cpu(struct trace *trace, uint64_t tid, int64_t cpu)
+{
+    size_t known = trace->threads.count;
+    struct thread_cpus *thread = map_put(&trace->threads, &tid);
+    if (!thread)
+        return false;
+    if (trace->threads.count > known)
+        thread->first_cpu = cpu;
+    thread->has_migrated |= cpu != thread->first_cpu;
+    return true;
 }
 
 static bool note_switch(struct trace *trace, const struct record *record, struct cursor *cursor)
@@ -35,6 +48,8 @@ static bool note_switch(struct trace *trace, const struct record *record, struct
     struct record_origin origin = record_origin(trace->file, record);
     if (origin.cpu == UNKNOWN || origin.time == UNKNOWN)
         return true;
+    if (record->type == PERF_RECORD_SWITCH_CPU_WIDE && !note_thread_cpu(trace, origin.tid, origin.cpu))
+        return false;
     struct thread_switch change = {origin.time, origin.tid};
     bool is_out = record->type != PERF_RECORD_ITRACE_START && (record->misc & PERF_RECORD_MISC_SWITCH_OUT);
     if (record->type == PERF_RECORD_SWITCH && is_out) {
@@ -125,6 +140,13 @@ int64_t trace_thread_at(const struct trace *trace, int64_t cpu, int64_t time)
     const struct cpu_schedule *schedule = time == UNKNOWN ? NULL : map_get(&trace->schedules, &key);
     size_t count = schedule ? vector_count_up_to(&schedule->switches, time) : 0;
     return count ? schedule->switches.items[count - 1].tid : UNKNOWN;
+}
+
+bool trace_thread_migrates(const struct trace *trace, int64_t tid)
+{
+    uint64_t key = tid;
+    const struct thread_cpus *thread = map_get(&trace->threads, &key);
+    return thread && thread->has_migrated;
 }
 
 bool trace_was_lost_between(const struct trace *trace, const struct trace_chunk *earlier,

@@ -19,6 +19,7 @@ struct trace_chunk {
     int64_t time, cpu, pid, tid; // of the record that announced it, which was written after the trace
     uint32_t queue;
     bool is_framed, is_per_thread, follows_loss;
+    bool is_of_whole_cpu; // it holds the turns of whichever threads ran there, as with perf -a
     int64_t first_id;
     uint64_t ids_per_unit;
 };
@@ -48,6 +49,12 @@ struct cpu_schedule {
     VECTOR(struct thread_switch) switches;
 };
 
+struct thread_cpus {
+    uint64_t key; // the tid
+    int64_t first_cpu;
+    bool has_migrated;
+};
+
 // Turns the ticks of the processor's counter into the time of records.
 struct tick_rate {
     bool is_known, wraps;
@@ -70,7 +77,8 @@ struct trace {
 
     struct tick_rate tick_rate;
     MAP(struct cpu_schedule) schedules;
-    struct trace_queues *queues; // until it is finished
+    MAP(struct thread_cpus) threads; // by the switch records of whole CPUs
+    struct trace_queues *queues;     // until it is finished
 };
 
 struct trace *trace_create(struct perf_file *file);
@@ -85,6 +93,7 @@ bool trace_finish(struct trace *trace, struct task *task);
 int64_t trace_time_of_ticks(const struct trace *trace, uint64_t ticks);
 int64_t trace_thread_at(const struct trace *trace, int64_t cpu, int64_t time);
 
+bool trace_thread_migrates(const struct trace *trace, int64_t tid);
 // Whether a thread that was last seen in the chunk `earlier` may have run untraced before `later`.
 bool trace_was_lost_between(const struct trace *trace, const struct trace_chunk *earlier,
                             const struct trace_chunk *later, int64_t tid);

@@ -2,6 +2,7 @@
 from collections.abc import Iterator
 
 from . import spe
+from .coresight import AUX_COLLISION, AUX_PARTIAL, AUX_TRUNCATED
 from .coresight import BARRIER, MAGIC_ETMV3, Options, Packets, TraceRecording, interleaved
 from .database import DEMO
 from .recording import Recording, Thread
@@ -38,10 +39,21 @@ def spe_recording() -> Recording:
     return recording
 
 
+def spe_snapshots() -> Recording:
+    recording = spe.SpeRecording()
+    thread, main = _process(recording)
+    stream = b"".join(spe.record(main + 4 * number, spe.OTHER) for number in range(8))
+    recording.snapshots(thread, stream, [128, 320, 384], 256, 256)
+    thread.cpu = 1
+    recording.turns([(thread, stream[:80], AUX_TRUNCATED | AUX_PARTIAL), (thread, stream[:64], AUX_COLLISION)])
+    return recording
+
+
 def all_kinds() -> Iterator[Recording]:
     yield etm_recording(Options(timestamps=True, return_stack=True))
     yield etm_recording(Options(raw=True, speculation=8, per_thread=True))
     yield spe_recording()
+    yield spe_snapshots()
     for version, sync in (0x410cf250, b"\x21\x00\x02\x00\x00"), (0x411cf312, b"\x01\x02\x00\x00\x21"):
         recording = TraceRecording(units=[[MAGIC_ETMV3, 1 << 29, 0x10, 0, version]], machine="armv7l")
         recording.trace(_process(recording)[0], bytes(5) + b"\x80\x08" + sync + b"\x84\x88\xc0\x11\x84" * 9 +
