@@ -123,6 +123,16 @@ def test_a_file_that_dwz_shares(db, version):
     assert "another build" in status(db)
 
 
+@pytest.mark.parametrize("version", [[], ["-5"]])
+def test_a_file_in_which_dwz_shares_only_strings(db, tmp_path, version):
+    for kind in "int", "long":
+        source = f"struct parcel {{ {kind} weight; }}; {kind} weigh(struct parcel *p) {{ return p->weight; }}"
+        build(tmp_path / f"{kind}.so", source, "-shared", "-nostdlib")
+    run("dwz", *version, "-m", "common", "int.so", "long.so")
+    assert ".debug_info" not in run("readelf", "-S", "common")
+    assert one(db, "SELECT type, field FROM instructions('int.so') LIMIT 1") == ("struct parcel", "weight")
+
+
 @pytest.mark.parametrize("flags", ["", "-gdwarf-4", "-fuse-ld=lld", "-fuse-ld=gold"])
 def test_lines_of_a_function_that_the_linker_removed(db, tmp_path, flags):
     source = "long live(long n) { return n * n + 3; }\nint main(int n) { return live(n); }\n"

@@ -25,8 +25,8 @@ int main(int n, char **v) { return get((struct point *)v); }
 FOUND = [("get", 2, "y")]
 QUERY = "SELECT symbol, source_line, field FROM samples"
 # Enough units, and large enough, that a first row does not need them all.
-UNIT = "struct s{0} {{ long {1}; }}; long f{0}(struct s{0} *p) {{ return p->m{0}_299; }}\n"
-UNITS = 24
+UNIT = "struct s{0} {{ long {1}; }}; long f{0}(struct s{0} *p) {{ return p->m{0}_999; }}\n"
+UNITS = 8
 
 
 def record(*programs, path="perf.data", symbol="get"):
@@ -54,11 +54,12 @@ def with_build_id(image, old, number, path):
 def many_units(tmp_path_factory):
     folder = tmp_path_factory.mktemp("units")
     for n in range(UNITS):
-        (folder / f"u{n}.c").write_text(UNIT.format(n, ", ".join(f"m{n}_{k}" for k in range(300))))
+        (folder / f"u{n}.c").write_text(UNIT.format(n, ", ".join(f"m{n}_{k}" for k in range(1000))))
     sources = [f"u{n}.c" for n in range(UNITS)]
     run("gcc", "-g", "-O1", "-shared", "-nostdlib", "-o", "whole", *sources, cwd=folder)
     run("gcc", "-g", "-O1", "-shared", "-nostdlib", "-gsplit-dwarf", "-fdebug-prefix-map=" + f"{folder}=/gone",
         "-o", "split", *sources, cwd=folder)
+    run("gcc", "-g", "-O1", "-shared", "-nostdlib", "-flto", "-o", "linked", *sources, cwd=folder)
     run("objcopy", "--only-keep-debug", "whole", "stripped.debug", cwd=folder)
     run("objcopy", "--strip-debug", "--add-gnu-debuglink=stripped.debug", "whole", "stripped", cwd=folder)
     return folder
@@ -71,7 +72,8 @@ def read_while_overwritten(program, victims, how, rows_before):
     found = cursor.fetchmany(int(rows_before))
     for victim in Path().glob(victims):
         before = victim.stat()
-        victim.write_bytes(b"" if how == "truncate" else b"\xc3" * before.st_size)
+        start = victim.read_bytes()[:4096] if how == "keep start" else b""
+        victim.write_bytes(b"" if how == "truncate" else start.ljust(before.st_size, b"\xc3"))
         if how == "keep times":
             os.utime(victim, ns=(before.st_atime_ns, before.st_mtime_ns))
     try:
@@ -82,12 +84,12 @@ def read_while_overwritten(program, victims, how, rows_before):
         # A .dwo that was not opened before it was spoiled is merely missing.
         assert len(found) == UNITS
     for symbol, field in found:
-        assert field == f"m{symbol[1:]}_299" or (field is None and "dwo" in victims)
+        assert field == f"m{symbol[1:]}_999" or (field is None and "dwo" in victims)
     with contextlib.suppress(sqlite3.OperationalError):
         rows(db, query, program)
 
 
-@pytest.mark.parametrize("how", ["truncate", "overwrite", "keep times"])
+@pytest.mark.parametrize("how", ["truncate", "keep start", "keep times"])
 @pytest.mark.parametrize("program, victims", [("whole", "whole"), ("stripped", "stripped"),
                                               ("stripped", "stripped.debug"), ("split", "*.dwo")])
 def test_a_file_that_is_overwritten_under_a_statement(db, many_units, program, victims, how):
@@ -95,9 +97,11 @@ def test_a_file_that_is_overwritten_under_a_statement(db, many_units, program, v
     in_child(read_while_overwritten, program, victims, how, 2)
 
 
-def test_every_unit_of_a_large_file_is_read(db, many_units):
-    assert rows(db, "SELECT symbol, field, source_line FROM instructions(?) WHERE symbol_offset = 0",
-                many_units / "whole") == [(f"f{n}", f"m{n}_299", 1) for n in range(UNITS)]
+@pytest.mark.parametrize("name", ["whole", "linked"])
+def test_every_unit_of_a_large_file_is_read(db, many_units, name):
+    """With link-time optimisation, a unit's types are in other units."""
+    assert rows(db, "SELECT symbol, field, source_line FROM instructions(?) WHERE symbol_offset = 0 ORDER BY 1",
+                many_units / name) == [(f"f{n}", f"m{n}_999", 1) for n in range(UNITS)]
 
 
 def test_binaries_hold_no_descriptors(db, tmp_path):
@@ -174,7 +178,7 @@ def test_recordings_of_one_build_share_it(db, many_units):
     read = []
     for name in "first", "second":
         before = counter("io", "rchar")
-        assert len(rows(db, "SELECT type FROM type_members(?) WHERE field LIKE '%_299' UNION ALL "
+        assert len(rows(db, "SELECT type FROM type_members(?) WHERE field LIKE '%_999' UNION ALL "
                         "SELECT address FROM inlines(?) LIMIT 1", f"{name}.data", f"{name}.data")) == 1
         read.append(counter("io", "rchar") - before)
         assert one(db, "SELECT file FROM binaries(?)", f"{name}.data") == str(Path(name).absolute())
@@ -185,8 +189,8 @@ def test_files_that_differ_are_not_shared(db, tmp_path):
     program = build(tmp_path / "prog", SOURCE)
     run("strip", "-o", "bare", program)
     run("strip", "-g", "-o", "symbols", program)
-    other = build(tmp_path / "other", SOURCE.replace("->y", "->x"))
-    for path, expected in ("bare", []), ("symbols", [None]), (program, ["y"]), (other, ["x"]), ("symbols", [None]):
+    other = build(tmp_path / "twin", SOURCE.replace("x, y", "x, z").replace("->y", "->z"))
+    for path, expected in ("bare", []), ("symbols", [None]), (program, ["y"]), (other, ["z"]), ("symbols", [None]):
         assert rows(db, "SELECT field FROM instructions(?) WHERE symbol = 'get' AND access = 'load' LIMIT 1",
                     path) == expected
 

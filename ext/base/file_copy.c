@@ -80,8 +80,10 @@ static bool read_missing_pages(struct file_copy *copy, size_t first, size_t end)
         size_t stop = first;
         while (stop < end && !copy->has_page[stop])
             stop++;
-        if (descriptor < 0)
-            descriptor = opened = open_again(copy);
+        if (descriptor < 0) {
+            opened = open_again(copy);
+            descriptor = opened;
+        }
         if (descriptor < 0 || !read_pages(copy, descriptor, first, stop))
             return false;
         first = stop;

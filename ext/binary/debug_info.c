@@ -28,8 +28,8 @@ void debug_info_free(struct debug_info *info)
     vector_free(&info->unit_ranges);
     pool_free(&info->pool);
     dwarf_cfi_end(info->exception_frames);
-    dwarf_end(info->file.dwarf);
-    dwarf_end(info->shared_file.dwarf);
+    dwarf_file_close(&info->file);
+    dwarf_file_close(&info->shared_file);
     free(info);
 }
 

@@ -1,6 +1,7 @@
 #include "binary/dwarf_file.h"
 
 #include "binary/abbreviations.h"
+#include "binary/elf_writer.h"
 
 #include <dwarf.h>
 #include <stdio.h>
@@ -106,6 +107,17 @@ static bool prepare_sections(struct image *image)
     return true;
 }
 
+// libdw takes a file in which dwz found only strings to share for one with no DWARF. Any other section satisfies it.
+static struct image *add_unread_section(const struct image *image)
+{
+    struct written_piece both[] = {{".debug_str", section_memory(image, "str")},
+                                   {".debug_frame", {(const uint8_t *)"", 1}}};
+    struct memory_file file CLEANUP(memory_file_close);
+    const char *reason;
+    return memory_file_write(&file, &(written_pieces){both, LENGTH(both)}, image) ? image_open(file.path, &reason)
+                                                                                  : NULL;
+}
+
 struct dwarf_file dwarf_file_open(struct image *image)
 {
     struct dwarf_file file = {image, .fault = "a compressed section is damaged"};
@@ -116,8 +128,10 @@ struct dwarf_file dwarf_file_open(struct image *image)
         file.fault = "its references to a supplementary file cannot be read";
         return file;
     }
+    if (!image_find_section(image, ".debug_info", NULL) && !image_find_section(image, ".zdebug_info", NULL))
+        file.stand_in = add_unread_section(image);
     if (memory_has_room(0))
-        file.dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+        file.dwarf = dwarf_begin_elf(file.stand_in ? file.stand_in->elf : image->elf, DWARF_C_READ, NULL);
     if (file.dwarf)
         dwarf_new_oom_handler(file.dwarf, memory_give_up);
     file.entries = section_memory(image, "info");
@@ -127,6 +141,12 @@ struct dwarf_file dwarf_file_open(struct image *image)
     file.line_strings = section_memory(image, "line_str");
     file.fault = file.dwarf ? NULL : dwarf_errmsg(-1);
     return file;
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+    dwarf_end(file->dwarf);
+    image_free(file->stand_in);
 }
 
 bool dwarf_file_load_all(struct dwarf_file *file)

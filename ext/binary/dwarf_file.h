@@ -11,6 +11,7 @@
 
 struct dwarf_file {
     struct image *image;
+    struct image *stand_in; // what libdw reads, if it would refuse `image`
     Dwarf *dwarf;
     const char *fault;                                                 // why `dwarf` is NULL
     struct bytes entries, abbreviations, lines, strings, line_strings; // sections
@@ -19,6 +20,7 @@ struct dwarf_file {
 
 // `dwarf` is NULL on failure.
 struct dwarf_file dwarf_file_open(struct image *image);
+void dwarf_file_close(struct dwarf_file *file);
 
 // Each is false if the file could not be read.
 bool dwarf_file_load_unit(struct dwarf_file *file, Dwarf_Die *unit);

@@ -1,8 +1,5 @@
 #include "binary/split_files.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-
 #define SPLIT_ENTRIES ".debug_info.dwo"
 
 static const char *const section_names[] = {SPLIT_STRINGS,         SPLIT_ENTRIES,         ".debug_types.dwo",
@@ -127,68 +124,23 @@ bool split_sections_of_package(struct split_sections *sections, struct image *pa
     return true;
 }
 
-static bool add_data(Elf_Scn *section, const void *bytes, size_t size)
-{
-    Elf_Data *data = elf_newdata(section);
-    if (data)
-        *data = (Elf_Data){
-            .d_buf = (void *)bytes, .d_type = ELF_T_BYTE, .d_version = EV_CURRENT, .d_size = size, .d_align = 1};
-    return data;
-}
-
-static Elf_Scn *add_section(Elf *elf, struct text *names, const char *name, uint32_t type)
-{
-    Elf_Scn *section = elf_newscn(elf);
-    GElf_Shdr header = {.sh_name = names->count, .sh_type = type, .sh_addralign = 1};
-    text_append(names, name, strlen(name) + 1);
-    return section && gelf_update_shdr(section, &header) ? section : NULL;
-}
-
-static bool copy_piece(Elf_Scn *section, const struct split_piece *piece, struct image *image)
+static bool load_piece(const struct split_piece *piece, const struct image *image, written_pieces *pieces)
 {
     GElf_Shdr header;
     const Elf_Data *data = elf_getdata(piece->section, NULL);
-    return data->d_buf && gelf_getshdr(piece->section, &header) &&
-           image_load(image, header.sh_offset + piece->offset, piece->size) &&
-           add_data(section, (const uint8_t *)data->d_buf + piece->offset, piece->size);
+    if (!data->d_buf || !gelf_getshdr(piece->section, &header) ||
+        !image_load(image, header.sh_offset + piece->offset, piece->size))
+        return false;
+    struct bytes bytes = {(const uint8_t *)data->d_buf + piece->offset, piece->size};
+    return vector_push(pieces, (struct written_piece){piece->name, bytes});
 }
 
-static int64_t write_file(Elf *elf, const struct split_sections *sections, struct image *image)
+bool split_sections_write(const struct split_sections *sections, const struct image *image, struct memory_file *file)
 {
-    LOCAL_TEXT(names);
-    text_append(&names, "", 1);
-    if (!gelf_newehdr(elf, image->header.e_ident[EI_CLASS]))
-        return -1;
-    for (size_t i = 0; i < LENGTH(section_names); i++) {
-        Elf_Scn *section = add_section(elf, &names, section_names[i], SHT_PROGBITS);
+    written_pieces pieces AUTO_FREE = {0};
+    for (size_t i = 0; i < LENGTH(section_names); i++)
         vector_each (piece, &sections->pieces)
-            if (!section ||
-                (piece->size && !strcmp(piece->name, section_names[i]) && !copy_piece(section, piece, image)))
-                return -1;
-    }
-    Elf_Scn *name_section = add_section(elf, &names, ".shstrtab", SHT_STRTAB);
-    GElf_Ehdr header = {.e_type = ET_REL,
-                        .e_machine = image->header.e_machine,
-                        .e_version = EV_CURRENT,
-                        .e_shstrndx = elf_ndxscn(name_section)};
-    memcpy(header.e_ident, image->header.e_ident, EI_NIDENT);
-    if (memory_failed() || !add_data(name_section, names.items, names.count) || !gelf_update_ehdr(elf, &header))
-        return -1;
-    return elf_update(elf, ELF_C_WRITE);
-}
-
-int split_sections_write(const struct split_sections *sections, struct image *image, uint64_t *size)
-{
-    int descriptor AUTO_CLOSE = memfd_create("dtprof", MFD_CLOEXEC);
-    if (descriptor < 0)
-        return -1;
-    Elf *elf = elf_begin(descriptor, ELF_C_WRITE, NULL);
-    int64_t written = elf ? write_file(elf, sections, image) : -1;
-    elf_end(elf);
-    if (written < 0) {
-        errno = EIO;
-        return -1;
-    }
-    *size = written;
-    return file_take(&descriptor);
+            if (piece->size && !strcmp(piece->name, section_names[i]) && !load_piece(piece, image, &pieces))
+                return false;
+    return memory_file_write(file, &pieces, image);
 }

@@ -1,7 +1,7 @@
 // The sections of one split unit: taking them from a .dwo file or a package, and writing them as a file of their own.
 #pragma once
 
-#include "binary/image.h"
+#include "binary/elf_writer.h"
 
 // The strings are the first section of a file that is written. From a package they are a placeholder.
 #define SPLIT_STRINGS ".debug_str.dwo"
@@ -24,5 +24,5 @@ bool split_sections_of_file(struct split_sections *sections, struct image *file,
 bool split_sections_of_package(struct split_sections *sections, struct image *package, uint64_t id);
 void split_sections_free(struct split_sections *sections);
 
-// A descriptor of an ELF file in memory, or -1 with errno set. `image` is where the sections were found.
-int split_sections_write(const struct split_sections *sections, struct image *image, uint64_t *size);
+// `image` is where the sections were found.
+bool split_sections_write(const struct split_sections *sections, const struct image *image, struct memory_file *file);

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-enum { PATH_ROOM = 32 };
+enum { PATH_ROOM = MEMBER_SIZE(struct memory_file, path) };
 
 // A skeleton, and the sections of its other half once they are found.
 struct unit_search {
@@ -183,22 +183,13 @@ static void lend_strings(struct image *package, Dwarf *split)
 
 static Dwarf_Die join_found(struct unit_search *search, struct image *owner, Dwarf_Die *skeleton)
 {
-    char path[PATH_ROOM];
-    uint64_t size = 0;
-    int descriptor AUTO_CLOSE = split_sections_write(&search->sections, search->image, &size);
-    if (descriptor < 0)
-        memory_note_unreadable(search->image->path, file_error_text(errno));
-    if (!memory_has_room(size))
+    struct memory_file file CLEANUP(memory_file_close) = {.descriptor = -1};
+    if (!split_sections_write(&search->sections, search->image, &file) || !memory_has_room(file.size))
         return (Dwarf_Die){0};
-    // libdw opens it again, and says nothing if it cannot.
-    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
-    struct file_stamp stamp;
-    int spare = file_open_regular(path, &stamp);
-    file_close(&spare);
-    Dwarf_Die split = ask_libdw(owner, skeleton, search->name, path);
+    Dwarf_Die split = ask_libdw(owner, skeleton, search->name, file.path);
     if (!split.addr)
         return split;
-    search->units->memory_size += size;
+    search->units->memory_size += file.size;
     dwarf_new_oom_handler(dwarf_cu_getdwarf(split.cu), memory_give_up);
     if (search->image == search->units->package)
         lend_strings(search->image, dwarf_cu_getdwarf(split.cu));

@@ -109,11 +109,11 @@ static bool parse_perf_map_line(struct symbol_list *list, char *line)
 
 static void add_contested(struct symbol_list *list, struct address_range range)
 {
-    struct address_range *last = list->contested.count ? vector_last(&list->contested) : NULL;
-    if (!last || range.start > last->end)
-        (void)vector_push(&list->contested, range);
-    else if (range.end > last->end)
-        last->end = range.end;
+    address_ranges *all = &list->contested;
+    if (!all->count || range.start > vector_last(all)->end)
+        (void)vector_push(all, range);
+    else if (range.end > vector_last(all)->end)
+        vector_last(all)->end = range.end;
 }
 
 static uint64_t end_of(const struct symbol *symbol)

@@ -22,5 +22,5 @@ struct file_at_path identity_look_at_path(const struct dso_set *set, const struc
                                           const struct build_id *header_id);
 enum id_doubt identity_doubt(const struct dso_set *set, const struct file_at_path *file, const struct mapping *mapping);
 
-// For wanted_binary: the reason to refuse a file for the dso, or NULL.
-const char *identity_refusal(void *dso, const struct image *image, enum file_origin origin);
+// For wanted_binary: the reason to refuse a file for the dso in `context`, or NULL.
+const char *identity_refusal(void *context, const struct image *image, enum file_origin origin);
