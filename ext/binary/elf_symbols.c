@@ -5,6 +5,7 @@
 #include "binary/object_file.h"
 #include "binary/pointers.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 static bool is_wanted(const GElf_Sym *entry, const char *name, const struct section *section)
@@ -57,9 +58,12 @@ static bool add_symbols(struct binary *binary, const struct image *image, uint32
 {
     GElf_Shdr header;
     for (Elf_Scn *scn = NULL; image && (scn = elf_nextscn(image->elf, scn)) && gelf_getshdr(scn, &header);) {
-        if (header.sh_type != section_type || !image_load_section(image, scn) || !memory_has_room(header.sh_size))
+        if (header.sh_type != section_type || !image_load_section(image, scn))
             continue;
+        errno = 0;
         Elf_Data *entries = elf_getdata(scn, NULL);
+        if (!entries && errno == ENOMEM)
+            memory_note_failure();
         if (!entries)
             continue;
         GElf_Sym entry;
