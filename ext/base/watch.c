@@ -47,4 +47,5 @@ void watch_free(struct watch *watch)
 {
     map_free(&watch->paths);
     arena_free(&watch->arena);
+    *watch = (struct watch){0};
 }

@@ -91,6 +91,9 @@ void dso_find_files(struct dso *dso, struct task *task)
     if (binary && dso->kind == DSO_FILE && (dso->first_mapping.is_code || !binary->image->has_code))
         dso->placement = placement_find(binary->image, &dso->first_mapping);
     dso->cached = binary ? binary_cache_share(set->cache, binary) : NULL;
+    // There can be thousands of these, and none will get a debug file.
+    if (binary && jit_is_injected(dso->path))
+        watch_free(&dso->watch);
     if (dso->watch.paths.count) {
         set->has_missed_files = true;
         set->folder_index_hash = set->options->folder_index.hash;

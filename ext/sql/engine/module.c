@@ -397,12 +397,22 @@ static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
     return code;
 }
 
+static void work_out_position(void *context)
+{
+    struct cell_reading *reading = context;
+    reading->cell = integer_cell((int64_t)scan_identify_row(reading->scan));
+}
+
 // SQLite merges the branches of an OR by rowid, so it depends on neither the plan nor anything but the recording.
 static int read_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
     struct table_cursor *cursor = (struct table_cursor *)base;
-    uint64_t position = cursor->snapshot ? (uint64_t)cursor->row[0].integer : scan_identify_row(cursor->scan);
-    *rowid = (int64_t)(position + hash_text(cursor->argument, 0));
+    struct cell_reading reading = {.scan = cursor->scan};
+    if (cursor->snapshot)
+        reading.cell = cursor->row[0];
+    else
+        memory_guard(work_out_position, &reading);
+    *rowid = (int64_t)((uint64_t)reading.cell.integer + hash_text(cursor->argument, 0));
     return finish(cursor);
 }
 
