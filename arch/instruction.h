@@ -132,6 +132,7 @@ struct instruction_set {
     // As decode. Arithmetic on 32 bits is lifted as if it never overflowed.
     bool (*lift)(const struct code *code, struct lifted *lifted);
     struct abi abi;
+    const struct timing_rules *timing;
 };
 
 extern const struct instruction_set powerpc64_instructions, powerpc32_instructions, arm64_instructions,

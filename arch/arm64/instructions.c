@@ -1,5 +1,6 @@
 // arm64: branches and integer arithmetic. Its code is little-endian whatever the data is.
 #include "arm64/memory.h"
+#include "timing.h"
 
 #include <elf.h>
 
@@ -242,6 +243,7 @@ const struct instruction_set arm64_instructions = {
     .decode = decode,
     .print = print,
     .lift = lift,
+    .timing = &arm64_timing,
     .abi = {.stack_pointer = STACK_POINTER,
             .results = {0, 1},
             .arguments = {0, 1, 2, 3, 4, 5, 6, 7},

@@ -1,6 +1,7 @@
 // powerpc, 64- and 32-bit, in either byte order: branches and integer arithmetic.
 #include "powerpc/memory.h"
 #include "powerpc/print.h"
+#include "timing.h"
 
 #include <elf.h>
 
@@ -276,6 +277,7 @@ const struct instruction_set powerpc64_instructions = {
     .decode = decode,
     .print = print,
     .lift = lift,
+    .timing = &powerpc_timing,
     .abi = {COMMON_ABI, .floats_skip_arguments = true, .entry_register = 12, .table_register = 2, .table_bias = 0x8000,
             .thread_register = 13, .canary_offset = -0x7010, .thread_offset_relocation = R_PPC64_TPREL64,
             .thread_module_relocation = R_PPC64_DTPMOD64, .kernel_register = 13, .kernel_struct = "paca_struct"},
@@ -286,6 +288,7 @@ const struct instruction_set powerpc32_instructions = {
     .decode = decode,
     .print = print,
     .lift = lift,
+    .timing = &powerpc_timing,
     .abi = {COMMON_ABI, .entry_register = NO_REGISTER, .table_register = NO_REGISTER, .thread_register = 2,
             .canary_offset = -0x7008, .thread_offset_relocation = R_PPC_TPREL32,
             .thread_module_relocation = R_PPC_DTPMOD32, .kernel_register = 2, .kernel_struct = "task_struct"},

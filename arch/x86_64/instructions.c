@@ -1,4 +1,5 @@
 // x86-64 through Zydis: lengths, memory operands, branches and text.
+#include "timing.h"
 #include "x86_64/decoded.h"
 
 #include <elf.h>
@@ -115,6 +116,7 @@ const struct instruction_set x86_64_instructions = {
     .decode = decode,
     .print = x86_64_print,
     .lift = lift,
+    .timing = &x86_64_timing,
     .abi = {.stack_pointer = RSP,
             .results = {RAX, RDX},
             .arguments = {RDI, RSI, RDX, RCX, R8, R9},

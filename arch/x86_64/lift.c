@@ -10,7 +10,7 @@ struct lifter {
     int64_t scale, displacement;
 };
 
-static unsigned number_of(ZydisRegister reg)
+unsigned x86_64_register_number(ZydisRegister reg)
 {
     static const uint8_t numbers[16] = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, 8, 9, 10, 11, 12, 13, 14, 15};
     if (reg < ZYDIS_REGISTER_AL || reg > ZYDIS_REGISTER_R15)
@@ -31,7 +31,7 @@ static unsigned place_of(const ZydisDecodedOperand *operand)
 {
     if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
         return MEMORY_VALUE;
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value) : NO_REGISTER;
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? x86_64_register_number(operand->reg.value) : NO_REGISTER;
 }
 
 static int64_t immediate_of(const ZydisDecodedOperand *operand)
@@ -42,8 +42,8 @@ static int64_t immediate_of(const ZydisDecodedOperand *operand)
 static void prepare_address(struct lifter *lifter, const ZydisDecodedOperand *operand)
 {
     const struct instruction *instruction = &lifter->lifted->instruction;
-    lifter->base = number_of(operand->mem.base);
-    lifter->index = number_of(operand->mem.index);
+    lifter->base = x86_64_register_number(operand->mem.base);
+    lifter->index = x86_64_register_number(operand->mem.index);
     lifter->scale = operand->mem.scale;
     lifter->size = operand->size / 8;
     lifter->displacement = is_pushed(operand) ? -(operand->size / 8) : operand->mem.disp.value;
