@@ -14,7 +14,7 @@ BUILD_PACKAGES := gcc libc6-dev pkg-config sqlite3 libsqlite3-dev libdw-dev libe
 	libcapstone-dev libzydis-dev libopencsd-dev libzstd-dev liblzma-dev libdeflate-dev libiberty-dev \
 	libtraceevent-dev libxxhash-dev
 TEST_PACKAGES := python3-pytest python3-pytest-xdist python3-pyelftools libcmocka-dev g++ clang lld rustc \
-	binutils-multiarch dwarves dwz elfutils zstd xz-utils qemu-user linux-perf libdebuginfod1 \
+	binutils-multiarch dwarves dwz elfutils zstd xz-utils qemu-user linux-perf libdebuginfod1 libstb-dev \
 	$(foreach target,aarch64 powerpc64le powerpc64 powerpc,gcc-$(target)-linux-gnu) \
 	$(foreach target,arm64 ppc64el ppc64 powerpc,libc6-dev-$(target)-cross)
 BENCH_PACKAGES := python3.11-dbg python3-pyside2.qtsql libqt5sql5-sqlite time
@@ -70,6 +70,7 @@ $(BUILD)/bin/dtprof: ext/command/dtprof.sh
 	@$(call write_launcher,$(abspath $(BUILD)),$@)
 
 demo: all
+	$(BUILD)/bin/dtprof -i examples/orders/perf.data --binaries examples/orders -n 3 fields
 	$(BUILD)/bin/dtprof -i examples/demo/perf.data --binaries examples/demo -n 16 types
 
 $(BUILD)/core.a: $(CORE_OBJECTS)
@@ -105,11 +106,13 @@ C_FILES = $(shell find ext arch tests examples -name '*.[ch]')
 
 lint: $(BUILD)/reports.inc $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES))) | $(SETUP)
 	clang-format --dry-run -Werror $(C_FILES)
+	$(PYTHON) tests/lint/layers.py
 	shellcheck .ci/run $(shell find ext tests examples -name '*.sh')
 	$(PYTHON) -m flake8 --max-line-length 120 tests examples
-	MYPYPATH=tests $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/support tests/bench $(wildcard examples/*/*.py)
+	MYPYPATH=tests $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/support tests/bench tests/lint \
+	    $(wildcard examples/*/*.py)
 
-$(BUILD)/tidy/%.ok: % .clang-tidy | $(BUILD)/reports.inc $(SETUP)
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(BUILD)/reports.inc $(SETUP)
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) -Wno-unknown-attributes -Wno-macro-redefined \
 	    -Xclang -analyzer-config -Xclang mode=shallow >$@.log 2>&1 || { cat $@.log; exit 1; }

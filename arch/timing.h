@@ -36,6 +36,7 @@ struct timing_rules {
     enum branch_outcome (*outcome)(const struct code *code, uint64_t flags);
     uint8_t flags_register; // perf's number
     uint32_t condition_flags;
+    bool counters_use_nmi;  // so masking interrupts delays only timers
     bool timers_stop_after; // as measured; see docs/skid.md
 };
 

@@ -11,6 +11,6 @@
 CREATE TEMP VIEW report_lines AS
 SELECT event, round(100.0 * sum(period) / sum(sum(period)) OVER (PARTITION BY event), 2) AS percent,
        sum(samples) AS samples, sum(period) AS period, dso, symbol, source_file, source_line
-FROM dtprof_sample_counts
+FROM dtprof_place_counts
 GROUP BY event, dso, symbol, source_file, source_line
 ORDER BY event, period DESC, dso, symbol, source_file, source_line;

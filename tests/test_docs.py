@@ -8,13 +8,14 @@ from support.database import BUILD, DEMO, EXTENSION, ROOT
 from support.tools import run
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")])
+TIMER_PAGES = [ROOT / "README.md", ROOT / "docs/skid.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_sql_blocks_run_and_links_lead_somewhere(page, tmp_path):
-    """A page's blocks run in order, in a copy of the demo's folder. A ```text block right after one is its output."""
+    """A page's blocks run in order, in a copy of an example's folder. A ```text block right after one is its output."""
     text = page.read_text()
-    folder = shutil.copytree(DEMO, tmp_path / "demo")
+    folder = shutil.copytree(ROOT / "examples/orders" if page in TIMER_PAGES else DEMO, tmp_path / "demo")
     blocks = re.findall(r"^```sql\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", text, re.M | re.S)
     script = "".join(sql.replace(".load dtprof\n", "") for sql, _ in blocks)
     output = run("env", f"HOME={tmp_path}", "sqlite3", "-bail", "-column", "-header", cwd=folder,

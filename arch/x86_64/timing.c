@@ -88,5 +88,9 @@ static enum branch_outcome outcome(const struct code *code, uint64_t flags)
     return outcome_of(holds[bits(opcode, 1, 3)] != bits(opcode, 0, 1));
 }
 
-const struct timing_rules x86_64_timing = {describe, outcome, PERF_FLAGS, CARRY | PARITY | ZERO | SIGN | OVERFLOW,
+const struct timing_rules x86_64_timing = {describe,
+                                           outcome,
+                                           PERF_FLAGS,
+                                           CARRY | PARITY | ZERO | SIGN | OVERFLOW,
+                                           .counters_use_nmi = true,
                                            .timers_stop_after = true};

@@ -1,6 +1,6 @@
 #include "counts/known_types.h"
 
-#include "counts/sample_counts.h"
+#include "counts/type_counts.h"
 #include "dataflow/analysis.h"
 #include "symbols/dso.h"
 

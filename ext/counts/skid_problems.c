@@ -1,21 +1,64 @@
 #include "counts/skid_problems.h"
 
-#include "counts/sample_counts.h"
+#include "counts/code_entries.h"
+
+struct skid_totals {
+    uint64_t inexact, masked;
+};
+
+static bool was_masked(struct recording *recording, const struct code_entry *entry, struct task *task)
+{
+    struct place *place = entry->key.mode == MODE_USER ? NULL : place_as_seen(entry->key.code, task);
+    const struct event *event = recording->file->events.items[entry->key.event];
+    return place && blame_samples(recording, event, place, true, &(struct route){0}, task).reason == &interrupts_masked;
+}
+
+static const char *precise_command(struct recording *recording, struct task *task)
+{
+    (void)recording, (void)task;
+    return NULL;
+}
+
+static const char *skid_advice(struct recording *recording, const struct event *event, struct task *task)
+{
+    const struct event_skid *skid = recording->corrects_skid ? event_skid(recording, event, task) : NULL;
+    LOCAL_TEXT(advice);
+    text_add(&advice, "the ip and the line may be past the instruction that caused the event");
+    if (!skid)
+        text_add(&advice, ", and so may the type; leave out skid=0");
+    else if (skid->samples && __builtin_popcount(skid->stops) > 1)
+        text_add(&advice, ", and the samples do not show how far, so fewer have a type; record for longer");
+    else
+        text_add(&advice, "; the types allow for that");
+    const char *command = precise_command(recording, task);
+    if (command)
+        text_format(&advice, "; for exact samples use %s", command);
+    return pool_printable(&recording->pool, text_string(&advice));
+}
 
 bool add_skid_problems(struct recording *recording, struct rows *problems, struct task *task)
 {
-    const struct rows *counts = recording_rows(recording, &place_counts, task);
-    uint64_t *inexact AUTO_FREE = memory_zeroed(recording->file->events.count + 1, sizeof *inexact);
-    if (!counts || !inexact)
+    const struct rows *entries = recording_rows(recording, &code_entries, task);
+    struct skid_totals *totals AUTO_FREE = memory_zeroed(recording->file->events.count + 1, sizeof *totals);
+    if (!entries || !totals)
         return false;
-    rows_each (const struct sample_count, count, counts)
-        inexact[count->key.event->index] += count->sums.samples - count->sums.exact_samples;
-    const char *command = recording->arch->precise_command;
-    const char *advice = pool_format(
-        &recording->pool,
-        "the ip may be past the instruction that caused the event, and so may its type; for exact ones use %s",
-        command ? command : "perf record -e page-faults -d");
-    vector_each (event, &recording->file->events)
-        problems_add(problems, "skid", (*event)->name, inexact[(*event)->index], advice);
-    return true;
+    rows_each (const struct code_entry, entry, entries) {
+        if (!entry->key.may_have_skidded)
+            continue;
+        totals[entry->key.event].inexact += entry->sums.samples - entry->sums.exact_samples;
+        if (was_masked(recording, entry, task))
+            totals[entry->key.event].masked += entry->sums.samples;
+        if (!task_continues(task, "following the code", -1))
+            return false;
+    }
+    vector_each (item, &recording->file->events) {
+        const struct event *event = *item;
+        if (totals[event->index].inexact)
+            problems_add(problems, "skid", event->name, totals[event->index].inexact,
+                         skid_advice(recording, event, task));
+        problems_add(problems, "interrupts masked", event->name, totals[event->index].masked,
+                     "they stand for code that ran earlier with interrupts masked, and landed where that ended; their "
+                     "call stacks (-g) show who masked them");
+    }
+    return task_ok(task);
 }

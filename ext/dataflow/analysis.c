@@ -1,7 +1,7 @@
 #include "dataflow/analysis.h"
 
 #include "dataflow/analysis_state.h"
-#include "dataflow/verdicts.h"
+#include "dataflow/study.h"
 #include "dwarf/source.h"
 #include "types/classes.h"
 #include "types/layout.h"
@@ -93,41 +93,6 @@ static const struct typing *describe(struct analysis *analysis, const struct cho
     return arena_copy(&analysis->store.arena, &typing, sizeof typing);
 }
 
-struct function_verdicts {
-    bool is_analysed;
-    size_t count;
-    struct verdict items[];
-};
-
-static struct function_verdicts *verdicts_of(struct analysis *analysis, uint64_t address, uint64_t key)
-{
-    struct function_verdicts *kept = pointer_map_get(&analysis->functions, key);
-    if (kept)
-        return kept;
-    verdict_list verdicts AUTO_FREE = {0};
-    bool is_analysed = function_verdicts(analysis, address, &verdicts);
-    size_t size = verdicts.count * sizeof *verdicts.items;
-    if (!task_ok(analysis->store.task) || !(kept = arena_allocate(&analysis->store.arena, sizeof *kept + size)))
-        return NULL;
-    kept->is_analysed = is_analysed;
-    vector_each (verdict, &verdicts)
-        kept->items[kept->count++] = *verdict;
-    pointer_map_set(&analysis->functions, key, kept);
-    return kept;
-}
-
-// Tells apart the functions that the source knows. 0 if it knows none at the address.
-static uint64_t function_key(struct analysis *analysis, uint64_t address)
-{
-    const struct type *function = analysis->store.source->function_at(&analysis->store, address);
-    if (function)
-        return function->is_assembly ? 0 : (uintptr_t)function;
-    uint64_t start;
-    int64_t this_adjustment;
-    function = function_by_symbol(analysis, address, &start, &this_adjustment);
-    return function && !function->is_assembly ? start << 1 | 1 : 0; // odd, as no type's address is
-}
-
 // Also gives the size of the access in the probe, whatever the reason.
 static struct choice choice_at(struct analysis *analysis, uint64_t address)
 {
@@ -139,12 +104,11 @@ static struct choice choice_at(struct analysis *analysis, uint64_t address)
     if (!instruction.access)
         return (struct choice){.reason = REASON_NO_ACCESS};
     struct choice choice = {.reason = REASON_NO_DEBUG_INFO};
-    uint64_t key = function_key(analysis, address);
-    if (key) {
-        const struct function_verdicts *verdicts = verdicts_of(analysis, address, key);
-        size_t count = verdicts && verdicts->is_analysed ? vector_count_up_to(verdicts, address) : 0;
-        bool is_found = count && verdicts->items[count - 1].address == address;
-        choice = is_found ? verdicts->items[count - 1].choice : (struct choice){.reason = REASON_TOO_COMPLEX};
+    const struct study *study = analysis_study(analysis, address, STUDY_IF_DESCRIBED);
+    if (study) {
+        size_t count = vector_count_up_to(&study->verdicts, address);
+        bool is_found = count && study->verdicts.items[count - 1].address == address;
+        choice = is_found ? study->verdicts.items[count - 1].choice : (struct choice){.reason = REASON_TOO_COMPLEX};
     }
     if (choice.reason && instruction.access_size != UNKNOWN)
         choice.probe.size = instruction.access_size;

@@ -21,7 +21,7 @@ struct analysis {
     uint64_t number;  // no other analysis has had it
     bool is_borrower; // so its source belongs to another analysis
     struct type_store store;
-    pointer_map functions; // their verdicts; see function_key
+    pointer_map functions; // see analysis_study
     pointer_map typings;   // by address
     pointer_map met_types; // see analysis_met_type
     MAP(struct data_typing) data_typings;

@@ -1,6 +1,5 @@
 #include "dataflow/verdicts.h"
 
-#include "dataflow/analysis_state.h"
 #include "types/classes.h"
 
 // The load that a stored value was made from by clearing and setting bits, or NULL. Adds those bits to `changed`.
@@ -204,23 +203,21 @@ static bool is_open_to_doubt(const struct choice *choice)
     }
 }
 
-bool function_verdicts(struct analysis *analysis, uint64_t address, verdict_list *verdicts)
+bool function_verdicts(struct function *function, verdict_list *verdicts)
 {
-    struct function function CLEANUP(function_free);
-    if (!analysis_function_at(analysis, address, &function, analysis->store.task) ||
-        !function_attach_facts(&function) || !function_find_temporaries(&function) || !function_derive_views(&function))
+    if (!function_attach_facts(function) || !function_find_temporaries(function) || !function_derive_views(function))
         return false;
-    find_used_bits(&function);
-    bool lacks_classes = meets_undefined_class(&function);
-    for (uint32_t i = 0; i < function.steps.count; i++) {
-        const struct step *step = &function.steps.items[i];
+    find_used_bits(function);
+    bool lacks_classes = meets_undefined_class(function);
+    for (uint32_t i = 0; i < function->steps.count; i++) {
+        const struct step *step = &function->steps.items[i];
         if (step->access) {
-            struct choice choice = choose(&function, i);
+            struct choice choice = choose(function, i);
             choice.may_borrow = lacks_classes && is_open_to_doubt(&choice);
             if (!vector_push(verdicts, (struct verdict){step->address, choice}))
                 return false;
         }
-        if (i % 1024 == 1023 && !task_continues(analysis->store.task, "typing accesses", -1))
+        if (i % 1024 == 1023 && !task_continues(function->store->task, "typing accesses", -1))
             return false;
     }
     return true;

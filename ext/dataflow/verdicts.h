@@ -1,4 +1,4 @@
-// The analysis of one function, from an address in it to a verdict on each access.
+// The stages that need types: from a function's symbolic values to a verdict on each access.
 #pragma once
 
 #include "dataflow/views.h"
@@ -11,4 +11,4 @@ _Static_assert(offsetof(struct verdict, address) == 0, "they are sorted and sear
 typedef VECTOR(struct verdict) verdict_list;
 
 // Appends the verdicts by address. False if the function is too large or too tangled, or if the task failed.
-bool function_verdicts(struct analysis *analysis, uint64_t address, verdict_list *verdicts);
+bool function_verdicts(struct function *function, verdict_list *verdicts);

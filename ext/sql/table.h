@@ -66,7 +66,7 @@ struct column_group {
 
 struct table {
     const char *name, *description;
-    struct column_group groups[12];
+    struct column_group groups[16];
 
     // Either a list that is kept with the recording,
     const struct row_source *source;

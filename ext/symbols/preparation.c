@@ -1,6 +1,7 @@
 #include "symbols/preparation.h"
 
 #include "base/parallel.h"
+#include "dataflow/flow.h"
 
 // Opening uses the recording's memory, so only the slowest case, a kernel with no vmlinux, is left to a worker.
 bool preparation_add(struct preparation *preparation, struct dso *dso, struct place *place, struct task *task)
@@ -13,6 +14,18 @@ bool preparation_add(struct preparation *preparation, struct dso *dso, struct pl
     if (work)
         work->dso = dso;
     return work && (!place || vector_push(&work->places, place));
+}
+
+static void prepare_flow(const struct place *place, struct task *task)
+{
+    struct cached_binary *cached = place->address == UNKNOWN ? NULL : place->dso->cached;
+    struct analysis *analysis = cached ? cached_binary_analysis(cached) : NULL;
+    const struct flow_step *step = analysis ? analysis_flow_step(analysis, place->address, task) : NULL;
+    if (!step)
+        return;
+    flow_each_edge (edge, step)
+        if (edge->from->access)
+            analysis_type_at(analysis, edge->from->address, task);
 }
 
 static bool prepare_binary(void *context, size_t index, struct task *task)
@@ -28,6 +41,8 @@ static bool prepare_binary(void *context, size_t index, struct task *task)
             place_with_line(*place, task);
         if ((preparation->needs & NEEDS_TYPES) && place_with_instruction(*place, task))
             place_typing(*place, task);
+        if (preparation->needs & NEEDS_FLOW)
+            prepare_flow(*place, task);
         if (!task_continues(task, preparation->needs & NEEDS_TYPES ? "finding types" : "finding lines",
                             (double)(place - work->places.items) / (double)work->places.count))
             break;

@@ -3,7 +3,8 @@
 
 #include "symbols/place.h"
 
-enum { NEEDS_SYMBOLS = 1, NEEDS_LINES = 2, NEEDS_TYPES = 4 };
+// With NEEDS_FLOW, the types are also those of the instructions just before.
+enum { NEEDS_SYMBOLS = 1, NEEDS_LINES = 2, NEEDS_TYPES = 4, NEEDS_FLOW = 8 };
 
 struct binary_work {
     uint64_t key; // the cached binary, or the dso if it has none

@@ -8,10 +8,6 @@
 // A member is hot with 1% of its struct's accesses, and written if 10% of its own are stores.
 enum { HOT_SHARE = 100, WRITTEN_SHARE = 10, MOST_MEMBERS = 2000, MOST_LINES_OF_MEMBER = 1024 };
 
-// With fewer samples, a single stray one would make a member hot, and a member with 3% of the accesses would too often
-// have none.
-enum { LEAST_SAMPLES = 100 };
-
 // The order of these is the order of the advised layout.
 enum group { GROUP_FIRST, GROUP_READ, GROUP_WRITTEN, GROUP_LARGE, GROUP_COLD, GROUP_LAST };
 

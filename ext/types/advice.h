@@ -3,6 +3,10 @@
 
 #include "types/layout.h"
 
+// With fewer samples, a single stray one would make a member hot, and a member with 3% of the accesses would too often
+// have none.
+enum { LEAST_SAMPLES = 100 };
+
 struct field_use {
     const struct typing *typing;
     int64_t samples, loads, stores; // a sample may do both

@@ -1,7 +1,7 @@
 // What users are told about one access: the outermost type known, and the path to the member within it.
 #pragma once
 
-#include "base/memory.h"
+#include "base/map.h"
 
 // What is not known is NULL or UNKNOWN. Exactly one of `type` and `type_reason` is set.
 struct typing {
@@ -20,6 +20,13 @@ struct typing {
         .type_reason = (reason), .type_offset = UNKNOWN, .type_id = UNKNOWN, .member_id = UNKNOWN,                     \
         .type_size = UNKNOWN, .field_size = UNKNOWN                                                                    \
     }
+
+// Equal for two typings that SQL shows alike.
+static inline uint64_t typing_hash(const struct typing *typing)
+{
+    uint64_t hash = hash_mix(hash_mix(hash_mix(0, typing->type_id), typing->member_id), typing->type_offset);
+    return hash_text(typing->field, hash_text(typing->type_reason, hash));
+}
 
 struct type_store;
 struct probe;

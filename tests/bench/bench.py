@@ -1,5 +1,5 @@
 """Runs dtprof and perf side by side, as whole processes, and prints a table of times, ratios and peak memory.
-Its arguments are the names of cases; or `scale`; or `survey` and some recordings."""
+Its arguments are the names of cases; or `scale`; or `stalls`; or `survey` and some recordings."""
 import os
 import shlex
 import subprocess
@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import scale
+import stalls
 import survey
 from cases import CASES, Case
 from inputs import FOLDER, PERF
@@ -46,6 +47,8 @@ def main(names: list[str]) -> int:
     if names == ["scale"]:
         scale.main()
         return 0
+    if names == ["stalls"]:
+        return not stalls.main()
     if names[:1] == ["survey"]:
         survey.main([Path(name).absolute() for name in names[1:]])
         return 0

@@ -1,6 +1,7 @@
 // layout_svg(type, field, type_offset, field_size, loads, stores, cacheline_size): each type as a heat map with a row
 // for each cache line, loads on the left and stores on the right.
 #include "sql/pictures/svg.h"
+#include "types/advice.h"
 
 #include <inttypes.h>
 
@@ -181,6 +182,15 @@ static void draw_heading(struct drawing *drawing)
     drawing->y += HEADING_HEIGHT;
 }
 
+static void draw_too_few(struct drawing *drawing)
+{
+    text_format(drawing->svg,
+                "<text x=\"%d\" y=\"%" PRId64 "\" fill=\"#666\">too few samples for a heat map; record for longer, to "
+                "get %d</text>\n",
+                MARGIN, drawing->y + 12, LEAST_SAMPLES);
+    drawing->y += SKIP_HEIGHT;
+}
+
 static void draw_type(struct drawing *drawing)
 {
     LOCAL_VECTOR(uint64_t, lines);
@@ -200,6 +210,10 @@ static void draw_type(struct drawing *drawing)
         (void)vector_push(&lines, line);
     vector_sort_by_key(&lines);
     draw_heading(drawing);
+    if (drawing->totals[0] + drawing->totals[1] < LEAST_SAMPLES) {
+        draw_too_few(drawing);
+        return;
+    }
     vector_each (line, &lines) {
         if ((int64_t)*line < next)
             continue;

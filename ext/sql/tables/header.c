@@ -1,4 +1,5 @@
 // What the header says: the machine, its CPUs and the events.
+#include "counts/skid.h"
 #include "sql/tables/shared_columns.h"
 
 static bool build_header(struct recording *recording, struct rows *rows, struct task *task)
@@ -58,6 +59,17 @@ static union cell get_leader(void *event, struct scan *scan)
     return text_cell(((const struct event *)event)->leader->name);
 }
 
+// NULL if none of the event's samples is moved.
+static const struct event_skid *skid_of(const struct event *event, struct scan *scan)
+{
+    const struct event_skid *skid =
+        scan->recording->corrects_skid ? event_skid(scan->recording, event, scan->task) : NULL;
+    return skid && skid->samples ? skid : NULL;
+}
+
+GETTER(event, skid, text, skid_of(event, scan) ? stops_name(skid_of(event, scan)->stops) : NULL)
+GETTER(event, skid_basis, text, skid_of(event, scan) ? skid_of(event, scan)->basis : NULL)
+
 static const struct column event_columns[] = {
     MEMBER("name", TEXT, struct event, plain_name, "without PMU and modifiers: `cycles` for `cpu_core/cycles:ppp/`"),
     COMPUTED("group_leader", TEXT, get_leader, "the first event of its group; itself if it is in none"),
@@ -69,6 +81,10 @@ static const struct column event_columns[] = {
     MEMBER("frequency", INTEGER, struct event, frequency, "the samples a second, if that was fixed"),
     MEMBER("precise_ip", INTEGER, struct event, precision, "the precision asked for, from 0 to 3"),
     MEMBER("sample_type", INTEGER, struct event, sample_type, "the fields of its samples, as in `perf_event_attr`"),
+    COMPUTED("skid", TEXT, get_skid,
+             "where its samples land, from the slow access: on, after, first use, two of these, or unknown; NULL if "
+             "none is moved. It takes a reading of the whole recording"),
+    COMPUTED("skid_basis", TEXT, get_skid_basis, "what showed that"),
     {0},
 };
 

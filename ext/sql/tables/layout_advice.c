@@ -1,5 +1,5 @@
 // For each sampled struct, what its layout costs and a better order for its members.
-#include "counts/sample_counts.h"
+#include "counts/type_counts.h"
 #include "sql/table.h"
 #include "types/advice.h"
 

@@ -1,5 +1,5 @@
 // Samples counted by place, by function and by type.
-#include "counts/sample_counts.h"
+#include "counts/type_counts.h"
 
 #include "sql/tables/shared_columns.h"
 
@@ -10,7 +10,14 @@ static void *locate_place(struct scan *scan)
 
 static void *locate_typing(struct scan *scan)
 {
-    return (void *)sample_count_typing(scan->row, scan->task);
+    const struct sample_count *count = sample_count_with_type(scan->recording, scan->row, scan->task);
+    return count ? (void *)count->typing : NULL;
+}
+
+static void *locate_blamed(struct scan *scan)
+{
+    const struct sample_count *count = sample_count_with_type(scan->recording, scan->row, scan->task);
+    return count ? count->blame.place : NULL;
 }
 
 static void *locate_sums(struct scan *scan)
@@ -24,25 +31,40 @@ static const struct column context_columns[] = {
     {0},
 };
 
+static bool open_place_counts(struct scan *scan)
+{
+    bool reads_lines = scan_reads_all(scan, "source_line") || scan_reads_all(scan, "source_file");
+    return !reads_lines || sample_counts_prepare(scan->recording, scan->rows, NEEDS_LINES | NEEDS_SYMBOLS, scan->task);
+}
+
 static bool open_sample_counts(struct scan *scan)
 {
-    unsigned needs = (scan_reads_all(scan, "source_line") || scan_reads_all(scan, "source_file") ? NEEDS_LINES : 0) |
-                     (scan_reads_all(scan, "type") || scan_reads_all(scan, "type_id") ? NEEDS_TYPES : 0);
-    return !needs || sample_counts_prepare(scan->recording, scan->rows, needs | NEEDS_SYMBOLS, scan->task);
+    bool reads_types =
+        scan_reads_all(scan, "type") || scan_reads_all(scan, "type_id") || scan_reads_all(scan, "blamed_address");
+    return open_place_counts(scan) && (!reads_types || typed_place_counts_with_types(scan->recording, scan->task));
 }
 
 const struct table sample_counts_table = {
     "sample_counts",
-    "`samples` counted by event, thread name, mode, place and type.",
+    "`samples` counted by event, thread name, mode, place, blamed instruction and type.",
     {{event_column},
      {context_columns},
      {place_columns, locate_place},
      {type_columns, locate_typing},
      {type_reason_column, locate_typing},
-     {access_columns, locate_place},
-     {measure_columns, locate_sums}},
+     {access_columns, locate_blamed},
+     {measure_columns, locate_sums},
+     {blamed_columns, locate_blamed}},
     .source = &typed_place_counts,
     .open = open_sample_counts,
+};
+
+const struct table place_counts_table = {
+    "place_counts",
+    "`samples` counted by event, thread name, mode and place, which needs no analysis of the code.",
+    {{event_column}, {context_columns}, {place_columns, locate_place}, {measure_columns, locate_sums}},
+    .source = &place_counts,
+    .open = open_place_counts,
 };
 
 const struct table symbol_counts_table = {
@@ -66,9 +88,9 @@ static const struct column cacheline_column[] = {
     MEMBER("cacheline", INTEGER, struct data_type_count, cacheline, "the line's number within the type"), {0}};
 
 static const struct column direction_columns[] = {
-    MEMBER("loads", INTEGER, struct data_type_count, loads, "samples on instructions that read it"),
+    MEMBER("loads", INTEGER, struct data_type_count, loads, "samples charged to instructions that read it"),
     MEMBER("stores", INTEGER, struct data_type_count, stores,
-           "samples on instructions that write it; an atomic counts in both"),
+           "samples charged to instructions that write it; an atomic counts in both"),
     {0},
 };
 

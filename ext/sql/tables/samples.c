@@ -1,3 +1,4 @@
+#include "counts/blame.h"
 #include "perfdata/data_source.h"
 #include "perfdata/tracepoints.h"
 #include "sql/tables/shared_columns.h"
@@ -10,6 +11,7 @@ struct sample_scan {
     struct scan scan;
     struct sample_stream stream;
     struct place *place; // once it is needed
+    struct blame blame;
     const struct typing *typing;
     const struct stack *stack;
     callchain chain;
@@ -41,6 +43,7 @@ static bool next_sample(struct scan *scan)
     if (!sample_stream_next(&samples->stream))
         return false;
     samples->place = NULL;
+    samples->blame = (struct blame){0};
     samples->typing = NULL;
     samples->stack = NULL;
     scan->position = samples->stream.sample.id;
@@ -79,12 +82,21 @@ static struct data_access data_access(struct scan *scan)
     return is_ready ? sample_data_access(stream) : (struct data_access){0};
 }
 
+static void *locate_blamed(struct scan *scan)
+{
+    struct sample_scan *samples = own(scan);
+    if (!samples->blame.place && !samples->blame.reason && locate_place(scan))
+        samples->blame = blame_sample(&samples->stream, samples->place);
+    return samples->blame.place;
+}
+
 static void *locate_typing(struct scan *scan)
 {
     struct sample_scan *samples = own(scan);
     if (!samples->typing && locate_place(scan)) {
         struct data_access access = data_access(scan);
-        samples->typing = place_typing_for(samples->place, &access, scan->task);
+        locate_blamed(scan);
+        samples->typing = blame_typing(samples->blame, samples->place, &access, scan->task);
     }
     return (void *)samples->typing;
 }
@@ -168,7 +180,7 @@ static const struct column event_columns[] = {
     FIELD(period, "how many events the sample stands for"),
     COMPUTED("mode", TEXT, get_mode, "user, kernel, hypervisor, guest-user or guest-kernel"),
     FIELD(ip, "the instruction's address at run time"),
-    COMPUTED("exact", INTEGER, get_exact, "1 if `ip` is known to be the instruction that caused the event"),
+    COMPUTED("exact", INTEGER, get_exact, "1 if the hardware or the kernel gives `ip` as the instruction of the event"),
     {0},
 };
 
@@ -203,10 +215,11 @@ const struct table samples_table = {
      {place_columns, locate_place},
      {type_columns, locate_typing},
      {type_reason_column, locate_typing},
-     {access_columns, locate_place},
+     {access_columns, locate_blamed},
      {data_columns},
      {data_source_columns, locate_source},
-     {json_columns}},
+     {json_columns},
+     {blamed_columns, locate_blamed}},
     .scan_size = sizeof(struct sample_scan),
     .open = open_samples,
     .next = next_sample,

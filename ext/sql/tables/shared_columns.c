@@ -54,8 +54,15 @@ const struct column place_columns[] = {
 const struct column symbol_columns[] = {BINARY_COLUMNS, FUNCTION_COLUMNS, {0}};
 
 const struct column access_columns[] = {
-    COMPUTED("access", TEXT, get_access, "what the instruction does to memory: load, store or load-store"),
+    COMPUTED("access", TEXT, get_access, "what the blamed instruction does to memory: load, store or load-store"),
     COMPUTED("access_size", INTEGER, get_access_size, "how many bytes it accesses"),
+    {0},
+};
+
+const struct column blamed_columns[] = {
+    COMPUTED("blamed_address", INTEGER, get_address,
+             "the instruction that caused the sample, which the type and access columns describe; see [Skid](skid.md)"),
+    COMPUTED("blamed_binary_id", INTEGER, get_binary_id, "its binary, which is not `binary_id` after some calls"),
     {0},
 };
 

@@ -8,6 +8,7 @@ extern const struct column event_column[];        // a pointer to a const struct
 extern const struct column place_columns[];       // struct place
 extern const struct column symbol_columns[];      // struct place: the columns that a whole function shares
 extern const struct column access_columns[];      // struct place
+extern const struct column blamed_columns[];      // struct place
 extern const struct column type_columns[];        // struct typing
 extern const struct column type_reason_column[];  // struct typing
 extern const struct column type_size_columns[];   // struct typing

@@ -8,6 +8,7 @@
     table(data_types) \
     table(branches) \
     table(sample_counts) \
+    table(place_counts) \
     table(symbol_counts) \
     table(branch_counts) \
     table(range_counts) \

@@ -1,0 +1,131 @@
+#include "counts/code_entries.h"
+
+#include "counts/step_counts.h"
+
+// What holds for all the samples of an event.
+struct event_facts {
+    const struct event *event;
+    enum event_nature nature;
+    bool is_always_exact;
+};
+
+enum { RECENT_EVENTS = 8 };
+
+// `recent` has RECENT_EVENTS items, which start out zeroed.
+ALWAYS_INLINE struct code_entry code_entry_of(struct sample_stream *stream, struct event_facts *recent)
+{
+    const struct recording *recording = stream->recording;
+    const struct sample *sample = &stream->sample;
+    const struct event *event = sample->event;
+    struct event_facts *facts = &recent[(uint64_t)event->index % RECENT_EVENTS];
+    if (facts->event != event)
+        *facts = (struct event_facts){event, event_nature(recording, event), event_is_always_exact(recording, event)};
+    bool is_exact = facts->is_always_exact || sample->has_exact_ip ||
+                    (sample->data_src != UNKNOWN && sample_is_exact(recording, sample));
+    struct code_entry entry = {{sample_location(stream), sample_comm(stream), event->index, sample->mode,
+                                sample_may_have_skidded(sample, facts->nature, is_exact)}};
+    measures_count(&entry.sums, sample, is_exact);
+    return entry;
+}
+
+static const struct tally_kind by_code, by_detail;
+
+static void count_by_code(struct sample_stream *stream, struct map *entries, struct arena *arena)
+{
+    (void)arena;
+    struct event_facts recent[RECENT_EVENTS] = {{0}};
+    struct code_entry batch[TALLY_BATCH];
+    for (size_t count = TALLY_BATCH; count == TALLY_BATCH;) {
+        for (count = 0; count < TALLY_BATCH && sample_stream_next(stream); count++)
+            batch[count] = code_entry_of(stream, recent);
+        if (!tally_add_batch(entries, &by_code, batch, count))
+            return;
+    }
+}
+
+ALWAYS_INLINE struct detailed_entry detailed_entry_of(struct sample_stream *stream, struct event_facts *recent)
+{
+    const route_requests *requests = stream->context;
+    struct code_entry plain = code_entry_of(stream, recent);
+    struct data_access access = sample_data_access(stream);
+    struct detailed_entry entry = {{plain.key, access.data}, plain.sums};
+    entry.key.code.is_fetch = access.is_fetch;
+    struct route_request_key key = {plain.key.code, plain.key.event};
+    const struct route_request *request = plain.key.may_have_skidded ? map_get(requests, &key) : NULL;
+    if (request)
+        entry.key.route = sample_route(stream, request->starts_function);
+    return entry;
+}
+
+static void count_by_detail(struct sample_stream *stream, struct map *entries, struct arena *arena)
+{
+    (void)arena;
+    struct event_facts recent[RECENT_EVENTS] = {{0}};
+    struct detailed_entry batch[TALLY_BATCH];
+    for (size_t count = TALLY_BATCH; count == TALLY_BATCH;) {
+        for (count = 0; count < TALLY_BATCH && sample_stream_next(stream); count++)
+            batch[count] = detailed_entry_of(stream, recent);
+        if (!tally_add_batch(entries, &by_detail, batch, count))
+            return;
+    }
+}
+
+static const struct tally_kind by_code = {TALLY_LAYOUT(struct code_entry, sums, sums), count_by_code};
+static const struct tally_kind by_detail = {TALLY_LAYOUT(struct detailed_entry, sums, sums), count_by_detail};
+
+// Each distinct run of traced instructions is taken apart once.
+static bool count_all(struct tally *tally, const struct tally_kind *kind, struct recording *recording,
+                      struct task *task)
+{
+    const struct rows *steps = recording_rows(recording, &step_counts, task);
+    if (!steps || !tally_count(tally, kind, recording, task))
+        return false;
+    rows_each (const struct step_count, counted, steps) {
+        const struct trace_step *step = &counted->step;
+        struct measures sums = {counted->executions, counted->executions, counted->executions};
+        for (uint64_t ip = step->start; ip != step->next; ip = step_instruction_after(step, ip)) {
+            struct code_key key = {{counted->start.dso, counted->start.offset + (ip - step->start)},
+                                   counted->comm,
+                                   recording->timeline->trace->event->index,
+                                   step->context.mode};
+            struct code_entry plain = {key, sums};
+            struct detailed_entry detailed = {{key}, sums};
+            if (!tally_add(&tally->entries, kind, kind == &by_code ? (void *)&plain : &detailed))
+                return false;
+        }
+        if (!task_continues(task, "counting instructions", -1))
+            return false;
+    }
+    return true;
+}
+
+static bool read_symbols(struct recording *recording, const struct rows *entries, struct task *task)
+{
+    struct preparation preparation = {.threads = recording->threads};
+    const struct dso *last = NULL;
+    rows_each (const struct code_entry, entry, entries) {
+        if (entry->key.code.dso != last && !preparation_add(&preparation, entry->key.code.dso, NULL, task))
+            break;
+        last = entry->key.code.dso;
+    }
+    return preparation_run(&preparation, task);
+}
+
+static bool build_code_entries(struct recording *recording, struct rows *rows, struct task *task)
+{
+    LOCAL_TALLY(tally);
+    return count_all(&tally, &by_code, recording, task) && tally_move_to_rows(&tally, rows) &&
+           read_symbols(recording, rows, task);
+}
+
+const struct row_source code_entries = {sizeof(struct code_entry), build_code_entries};
+
+bool count_detailed_entries(struct tally *tally, const route_requests *requests, struct recording *recording,
+                            struct task *task)
+{
+    struct tally_kind kind = by_detail;
+    kind.context = requests;
+    if (recording_has_data_addresses(recording, task) && !recording_add_static_layers(recording, task))
+        return false;
+    return count_all(tally, &kind, recording, task);
+}

@@ -1,0 +1,19 @@
+// What an analysis keeps of each function. The function is decoded and its dataflow run once, for both parts.
+#pragma once
+
+#include "dataflow/flow.h"
+#include "dataflow/verdicts.h"
+
+// A part is empty if the function is too large or too tangled for it.
+struct study {
+    struct flow_steps flow;
+    struct {
+        const struct verdict *items; // by address; none unless the source of types describes the function
+        size_t count;
+    } verdicts;
+};
+
+enum study_scope { STUDY_IF_DESCRIBED, STUDY_ANY };
+
+// Of the function around an address. NULL if there is none within the scope, or if the task failed.
+const struct study *analysis_study(struct analysis *analysis, uint64_t address, enum study_scope scope);
