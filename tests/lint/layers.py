@@ -1,0 +1,41 @@
+"""Rejects an include that points at a later folder. docs/architecture.md explains the order."""
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+LAYERS = ["base", "perfdata", "arch", "binary", "types", "dwarf", "dataflow", "trace", "symbols", "timeline", "streams",
+          "counts", "session", "sql", "command"]
+# The folders that may include a library's headers.
+LIBRARIES = {"sqlite3": {"sql", "command"}, "elfutils/libdw": {"binary", "dwarf"}, "dwarf.h": {"binary", "dwarf"},
+             "opencsd": {"trace"}, "Zydis": {"arch"}, "capstone": {"arch"}}
+
+
+def layer_of(path: Path) -> str:
+    """Of a path from the root."""
+    return path.parts[1] if path.parts[0] == "ext" else "arch"
+
+
+def faults_in(path: Path, text: str) -> list[str]:
+    layer, faults = layer_of(path), []
+    for header in re.findall(r'^#include "(.*)"', text, re.M):
+        folder = header.partition("/")[0]
+        included = folder if folder in LAYERS else "arch"
+        if not header.endswith(".inc") and LAYERS.index(included) > LAYERS.index(layer):
+            faults.append(f"{path}: {layer} may not include {header}, since {included} comes after it")
+    for header in re.findall(r"^#include <(.*)>", text, re.M):
+        faults += [f"{path}: only {' and '.join(sorted(users))} may include {header}"
+                   for prefix, users in LIBRARIES.items() if header.startswith(prefix) and layer not in users]
+    return faults
+
+
+def main() -> int:
+    sources = [*ROOT.glob("ext/**/*.[ch]"), *ROOT.glob("arch/**/*.[ch]")]
+    faults = [fault for path in sorted(sources) for fault in faults_in(path.relative_to(ROOT), path.read_text())]
+    for fault in faults:
+        print(fault)
+    return bool(faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
