@@ -37,7 +37,6 @@ struct arch {
     bool has_thumb_bit;            // in a function's symbol
     bool third_weight_is_pipeline_latency;
     const struct sampler *samplers; // the first that fits a machine counts; the list ends with one of no `pmu`
-    const char *precise_command;    // of the newest processors
 
     // Registers: perf's names in perf's order, and perf's number for each DWARF number (-1 for none).
     const char *register_names;

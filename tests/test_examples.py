@@ -17,7 +17,7 @@ EXPECTED = {
     "false-sharing": r"stats.hits +count_hit +struct stats.limit +read_limit[^+]*padded\W+0",
     "fleet": r"struct account\W+refs\W+2\W+248",
     "notebook": r"struct packet\n(.*\n)*  ttl .* 3.59%",
-    "orders": r"-\n.*struct customer +56 +pays_on_account",
+    "orders": r"type_reason\n.*struct customer +56 +pays_on_account",
     "reorder-struct": r"the hot fields then take 1 of [2-4] lines(.*\n)+after\n(.*\n)+.*keep the order",
     "request-log": r"-\n/search +scan_index",
     "saved-report": r"123 +struct account +balance +store_balance",

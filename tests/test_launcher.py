@@ -1,5 +1,6 @@
 """The `dtprof` command, and installing it."""
 import json
+import contextlib
 import os
 import pty
 import subprocess
@@ -55,9 +56,13 @@ def test_on_a_terminal_tables_fit_and_problems_are_told(tmp_path):
         "COLUMNS": "90",
         "HOME": str(tmp_path)
     }, check=True)
-    lines = os.read(ours, 1 << 16).decode().splitlines()
-    os.close(ours)
     os.close(theirs)
+    output = b""
+    with contextlib.suppress(OSError):  # how a terminal tells that its other side is closed
+        while piece := os.read(ours, 1 << 16):
+            output += piece
+    os.close(ours)
+    lines = output.decode().splitlines()
     assert "dtprof: missing binary: [kernel.kallsyms]: give vmlinux=FILE or kallsyms=FILE" in lines
     assert max(len(line) for line in lines[-6:]) == 90
 

@@ -336,3 +336,15 @@ def test_the_corpus_has_no_false_fields(db, corpus):
 def test_a_heat_map_needs_enough_samples(db, loads, is_drawn):
     picture = one(db, "SELECT layout_svg('struct item', 'first', 0, 8, ?, 0, 64)", loads)
     assert ("first" in picture, "too few samples" in picture) == (is_drawn, not is_drawn)
+
+
+@pytest.mark.parametrize("machine, pmus, command", [
+    ("x86_64", {}, None), ("x86_64", {"cpu": 4}, "cycles:pp"), ("aarch64", {"armv8_pmuv3_0": 8}, None),
+    ("aarch64", {"arm_spe_0": 9}, "arm_spe")])
+def test_advice_names_only_what_the_machine_can_record(db, machine, pmus, command):
+    recording = Recording(machine, cpu_id="GenuineIntel-6-55-4")
+    recording.pmus = {"software": 1} | pmus
+    timer = recording.event("cpu-clock")
+    recording.process("test").sample(timer, 0x1000)
+    advice = one(db, "SELECT advice FROM problems(?) WHERE kind = 'skid'", recording.write("perf.data"))
+    assert command in advice if command else "perf " not in advice

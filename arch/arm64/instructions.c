@@ -171,6 +171,10 @@ static void lift_branch(struct lifted *lifted, uint32_t word)
     } else if ((word & 0x7e000000) == 0x36000000) {
         emit_bits(lifted, NO_REGISTER, general_register(word, 0), 0, 1ULL << (word >> 31 << 5 | bits(word, 19, 5)));
         emit_branch(lifted, BRANCH_JCC, relative_target(lifted, word >> 5, 14), NO_REGISTER);
+    } else if ((word & 0x7e000000) == 0x74000000) { // cb<cc>
+        emit_branch(lifted, BRANCH_JCC, relative_target(lifted, word >> 5, 9), NO_REGISTER);
+    } else if ((word & 0xffc0001f) == 0x5500001f) { // retaasppc, retabsppc
+        emit_branch(lifted, BRANCH_RETURN, UNKNOWN, NO_REGISTER);
     } else if (word >> 25 == 0x6b) {
         enum branch_kind kind = through_register[bits(word, 21, 3)];
         emit_branch(lifted, kind, UNKNOWN, bits(word, 21, 3) < 2 ? general_register(word, 5) : NO_REGISTER);

@@ -46,7 +46,6 @@ const struct arch arch_x86_64 = {
     .address_size = 8,
     .cacheline_size = 64,
     .instructions = &x86_64_instructions,
-    .precise_command = "perf record -e cycles:pp, or perf mem record",
     .samplers = samplers,
     .register_names = "ax bx cx dx si di bp sp ip flags cs ss ds es fs gs r8 r9 r10 r11 r12 r13 r14 r15",
     .perf_registers = perf_registers,

@@ -20,8 +20,7 @@ ALWAYS_INLINE struct code_entry code_entry_of(struct sample_stream *stream, stru
     struct event_facts *facts = &recent[(uint64_t)event->index % RECENT_EVENTS];
     if (facts->event != event)
         *facts = (struct event_facts){event, event_nature(recording, event), event_is_always_exact(recording, event)};
-    bool is_exact = facts->is_always_exact || sample->has_exact_ip ||
-                    (sample->data_src != UNKNOWN && sample_is_exact(recording, sample));
+    bool is_exact = facts->is_always_exact || sample->has_exact_ip;
     struct code_entry entry = {{sample_location(stream), sample_comm(stream), event->index, sample->mode,
                                 sample_may_have_skidded(sample, facts->nature, is_exact)}};
     measures_count(&entry.sums, sample, is_exact);

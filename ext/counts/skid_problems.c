@@ -1,6 +1,7 @@
 #include "counts/skid_problems.h"
 
 #include "counts/code_entries.h"
+#include "streams/sampler.h"
 
 struct skid_totals {
     uint64_t inexact, masked;
@@ -11,12 +12,6 @@ static bool was_masked(struct recording *recording, const struct code_entry *ent
     struct place *place = entry->key.mode == MODE_USER ? NULL : place_as_seen(entry->key.code, task);
     const struct event *event = recording->file->events.items[entry->key.event];
     return place && blame_samples(recording, event, place, true, &(struct route){0}, task).reason == &interrupts_masked;
-}
-
-static const char *precise_command(struct recording *recording, struct task *task)
-{
-    (void)recording, (void)task;
-    return NULL;
 }
 
 static const char *skid_advice(struct recording *recording, const struct event *event, struct task *task)
@@ -30,7 +25,7 @@ static const char *skid_advice(struct recording *recording, const struct event *
         text_add(&advice, ", and the samples do not show how far, so fewer have a type; record for longer");
     else
         text_add(&advice, "; the types allow for that");
-    const char *command = precise_command(recording, task);
+    const char *command = recording_sampler(recording)->precise_command;
     if (command)
         text_format(&advice, "; for exact samples use %s", command);
     return pool_printable(&recording->pool, text_string(&advice));

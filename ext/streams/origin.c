@@ -4,8 +4,7 @@
 
 static const struct event *sampling_event(const struct event *event)
 {
-    bool is_only_read = (event->sample_type & PERF_SAMPLE_READ) && event->period <= 0 && event->frequency <= 0;
-    return is_only_read ? event->leader : event;
+    return event->is_only_read ? event->leader : event;
 }
 
 bool event_is_timer(const struct event *event)

@@ -23,7 +23,6 @@ struct encoding {
 
 // The waypoints of A64 that arch/arm64 does not know as branches.
 static const struct encoding a64_encodings[] = {
-    INDIRECT(0xffc0001f, 0x5500001f, RETURN),          // retaasppc
     CONTINUES(0xfffff0ff, 0xd50330df, 0),              // isb
     CONTINUES(0xffffffe0, 0xd5233060, 0),              // tstart
     CONTINUES(0xffffffdf, 0xd503205f, WAYPOINT_WAITS), // wfe, wfi
@@ -117,8 +116,6 @@ static struct waypoint a64_waypoint(const uint8_t *bytes, uint64_t address, unsi
         waypoint = (struct waypoint){instruction.branch_target, PASSAGE_DIRECT, instruction.branch_kind, ISA_A64};
     else if (instruction.branch_kind && instruction.branch_kind != BRANCH_SYSCALL) // which is traced as an exception
         waypoint = (struct waypoint){.passage = PASSAGE_INDIRECT, .kind = instruction.branch_kind};
-    else if ((word & 0x7e000000) == 0x74000000) // cb<cc>
-        waypoint = direct(BRANCH_JCC, address, word >> 5 << 2, 11, ISA_A64);
     else
         waypoint = look_up(a64_encodings, word, optional);
     waypoint.is_always_taken = waypoint.passage >= PASSAGE_DIRECT && waypoint.kind != BRANCH_JCC;

@@ -29,7 +29,7 @@ static void check(const struct instruction_set *instructions, const struct code 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     // At both ends of the address space, where a branch's target wraps.
-    struct code code = {{data, size}, size % 2 ? 0 : (uint64_t)INT64_MAX - 3, false, false};
+    struct code code = {{data, size}, size % 2 ? 0 : (uint64_t)INT64_MAX - 3, false};
     check(&x86_64_instructions, &code);
     check(&arm64_instructions, &code);
     check(&powerpc64_instructions, &code);
