@@ -12,7 +12,7 @@ MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc)) --no-print-director
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config sqlite3 libsqlite3-dev libdw-dev libelf-dev libdebuginfod-dev \
 	libcapstone-dev libzydis-dev libopencsd-dev libzstd-dev liblzma-dev libdeflate-dev libiberty-dev \
-	libtraceevent-dev libxxhash-dev
+	libtraceevent-dev libxxhash-dev libbpf-dev
 TEST_PACKAGES := python3-pytest python3-pytest-xdist python3-pyelftools libcmocka-dev g++ clang lld rustc \
 	binutils-multiarch dwarves dwz elfutils zstd xz-utils qemu-user linux-perf libdebuginfod1 libstb-dev \
 	$(foreach target,aarch64 powerpc64le powerpc64 powerpc,gcc-$(target)-linux-gnu) \
@@ -25,7 +25,7 @@ PACKAGES := $(BUILD_PACKAGES) $(call wanted_by,test bench,$(TEST_PACKAGES)) $(ca
 # Goals that are given with `setup` wait for it.
 SETUP := $(call wanted_by,setup,setup)
 
-LIBRARIES := libdw libelf capstone libzstd liblzma libdeflate libtraceevent
+LIBRARIES := libdw libelf capstone libzstd liblzma libdeflate libtraceevent libbpf
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DDTPROF_VERSION='"$(VERSION)"' -Iext -Iarch -I$(BUILD) -pthread \
 	-Wall -Wextra -Wno-missing-field-initializers \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))

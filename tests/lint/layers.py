@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-LAYERS = ["base", "perfdata", "arch", "binary", "types", "dwarf", "dataflow", "trace", "symbols", "timeline", "streams",
-          "counts", "session", "sql", "command"]
+LAYERS = ["base", "perfdata", "arch", "binary", "types", "dwarf", "btf", "dataflow", "trace", "symbols", "timeline",
+          "streams", "counts", "session", "sql", "command"]
 # The folders that may include a library's headers.
 LIBRARIES = {"sqlite3": {"sql", "command"}, "elfutils/libdw": {"binary", "dwarf"}, "dwarf.h": {"binary", "dwarf"},
-             "opencsd": {"trace"}, "Zydis": {"arch"}, "capstone": {"arch"}}
+             "bpf": {"btf"}, "opencsd": {"trace"}, "Zydis": {"arch"}, "capstone": {"arch"}}
 
 
 def layer_of(path: Path) -> str:
