@@ -14,7 +14,7 @@ BUILD_PACKAGES := gcc libc6-dev pkg-config sqlite3 libsqlite3-dev libdw-dev libe
 	libcapstone-dev libzydis-dev libopencsd-dev libzstd-dev liblzma-dev libdeflate-dev libiberty-dev \
 	libtraceevent-dev libxxhash-dev libbpf-dev
 TEST_PACKAGES := python3-pytest python3-pytest-xdist python3-pyelftools libcmocka-dev g++ clang lld rustc \
-	binutils-multiarch dwarves dwz elfutils zstd xz-utils qemu-user linux-perf libdebuginfod1 libstb-dev \
+	binutils-multiarch dwarves dwz elfutils zstd xz-utils qemu-user linux-perf libdebuginfod1 libstb-dev llvm golang-go \
 	$(foreach target,aarch64 powerpc64le powerpc64 powerpc,gcc-$(target)-linux-gnu) \
 	$(foreach target,arm64 ppc64el ppc64 powerpc,libc6-dev-$(target)-cross)
 BENCH_PACKAGES := python3.11-dbg python3-pyside2.qtsql libqt5sql5-sqlite time

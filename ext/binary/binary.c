@@ -20,6 +20,8 @@ struct binary *binary_create(struct image *image, struct image *debug_image)
     binary->big_endian = image->big_endian;
     binary->is_kernel = image_find_section(image, ".modinfo", NULL) || image_find_section(image, "__ksymtab", NULL) ||
                         image_find_section(image, "__param", NULL);
+    if (binary->is_kernel)
+        binary->btf = image_section_bytes(image, ".BTF");
     return binary;
 }
 

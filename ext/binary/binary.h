@@ -23,6 +23,8 @@ struct binary {
     struct split_units *split_units;  // NULL unless its units may be in .dwo files or a .dwp
     const struct arch *arch;
     bool big_endian, is_kernel; // a module is kernel code too
+    struct bytes btf;           // a kernel's or a module's; empty if it has none
+    struct bytes base_btf;      // the vmlinux's, which a module's continues
 
     struct symbol_table symbols;
     struct symbol_table resolvers; // of indirect functions, while the symbols are being read

@@ -77,13 +77,16 @@ static size_t count_before(const struct rows *rows, const struct event *event, c
 struct landing *landing_at(struct recording *recording, const struct event *event, struct place *place,
                            struct task *task)
 {
+    if (place->landing && place->landing->event == event)
+        return place->landing;
     const struct rows *rows = recording_rows(recording, &landings, task);
     if (!rows || !place_with_address(place, task))
         return NULL;
     size_t index = count_before(rows, event, place->dso, place->address);
     struct landing *items = (struct landing *)rows->items;
     bool is_there = index < rows->count && !compare_position(&items[index], event, place->dso, place->address);
-    return is_there ? &items[index] : NULL;
+    place->landing = is_there ? &items[index] : NULL;
+    return place->landing;
 }
 
 static uint64_t samples_between(const struct stop *stop, uint64_t first, uint64_t last)

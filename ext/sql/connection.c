@@ -21,7 +21,7 @@ void connection_release(void *pointer)
 // SQLite 3.40 has no call that tells of an interrupt, and none that runs the host's progress handler, but a statement
 // meets both. The handler runs after a number of one statement's steps, so this one takes some thousands, and is kept
 // for the length of the call so that they add up.
-static bool host_wants_to_stop(struct call *call)
+bool host_wants_to_stop(struct call *call)
 {
     static const char probe[] = "WITH t(n) AS (VALUES (0), (1), (2), (3), (4), (5), (6), (7)) "
                                 "SELECT count(*) FROM t a, t b, t c, t d";

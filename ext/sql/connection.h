@@ -26,6 +26,7 @@ struct call {
 };
 
 void call_start(struct call *call, struct connection *connection);
+bool host_wants_to_stop(struct call *call);
 // The SQLite result code of the work so far; the call can then be used again. On SQLITE_ERROR, the message is the
 // task's. `recording`, which may be NULL, is what was being read.
 int call_finish_slowly(struct call *call, struct recording *recording);

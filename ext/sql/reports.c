@@ -18,11 +18,13 @@ struct report_scan {
 
 static bool fail_as_query_did(struct scan *scan, int code)
 {
+    task_fail(scan->task, "%s", sqlite3_errmsg(scan->connection->database));
+    // SQLite reports an interrupt as a plain error if it comes while a table is being connected.
     if ((code & 0xff) == SQLITE_NOMEM)
         memory_note_failure();
-    else if ((code & 0xff) == SQLITE_INTERRUPT)
+    else if ((code & 0xff) == SQLITE_INTERRUPT || host_wants_to_stop(scan->task->owner))
         scan->task->status = TASK_INTERRUPTED;
-    return task_fail(scan->task, "%s", sqlite3_errmsg(scan->connection->database));
+    return false;
 }
 
 static size_t token_size(const char *sql)

@@ -47,6 +47,10 @@ struct dso {
     // Set by dso_check_debug_info.
     bool has_checked_debug_info, has_faulty_debug_info;
 
+    // For the C++ classes that only another binary of this recording defines. NULL if none can.
+    struct analysis *borrower;
+    bool has_sought_lenders;
+
     // The kernel's `list` is its kallsyms, which modules may need though there is a vmlinux.
     const char *list_file, *list_status;
     uint64_t list_slide;

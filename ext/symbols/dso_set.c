@@ -1,5 +1,6 @@
 #include "symbols/dso_set.h"
 
+#include "dataflow/analysis.h"
 #include "symbols/dso.h"
 
 #include <sys/utsname.h>
@@ -23,6 +24,7 @@ struct dso *dso_set_add(struct dso_set *set, enum dso_kind kind, const char *pat
 void dso_set_free(struct dso_set *set)
 {
     vector_each (dso, &set->all) {
+        analysis_free((*dso)->borrower);
         cached_binary_release((*dso)->cached);
         symbol_list_free(&(*dso)->list);
         watch_free(&(*dso)->watch);

@@ -158,13 +158,51 @@ int64_t place_instruction_address(struct place *place, struct task *task)
     return place->call_address;
 }
 
+const struct typing *place_own_typing(struct place *place, struct task *task)
+{
+    if (!binary_of(place, task))
+        return &no_binary;
+    struct analysis *analysis = cached_binary_analysis(place->dso->cached);
+    return analysis ? analysis_type_at(analysis, place->address, task) : NULL;
+}
+
+static struct analysis *borrower_of(struct dso *dso, struct task *task)
+{
+    if (dso->has_sought_lenders)
+        return dso->borrower;
+    LOCAL_VECTOR(struct analysis *, others);
+    for (size_t i = 0; i < dso->set->all.count; i++) {
+        struct dso *other = dso->set->all.items[i];
+        if (other->kind != DSO_FILE || !other->has_code)
+            continue;
+        if (!dso_open(other, task))
+            return NULL;
+        struct analysis *analysis = other->cached && other->has_dwarf ? cached_binary_analysis(other->cached) : NULL;
+        if (analysis)
+            (void)vector_push(&others, analysis);
+    }
+    dso->borrower = analysis_create_borrower(dso->cached->analysis, others.items, others.count);
+    dso->has_sought_lenders = true;
+    return dso->borrower;
+}
+
+// The analysis that knows most about a place that has a binary. NULL if the task failed.
+static struct analysis *analysis_for(struct place *place, struct task *task)
+{
+    const struct typing *own = place_own_typing(place, task);
+    struct analysis *borrower = own && own->may_borrow ? borrower_of(place->dso, task) : NULL;
+    if (!own || !task_ok(task))
+        return NULL;
+    return borrower ? borrower : place->dso->cached->analysis;
+}
+
 const struct typing *place_typing(struct place *place, struct task *task)
 {
     if (place->typing)
         return place->typing;
     if (!binary_of(place, task))
         return place->typing = &no_binary;
-    struct analysis *analysis = cached_binary_analysis(place->dso->cached);
+    struct analysis *analysis = analysis_for(place, task);
     return place->typing = analysis ? analysis_type_at(analysis, place->address, task) : NULL;
 }
 
@@ -183,8 +221,7 @@ const struct typing *place_typing_for(struct place *place, const struct data_acc
         return &instruction_fetch;
     if (!access->data.dso || !access->data.dso->cached || !binary_of(place, task))
         return place_typing(place, task);
-    struct analysis *analysis = cached_binary_analysis(place->dso->cached),
-                    *owner = cached_binary_analysis(access->data.dso->cached);
+    struct analysis *analysis = analysis_for(place, task), *owner = cached_binary_analysis(access->data.dso->cached);
     return analysis && owner ? analysis_type_with_data(analysis, place->address, owner, access->data.offset, task)
                              : NULL;
 }

@@ -21,6 +21,7 @@ struct place {
     int64_t access_size, call_address;
     enum branch_kind branch_kind;
     const struct typing *typing;
+    struct landing *landing; // the last that was looked up here; see counts/skid.h
 };
 
 // The recording's one place for a location. NULL when memory runs out.
@@ -36,6 +37,8 @@ struct place *place_with_line(struct place *place, struct task *task);
 struct place *place_with_label(struct place *place, struct task *task);
 struct place *place_with_instruction(struct place *place, struct task *task);
 const struct typing *place_typing(struct place *place, struct task *task);
+// The same by its own binary alone, which a worker may ask for.
+const struct typing *place_own_typing(struct place *place, struct task *task);
 
 // The call before a return address, or else the place's own address.
 int64_t place_instruction_address(struct place *place, struct task *task);

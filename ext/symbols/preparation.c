@@ -40,7 +40,7 @@ static bool prepare_binary(void *context, size_t index, struct task *task)
         if (preparation->needs & NEEDS_LINES)
             place_with_line(*place, task);
         if ((preparation->needs & NEEDS_TYPES) && place_with_instruction(*place, task))
-            place_typing(*place, task);
+            place_own_typing(*place, task);
         if (preparation->needs & NEEDS_FLOW)
             prepare_flow(*place, task);
         if (!task_continues(task, preparation->needs & NEEDS_TYPES ? "finding types" : "finding lines",

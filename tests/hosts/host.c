@@ -130,6 +130,9 @@ static void check_interrupts(double duration)
         int code = run_query(interruption.database, &hash);
         double end = seconds();
         pthread_join(thread, NULL);
+        // An interrupt that comes while SQLite connects a table keeps its message, but not its code.
+        if (code == SQLITE_ERROR && !strcmp(sqlite3_errmsg(interruption.database), sqlite3_errstr(SQLITE_INTERRUPT)))
+            code = SQLITE_INTERRUPT;
         require(code == SQLITE_INTERRUPT || (code == SQLITE_OK && hash == expected), "the interrupted query",
                 interruption.database);
         interrupted += code == SQLITE_INTERRUPT;

@@ -55,7 +55,7 @@ static int disconnect(sqlite3_vtab *base)
 static int connect_table(sqlite3 *database, void *connection, int count, const char *const *arguments,
                          sqlite3_vtab **result, char **error)
 {
-    (void)count, (void)error;
+    (void)count;
     struct virtual_table *table = memory_zeroed(1, sizeof *table);
     LOCAL_TEXT(schema);
     if (table && layout_build(&table->layout, table_named(connection, arguments[0])))
@@ -68,6 +68,7 @@ static int connect_table(sqlite3 *database, void *connection, int count, const c
     if (code != SQLITE_OK) {
         if (table)
             disconnect(&table->base);
+        *error = sqlite3_mprintf("%s", sqlite3_errstr(code));
         return code;
     }
     sqlite3_vtab_config(database, SQLITE_VTAB_DIRECTONLY);
