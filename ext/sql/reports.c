@@ -75,20 +75,20 @@ static bool open_report(struct scan *scan)
 {
     struct report_scan *report = (struct report_scan *)scan;
     const struct filter_list *list = scan->filters;
-    const char *query = strstr(scan->layout->table->sql, " AS\n") + strlen(" AS\n");
+    const char *query = strstr(scan->schema->table->sql, " AS\n") + strlen(" AS\n");
     LOCAL_TEXT(sql);
     text_add(&sql, "SELECT * FROM (");
     add_with_own_tables(scan->connection, &sql, query, strrchr(query, ';'));
     text_add(&sql, "\n) WHERE 1");
     for (const struct filter *filter = list->filters; filter < list->filters + list->count; filter++) {
         char *term = filter->text ? sqlite3_mprintf(" AND \"%w\" = %Q",
-                                                    scan->layout->columns.items[filter->term.column].name, filter->text)
+                                                    scan->schema->columns.items[filter->term.column].name, filter->text)
                                   : NULL;
         text_add(&sql, term ? term : "");
         sqlite3_free(term);
     }
     if (memory_failed() ||
-        !(scan->row = report->cells = memory_zeroed(scan->layout->columns.count, sizeof *report->cells)))
+        !(scan->row = report->cells = memory_zeroed(scan->schema->columns.count, sizeof *report->cells)))
         return false;
     struct session *session = &scan->connection->session;
     struct recording *outer = session->scoped;
@@ -108,8 +108,8 @@ static bool next_report_row(struct scan *scan)
     session->scoped = outer;
     if (code != SQLITE_ROW)
         return code != SQLITE_DONE && fail_as_query_did(scan, code);
-    for (int i = 0; (size_t)i + 1 < scan->layout->columns.count; i++) {
-        enum column_type type = scan->layout->columns.items[i + 1].type;
+    for (int i = 0; (size_t)i + 1 < scan->schema->columns.count; i++) {
+        enum column_type type = scan->schema->columns.items[i + 1].type;
         if (sqlite3_column_type(report->statement, i) == SQLITE_NULL)
             report->cells[i] = null_cell(type);
         else if (type == COLUMN_INTEGER)

@@ -18,7 +18,7 @@ struct scan {
     struct recording *recording;
     struct task *task;
     struct connection *connection;
-    const struct layout *layout;
+    const struct schema *schema;
     void *row;         // what the columns describe
     uint64_t position; // of the row: unique, and the same whatever the filters are
     struct text text;  // for a value that is built when it is read; see scan_new_text

@@ -82,7 +82,7 @@ void filter_list_clear(struct filter_list *list)
     arena_free(&list->texts);
 }
 
-bool filter_list_read(struct filter_list *list, const struct plan *plan, const struct layout *layout,
+bool filter_list_read(struct filter_list *list, const struct plan *plan, const struct schema *schema,
                       sqlite3_value **arguments, bool constants_only)
 {
     filter_list_clear(list);
@@ -90,7 +90,7 @@ bool filter_list_read(struct filter_list *list, const struct plan *plan, const s
         struct plan_term term = plan->arguments[i];
         if (!term.column || (constants_only && !term.is_constant))
             continue;
-        struct filter filter = {.term = term, .type = layout->columns.items[term.column].type};
+        struct filter filter = {.term = term, .type = schema->columns.items[term.column].type};
         enum reading reading = term.sign == TERM_IN         ? read_set(&filter, arguments[i])
                                : filter.type == COLUMN_TEXT ? read_text(arguments[i], &filter.text)
                                                             : read_range(&filter, arguments[i]);
@@ -102,7 +102,7 @@ bool filter_list_read(struct filter_list *list, const struct plan *plan, const s
         if (filter.text && !(filter.text = arena_copy_text(&list->texts, filter.text, strlen(filter.text))))
             return false;
         // Members are tested first, so that a costly column is worked out for fewer rows.
-        const struct bound_column *column = &layout->columns.items[term.column];
+        const struct bound_column *column = &schema->columns.items[term.column];
         int at = list->count++;
         for (; at && !column->get && !column->locate; at--)
             list->filters[at] = list->filters[at - 1];
@@ -114,11 +114,11 @@ bool filter_list_read(struct filter_list *list, const struct plan *plan, const s
 bool scan_next_passing(struct scan *scan)
 {
     const struct filter_list *list = scan->filters;
-    bool (*next)(struct scan *) = scan->layout->table->next ? scan->layout->table->next : scan_next_listed;
+    bool (*next)(struct scan *) = scan->schema->table->next ? scan->schema->table->next : scan_next_listed;
     for (unsigned rejected = 0; !list->rejects_all && next(scan);) {
         const struct filter *filter = list->filters, *end = filter + list->count;
         while (filter < end &&
-               filter_passes(filter, column_read(&scan->layout->columns.items[filter->term.column], scan)))
+               filter_passes(filter, column_read(&scan->schema->columns.items[filter->term.column], scan)))
             filter++;
         if (filter == end)
             return true;
@@ -131,7 +131,7 @@ bool scan_next_passing(struct scan *scan)
 #define each_filter_on(filter, scan, wanted)                                                                           \
     for (const struct filter *(filter) = (scan)->filters->filters;                                                     \
          (filter) < (scan)->filters->filters + (scan)->filters->count; (filter)++)                                     \
-        if (!strcmp((scan)->layout->columns.items[(filter)->term.column].name, wanted))
+        if (!strcmp((scan)->schema->columns.items[(filter)->term.column].name, wanted))
 
 bool scan_range(const struct scan *scan, const char *column, int64_t *low, int64_t *high)
 {
@@ -172,5 +172,5 @@ bool scan_allows(const struct scan *scan, const char *column, union cell value)
 
 bool scan_reads_all(const struct scan *scan, const char *column)
 {
-    return scan->plan->order_count && !scan->filters->count && plan_uses(scan->plan, layout_find(scan->layout, column));
+    return scan->plan->order_count && !scan->filters->count && plan_uses(scan->plan, schema_find(scan->schema, column));
 }

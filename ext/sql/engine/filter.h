@@ -19,7 +19,7 @@ struct filter_list {
 };
 
 // A term whose value is of another type than its column may be left out, since SQLite's rules for that are subtle.
-bool filter_list_read(struct filter_list *list, const struct plan *plan, const struct layout *layout,
+bool filter_list_read(struct filter_list *list, const struct plan *plan, const struct schema *schema,
                       sqlite3_value **arguments, bool constants_only);
 void filter_list_clear(struct filter_list *list);
 

@@ -15,7 +15,7 @@ struct plan_history {
 struct virtual_table {
     sqlite3_vtab base;
     struct connection *connection;
-    struct layout layout;
+    struct schema schema;
     unsigned cursors, next_history;
     struct plan_history histories[16];
 };
@@ -47,7 +47,7 @@ static const struct table *table_named(const struct connection *connection, cons
 static int disconnect(sqlite3_vtab *base)
 {
     struct virtual_table *table = (struct virtual_table *)base;
-    layout_free(&table->layout);
+    schema_free(&table->schema);
     free(table);
     return SQLITE_OK;
 }
@@ -57,13 +57,13 @@ static int connect_table(sqlite3 *database, void *connection, int count, const c
 {
     (void)count;
     struct virtual_table *table = memory_zeroed(1, sizeof *table);
-    LOCAL_TEXT(schema);
-    if (table && layout_build(&table->layout, table_named(connection, arguments[0])))
-        vector_each (column, &table->layout.columns)
-            text_format(&schema, schema.count ? ", \"%s\" %s" : "CREATE TABLE x(%s %s HIDDEN", column->name,
+    LOCAL_TEXT(declaration);
+    if (table && schema_build(&table->schema, table_named(connection, arguments[0])))
+        vector_each (column, &table->schema.columns)
+            text_format(&declaration, declaration.count ? ", \"%s\" %s" : "CREATE TABLE x(%s %s HIDDEN", column->name,
                         column_type_name(column->type));
-    text_add(&schema, ")");
-    int code = memory_failed() || !table ? SQLITE_NOMEM : sqlite3_declare_vtab(database, schema.items);
+    text_add(&declaration, ")");
+    int code = memory_failed() || !table ? SQLITE_NOMEM : sqlite3_declare_vtab(database, declaration.items);
     memory_clear_failure();
     if (code != SQLITE_OK) {
         if (table)
@@ -80,7 +80,7 @@ static int connect_table(sqlite3 *database, void *connection, int count, const c
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info)
 {
     struct virtual_table *table = (struct virtual_table *)base;
-    return plan_choose(table->connection, &table->layout, info);
+    return plan_choose(table->connection, &table->schema, info);
 }
 
 static size_t scan_size(const struct table *table)
@@ -92,7 +92,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 {
     struct virtual_table *table = (struct virtual_table *)base;
     struct table_cursor *cursor = memory_zeroed(1, sizeof *cursor);
-    if (!cursor || !(cursor->scan = memory_zeroed(1, scan_size(table->layout.table)))) {
+    if (!cursor || !(cursor->scan = memory_zeroed(1, scan_size(table->schema.table)))) {
         free(cursor);
         memory_clear_failure();
         return SQLITE_NOMEM;
@@ -111,7 +111,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 
 static void end_scan(struct table_cursor *cursor)
 {
-    const struct table *table = cursor->table->layout.table;
+    const struct table *table = cursor->table->schema.table;
     if (!cursor->is_scanning)
         return;
     if (table->close)
@@ -158,7 +158,7 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 static int finish(struct table_cursor *cursor)
 {
     // A report builds nothing itself, so its failure spoils nothing.
-    int code = call_finish(&cursor->call, cursor->table->layout.table->sql ? NULL : cursor->recording);
+    int code = call_finish(&cursor->call, cursor->table->schema.table->sql ? NULL : cursor->recording);
     if (code == SQLITE_OK)
         return code;
     cursor->is_at_end = true;
@@ -218,24 +218,24 @@ static bool enter_recording(struct table_cursor *cursor, const char *argument)
     leave_recording(cursor);
     if (argument && !(cursor->argument = memory_copy_text(argument)))
         return false;
-    return cursor->table->layout.table->needs_no_recording ||
+    return cursor->table->schema.table->needs_no_recording ||
            (cursor->recording = session_get(&cursor->table->connection->session, argument, &cursor->call.task));
 }
 
 static bool start_scan(struct table_cursor *cursor, sqlite3_value **arguments, bool constants_only)
 {
-    const struct layout *layout = &cursor->table->layout;
+    const struct schema *schema = &cursor->table->schema;
     struct scan *scan = cursor->scan;
-    if (!filter_list_read(&cursor->filters, &cursor->plan, layout, arguments, constants_only))
+    if (!filter_list_read(&cursor->filters, &cursor->plan, schema, arguments, constants_only))
         return false;
-    *scan = (struct scan){cursor->recording,     &cursor->call.task,         cursor->table->connection, layout,
+    *scan = (struct scan){cursor->recording,     &cursor->call.task,         cursor->table->connection, schema,
                           .plan = &cursor->plan, .filters = &cursor->filters};
     cursor->is_scanning = true;
     if (cursor->filters.rejects_all)
         return true;
-    if (layout->table->source && !(scan->rows = recording_rows(scan->recording, layout->table->source, scan->task)))
+    if (schema->table->source && !(scan->rows = recording_rows(scan->recording, schema->table->source, scan->task)))
         return false;
-    return !layout->table->open || layout->table->open(scan);
+    return !schema->table->open || schema->table->open(scan);
 }
 
 static struct plan_history *find_history(const struct table_cursor *cursor)
@@ -289,7 +289,7 @@ static bool start_repeated_run(struct table_cursor *cursor, struct plan_history 
     cursor->snapshot = history->snapshot;
     cursor->snapshot->references++;
     filter_list_clear(&cursor->filters);
-    if (!filter_list_read(&cursor->filters, &cursor->plan, &cursor->table->layout, arguments, false))
+    if (!filter_list_read(&cursor->filters, &cursor->plan, &cursor->table->schema, arguments, false))
         return false;
     snapshot_find(cursor->snapshot, &cursor->filters, &cursor->next, &cursor->end);
     return true;
@@ -299,7 +299,7 @@ static bool start_repeated_run(struct table_cursor *cursor, struct plan_history 
 static bool choose_rows(struct table_cursor *cursor, sqlite3_value **arguments)
 {
     const struct plan *plan = &cursor->plan;
-    bool gains_by_repeats = !plan->seeks && (plan->has_keys || cursor->table->layout.table->sql);
+    bool gains_by_repeats = !plan->seeks && (plan->has_keys || cursor->table->schema.table->sql);
     if (gains_by_repeats) {
         struct plan_history *history = find_history(cursor);
         if (history && history->recording == cursor->recording)
@@ -331,7 +331,7 @@ static int filter_rows(sqlite3_vtab_cursor *base, int serial, const char *plan, 
     cursor->snapshot = NULL;
     cursor->is_at_end = true;
     if (cursor->plan.serial != serial)
-        plan_parse(&cursor->plan, &cursor->table->layout, serial, plan);
+        plan_parse(&cursor->plan, &cursor->table->schema, serial, plan);
     bool has_argument = count && !cursor->plan.arguments[0].column;
     if (has_argument && sqlite3_value_type(arguments[0]) == SQLITE_NULL)
         return SQLITE_OK;
@@ -341,7 +341,7 @@ static int filter_rows(sqlite3_vtab_cursor *base, int serial, const char *plan, 
     struct starting starting = {cursor, argument, arguments, false};
     memory_guard(start_rows, &starting);
     if (!starting.is_started && task_ok(&cursor->call.task))
-        task_fail(&cursor->call.task, "%s could not be read; run the query again", cursor->table->layout.table->name);
+        task_fail(&cursor->call.task, "%s could not be read; run the query again", cursor->table->schema.table->name);
     int code = finish(cursor);
     return code == SQLITE_OK ? next_row(base) : code;
 }
@@ -365,7 +365,7 @@ static void work_out_cell(void *context)
 
 static union cell read_cell(struct table_cursor *cursor, int index)
 {
-    const struct bound_column *column = &cursor->table->layout.columns.items[index];
+    const struct bound_column *column = &cursor->table->schema.columns.items[index];
     if (!index)
         return text_cell(cursor->argument);
     if (cursor->snapshot)
@@ -380,7 +380,7 @@ static union cell read_cell(struct table_cursor *cursor, int index)
 static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index)
 {
     struct table_cursor *cursor = (struct table_cursor *)base;
-    const struct bound_column *column = &cursor->table->layout.columns.items[index];
+    const struct bound_column *column = &cursor->table->schema.columns.items[index];
     union cell cell = read_cell(cursor, index);
     int code = cursor->snapshot ? SQLITE_OK : call_finish(&cursor->call, cursor->recording);
     if (code != SQLITE_OK)

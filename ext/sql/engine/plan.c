@@ -4,7 +4,7 @@ enum { MOST_SORTED_COLUMNS = 8, MOST_SORTED_CELLS = 48 << 20 };
 
 struct planning {
     struct connection *connection;
-    const struct layout *layout;
+    const struct schema *schema;
     sqlite3_index_info *info;
     struct text text;
     int arguments;
@@ -13,10 +13,10 @@ struct planning {
     const char *constant_recording;
 };
 
-static bool is_seek_column(const struct layout *layout, int column)
+static bool is_seek_column(const struct schema *schema, int column)
 {
-    for (size_t i = 0; i < LENGTH(layout->table->seek_columns); i++)
-        if (same_text(layout->table->seek_columns[i], layout->columns.items[column].name))
+    for (size_t i = 0; i < LENGTH(schema->table->seek_columns); i++)
+        if (same_text(schema->table->seek_columns[i], schema->columns.items[column].name))
             return true;
     return false;
 }
@@ -56,13 +56,13 @@ static bool take_recording(struct planning *planning)
 static enum term_sign sign_of(const struct planning *planning, int index)
 {
     const struct sqlite3_index_constraint *constraint = &planning->info->aConstraint[index];
-    enum column_type type = planning->layout->columns.items[constraint->iColumn].type;
+    enum column_type type = planning->schema->columns.items[constraint->iColumn].type;
     bool is_text = type == COLUMN_TEXT && !sqlite3_stricmp(sqlite3_vtab_collation(planning->info, index), "BINARY");
     if (type != COLUMN_INTEGER && !(is_text && constraint->op == SQLITE_INDEX_CONSTRAINT_EQ))
         return 0;
     switch (constraint->op) {
     case SQLITE_INDEX_CONSTRAINT_EQ:
-        return !is_seek_column(planning->layout, constraint->iColumn) && sqlite3_vtab_in(planning->info, index, 1)
+        return !is_seek_column(planning->schema, constraint->iColumn) && sqlite3_vtab_in(planning->info, index, 1)
                    ? TERM_IN
                    : TERM_EQUAL;
     case SQLITE_INDEX_CONSTRAINT_LT: return TERM_LESS;
@@ -87,7 +87,7 @@ static void take_filters(struct planning *planning)
             continue;
         take_constraint(planning, i, sign);
         bool is_key = !constant_of(planning, i) && sign != TERM_IN;
-        planning->rows /= sign == TERM_EQUAL && is_seek_column(planning->layout, constraint->iColumn) ? 1e4
+        planning->rows /= sign == TERM_EQUAL && is_seek_column(planning->schema, constraint->iColumn) ? 1e4
                           : !is_key                                                                   ? 1.5
                           : sign == TERM_EQUAL                                                        ? 1000
                                                                                                       : 10;
@@ -119,21 +119,21 @@ static bool fits_in_memory(uint64_t rows, int columns)
 static void take_order(struct planning *planning)
 {
     sqlite3_index_info *info = planning->info;
-    const struct layout *layout = planning->layout;
+    const struct schema *schema = planning->schema;
     int columns = __builtin_popcountll(info->colUsed);
     if (!info->nOrderBy || info->nOrderBy > MOST_TERMS || planning->has_keys || sqlite3_vtab_distinct(info) > 1)
         return;
-    if (info->nOrderBy == 1 && !info->aOrderBy[0].desc && layout->table->sorted_by &&
-        info->aOrderBy[0].iColumn == layout_find(layout, layout->table->sorted_by)) {
+    if (info->nOrderBy == 1 && !info->aOrderBy[0].desc && schema->table->sorted_by &&
+        info->aOrderBy[0].iColumn == schema_find(schema, schema->table->sorted_by)) {
         info->orderByConsumed = true;
         return;
     }
     for (int i = 0; i < info->nOrderBy; i++)
-        if (info->aOrderBy[i].iColumn <= 0 || layout->columns.items[info->aOrderBy[i].iColumn].type == COLUMN_BLOB)
+        if (info->aOrderBy[i].iColumn <= 0 || schema->columns.items[info->aOrderBy[i].iColumn].type == COLUMN_BLOB)
             return;
-    if (planning->has_limit || layout->table->has_no_position || columns > MOST_SORTED_COLUMNS)
+    if (planning->has_limit || schema->table->has_no_position || columns > MOST_SORTED_COLUMNS)
         return;
-    if (layout->table->has_row_per_sample && !fits_in_memory(open_and_guess_rows(planning), columns))
+    if (schema->table->has_row_per_sample && !fits_in_memory(open_and_guess_rows(planning), columns))
         return;
     for (int i = 0; i < info->nOrderBy; i++)
         text_format(&planning->text, " %d%c", info->aOrderBy[i].iColumn,
@@ -141,9 +141,9 @@ static void take_order(struct planning *planning)
     info->orderByConsumed = true;
 }
 
-int plan_choose(struct connection *connection, const struct layout *layout, sqlite3_index_info *info)
+int plan_choose(struct connection *connection, const struct schema *schema, sqlite3_index_info *info)
 {
-    struct planning planning = {connection, layout, info, .rows = layout->table->has_row_per_sample ? 1e6 : 1e4};
+    struct planning planning = {connection, schema, info, .rows = schema->table->has_row_per_sample ? 1e6 : 1e4};
     text_format(&planning.text, "%llx", (unsigned long long)info->colUsed);
     bool is_possible = take_recording(&planning);
     if (is_possible) {
@@ -162,7 +162,7 @@ int plan_choose(struct connection *connection, const struct layout *layout, sqli
     return lacks_memory ? SQLITE_NOMEM : is_possible ? SQLITE_OK : SQLITE_CONSTRAINT;
 }
 
-void plan_parse(struct plan *plan, const struct layout *layout, int serial, const char *text)
+void plan_parse(struct plan *plan, const struct schema *schema, int serial, const char *text)
 {
     char *rest;
     *plan = (struct plan){.serial = serial, .used_columns = strtoull(text, &rest, 16)};
@@ -176,7 +176,7 @@ void plan_parse(struct plan *plan, const struct layout *layout, int serial, cons
             continue;
         }
         plan->arguments[plan->argument_count++] = term;
-        plan->seeks |= term.sign == TERM_EQUAL && is_seek_column(layout, term.column);
+        plan->seeks |= term.sign == TERM_EQUAL && is_seek_column(schema, term.column);
         plan->has_keys |= term.column && !term.is_constant && term.sign != TERM_IN;
     }
 }

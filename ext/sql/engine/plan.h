@@ -4,7 +4,7 @@
 #pragma once
 
 #include "sql/connection.h"
-#include "sql/engine/layout.h"
+#include "sql/engine/schema.h"
 
 enum term_sign {
     TERM_EQUAL = '=',
@@ -33,8 +33,8 @@ struct plan {
     bool seeks, has_keys; // keys are values that may change from one xFilter to the next
 };
 
-int plan_choose(struct connection *connection, const struct layout *layout, sqlite3_index_info *info);
-void plan_parse(struct plan *plan, const struct layout *layout, int serial, const char *text);
+int plan_choose(struct connection *connection, const struct schema *schema, sqlite3_index_info *info);
+void plan_parse(struct plan *plan, const struct schema *schema, int serial, const char *text);
 
 static inline bool plan_uses(const struct plan *plan, size_t column)
 {

@@ -50,7 +50,7 @@ static struct snapshot_group *group_of_row(struct snapshot *snapshot, const unio
 {
     uint64_t key = 0;
     for (const struct plan_term *term = snapshot->keys; term < snapshot->keys + snapshot->key_count; term++)
-        key = add_to_key(key, row[snapshot->slots[term->column]], snapshot->layout->columns.items[term->column].type);
+        key = add_to_key(key, row[snapshot->slots[term->column]], snapshot->schema->columns.items[term->column].type);
     return map_put(&snapshot->groups, &key);
 }
 
@@ -58,8 +58,8 @@ static struct snapshot_group *group_of_row(struct snapshot *snapshot, const unio
 static bool copy_rows(struct snapshot *snapshot, struct scan *scan, struct rows *groups)
 {
     LOCAL_VECTOR(const struct bound_column *, used);
-    for (size_t column = 1; column < snapshot->layout->columns.count; column++)
-        if (snapshot->slots[column] && !vector_push(&used, &snapshot->layout->columns.items[column]))
+    for (size_t column = 1; column < snapshot->schema->columns.count; column++)
+        if (snapshot->slots[column] && !vector_push(&used, &snapshot->schema->columns.items[column]))
             return false;
     while (scan_next_passing(scan)) {
         if (snapshot->count == UINT32_MAX)
@@ -94,7 +94,7 @@ static int compare_groups(const void *a, const void *b, void *context)
         snapshot->cells.items + snapshot->groups.items[*(const uint32_t *)b].first_row * snapshot->width;
     for (const struct plan_term *term = snapshot->keys; term < snapshot->keys + snapshot->key_count; term++) {
         int slot = snapshot->slots[term->column];
-        int order = cell_compare(first[slot], second[slot], snapshot->layout->columns.items[term->column].type);
+        int order = cell_compare(first[slot], second[slot], snapshot->schema->columns.items[term->column].type);
         if (order)
             return term->sign == TERM_DESCENDING ? -order : order;
     }
@@ -148,9 +148,9 @@ struct snapshot *snapshot_take(struct scan *scan, const struct plan *plan)
     struct snapshot *snapshot = memory_zeroed(1, sizeof *snapshot);
     if (!snapshot)
         return NULL;
-    *snapshot = (struct snapshot){1, scan->layout, memory_zeroed(scan->layout->columns.count, sizeof *snapshot->slots),
+    *snapshot = (struct snapshot){1, scan->schema, memory_zeroed(scan->schema->columns.count, sizeof *snapshot->slots),
                                   .width = 1};
-    for (size_t column = 1; snapshot->slots && column < scan->layout->columns.count; column++)
+    for (size_t column = 1; snapshot->slots && column < scan->schema->columns.count; column++)
         if (plan_uses(plan, column))
             snapshot->slots[column] = (int)snapshot->width++;
     choose_keys(snapshot, plan);

@@ -11,7 +11,7 @@ struct snapshot_group {
 
 struct snapshot {
     unsigned references;
-    const struct layout *layout;
+    const struct schema *schema;
     int *slots; // for each column, its place in a row; slot 0 has the row's position
     size_t width;
     VECTOR(union cell) cells;

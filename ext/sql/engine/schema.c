@@ -1,32 +1,32 @@
-#include "sql/engine/layout.h"
+#include "sql/engine/schema.h"
 
-bool layout_build(struct layout *layout, const struct table *table)
+bool schema_build(struct schema *schema, const struct table *table)
 {
-    layout->table = table;
-    (void)vector_push(&layout->columns, (struct bound_column){.name = "recording", .type = COLUMN_TEXT});
+    schema->table = table;
+    (void)vector_push(&schema->columns, (struct bound_column){.name = "recording", .type = COLUMN_TEXT});
     for (const struct column_group *group = table->groups;
          group < table->groups + LENGTH(table->groups) && group->columns; group++) {
         for (const struct column *column = group->columns; column->name; column++) {
             const char *name =
-                group->prefix ? pool_format(&layout->names, "%s%s", group->prefix, column->name) : column->name;
-            (void)vector_push(&layout->columns, (struct bound_column){name, column->type, column->offset, column->get,
+                group->prefix ? pool_format(&schema->names, "%s%s", group->prefix, column->name) : column->name;
+            (void)vector_push(&schema->columns, (struct bound_column){name, column->type, column->offset, column->get,
                                                                       group->locate, column->description});
         }
     }
     return !memory_failed();
 }
 
-void layout_free(struct layout *layout)
+void schema_free(struct schema *schema)
 {
-    vector_free(&layout->columns);
-    pool_free(&layout->names);
+    vector_free(&schema->columns);
+    pool_free(&schema->names);
 }
 
-int layout_find(const struct layout *layout, const char *name)
+int schema_find(const struct schema *schema, const char *name)
 {
-    vector_each (column, &layout->columns)
+    vector_each (column, &schema->columns)
         if (same_text(column->name, name))
-            return (int)(column - layout->columns.items);
+            return (int)(column - schema->columns.items);
     return -1;
 }
 
@@ -49,11 +49,11 @@ int cell_compare(union cell a, union cell b, enum column_type type)
 
 uint64_t scan_identify_row(struct scan *scan)
 {
-    if (!scan->layout->table->has_no_position)
+    if (!scan->schema->table->has_no_position)
         return scan->position;
     uint64_t hash = 0;
-    for (const struct bound_column *column = scan->layout->columns.items + 1;
-         column <= vector_last(&scan->layout->columns); column++) {
+    for (const struct bound_column *column = scan->schema->columns.items + 1;
+         column <= vector_last(&scan->schema->columns); column++) {
         union cell cell = column_read(column, scan);
         hash = column->type == COLUMN_TEXT ? hash_text(cell.text, hash + 1)
                                            : hash_mix(hash, column->type == COLUMN_BLOB ? 0 : cell.integer);

@@ -1,12 +1,12 @@
 // The tables that describe the tables.
 #include "sql/connection.h"
-#include "sql/engine/layout.h"
+#include "sql/engine/schema.h"
 
 struct catalog_scan {
     struct scan scan;
     const struct table *table;
     const char *kind, *table_name, *type;
-    struct layout layout;
+    struct schema schema;
     int64_t column;
 };
 
@@ -29,22 +29,22 @@ static bool next_table(struct scan *scan)
 
 static void close_columns(struct scan *scan)
 {
-    layout_free(&own(scan)->layout);
-    own(scan)->layout = (struct layout){0};
+    schema_free(&own(scan)->schema);
+    own(scan)->schema = (struct schema){0};
 }
 
 static bool next_column(struct scan *scan)
 {
     struct catalog_scan *catalog = own(scan);
-    if ((size_t)++catalog->column >= catalog->layout.columns.count) {
+    if ((size_t)++catalog->column >= catalog->schema.columns.count) {
         close_columns(scan);
-        if (!next_table(scan) || !layout_build(&catalog->layout, catalog->table))
+        if (!next_table(scan) || !schema_build(&catalog->schema, catalog->table))
             return false;
         catalog->column = 1;
     }
-    scan->row = &catalog->layout.columns.items[catalog->column];
+    scan->row = &catalog->schema.columns.items[catalog->column];
     scan->position = scan->next_row << 16 | catalog->column;
-    catalog->type = column_type_name(catalog->layout.columns.items[catalog->column].type);
+    catalog->type = column_type_name(catalog->schema.columns.items[catalog->column].type);
     return true;
 }
 

@@ -12,16 +12,16 @@ struct bound_column {
     const char *description;
 };
 
-struct layout {
+struct schema {
     const struct table *table;
     VECTOR(struct bound_column) columns;
     struct pool names;
 };
 
-bool layout_build(struct layout *layout, const struct table *table);
-void layout_free(struct layout *layout);
+bool schema_build(struct schema *schema, const struct table *table);
+void schema_free(struct schema *schema);
 // -1 if there is none.
-int layout_find(const struct layout *layout, const char *name);
+int schema_find(const struct schema *schema, const char *name);
 const char *column_type_name(enum column_type type);
 
 ALWAYS_INLINE union cell null_cell(enum column_type type)
