@@ -178,6 +178,8 @@ def test_samples_that_name_their_instruction_never_move(db, x86, event, fields, 
     scene = x86(event, fields).sample("addition", PILE, **values).sample("the_return", PILE, **values)
     assert scene.sample("second_load", **values).blame("second_load") == ("second_load", "second")
     assert one(db, "SELECT skid FROM events") is None
+    told = rows(db, "SELECT advice LIKE '%never moved%' FROM problems WHERE kind = 'skid'")
+    assert told == ([1] if "data_src" in values else [])
 
 
 @pytest.mark.parametrize("event, exact", [("cycles", True), ("cycles", False), ("cache-misses", False)])
