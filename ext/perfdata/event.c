@@ -5,7 +5,14 @@
 
 #include <inttypes.h>
 
-enum { FLAG_INHERIT = 1, FLAG_FREQUENCY = 10, FLAG_PRECISION = 15, FLAG_SAMPLE_ID = 18, FLAG_USE_CLOCKID = 25 };
+enum {
+    FLAG_INHERIT = 1,
+    FLAG_FREQUENCY = 10,
+    FLAG_PRECISION = 15,
+    FLAG_SAMPLE_ID = 18,
+    FLAG_USE_CLOCKID = 25,
+    FLAG_CONTEXT_SWITCH = 26,
+};
 
 // A big-endian compiler allots bit-fields from the top of the word.
 static uint64_t flag(uint64_t flags, bool big_endian, unsigned first, unsigned width)
@@ -42,6 +49,7 @@ bool event_add(struct perf_file *file, struct bytes attribute, struct bytes ids,
     event->has_sample_id = flag(flags, big_endian, FLAG_SAMPLE_ID, 1);
     event->is_inherited = flag(flags, big_endian, FLAG_INHERIT, 1);
     event->has_chosen_clock = flag(flags, big_endian, FLAG_USE_CLOCKID, 1);
+    event->has_switch_records = flag(flags, big_endian, FLAG_CONTEXT_SWITCH, 1);
 
     for (cursor = perf_file_cursor(file, ids); cursor_left(&cursor) >= 8;)
         if (!pointer_map_set(&file->events_by_id, cursor_u64(&cursor), event))
@@ -79,7 +87,7 @@ static const char *name_from_numbers(struct perf_file *file, const struct event 
         return hardware[(uint32_t)config];
     if (event->type == PERF_TYPE_SOFTWARE && config < LENGTH(software))
         return software[config];
-    const char *tracepoint = event->type == PERF_TYPE_TRACEPOINT ? tracepoint_name(file, event, task) : NULL;
+    const char *tracepoint = tracepoint_name(file, event, task);
     if (tracepoint)
         return tracepoint;
     if (event->type == PERF_TYPE_RAW)

@@ -16,7 +16,7 @@ struct event {
 
     int64_t type, config, period, frequency, precision;
     uint64_t sample_type, read_format, branch_sample_type, user_registers, interrupt_registers;
-    bool has_sample_id, is_inherited;
+    bool has_sample_id, is_inherited, has_switch_records;
     bool has_chosen_clock; // its times are on the clock of `perf record -k`, not on the scheduler's
     bool is_off_cpu;       // its periods are the nanoseconds that a thread was blocked
     bool is_only_read;     // its samples are those of its leader, which read its counter
@@ -39,6 +39,12 @@ static inline bool event_has_injected_branches(const struct event *event)
 {
     const uint64_t no_kinds = PERF_SAMPLE_BRANCH_PLM_ALL | PERF_SAMPLE_BRANCH_HW_INDEX;
     return (event->sample_type & PERF_SAMPLE_BRANCH_STACK) && !(event->branch_sample_type & ~no_kinds);
+}
+
+// For a software event or a tracepoint. When its samples hold their period, the kernel ignores the one asked for.
+static inline bool event_has_every_occurrence(const struct event *event)
+{
+    return event->frequency == UNKNOWN && (event->period == 1 || (event->sample_type & PERF_SAMPLE_PERIOD));
 }
 
 static inline bool event_is_software(const struct event *event, int64_t config)

@@ -52,6 +52,7 @@ static void read_build_ids(struct perf_file *file, struct cursor *cursor)
 static void read_cpu_count(struct perf_file *file, struct cursor *cursor)
 {
     uint32_t available = cursor_u32(cursor), online = cursor_u32(cursor);
+    file->online_cpus = online;
     describe_number(file, "cpus_available", available);
     describe_number(file, "cpus_online", online);
     for (uint32_t cpu = 0; cpu < available && available <= MOST_CPUS; cpu++)

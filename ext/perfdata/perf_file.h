@@ -44,6 +44,7 @@ struct perf_file {
     } sections[FEATURE_COUNT];
 
     const char *hostname, *os_release, *machine, *cpu_id, *cpu_description;
+    uint32_t online_cpus;      // 0 if it was not recorded
     int64_t wall_clock_offset; // Unix time minus a sample's time
     VECTOR(struct header_entry) header;
     VECTOR(struct recorded_build_id) build_ids;

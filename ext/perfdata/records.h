@@ -77,6 +77,11 @@ ALWAYS_INLINE bool record_read(struct record_reader *reader, struct record *reco
     return true;
 }
 
+static inline bool record_is_switch(const struct record *record)
+{
+    return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
 static inline uint64_t record_payload_position(const struct record *record)
 {
     return record->position + RECORD_HEADER_SIZE + record->body.size;

@@ -198,3 +198,15 @@ struct record_origin record_origin(const struct perf_file *file, const struct re
         origin.cpu = (int32_t)cursor_u32(&cursor);
     return origin;
 }
+
+uint64_t record_time(const struct perf_file *file, const struct record *record)
+{
+    if (record_is_switch(record))
+        return record_origin(file, record).time;
+    const struct event *event = record->type == PERF_RECORD_SAMPLE ? event_of_record(file, record) : NULL;
+    if (!event || !(event->sample_type & PERF_SAMPLE_TIME))
+        return UINT64_MAX;
+    struct cursor cursor = perf_file_cursor(file, record->body);
+    cursor_take(&cursor, words(event->sample_type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID), 8);
+    return cursor_u64(&cursor);
+}

@@ -39,6 +39,8 @@ struct branch_entry {
 
 void sample_reset(struct sample *sample, const struct event *event);
 struct record_origin record_origin(const struct perf_file *file, const struct record *record);
+// The time of a sample or a switch record, without parsing the rest; UINT64_MAX for any other record.
+uint64_t record_time(const struct perf_file *file, const struct record *record);
 const char *mode_name(enum mode mode);
 
 // The value of a register by perf's number, if the block has it.

@@ -7,6 +7,7 @@
 
 struct tracepoints {
     struct tep_handle *formats;
+    pointer_map words; // by a format's id
 };
 
 // libtraceevent keeps its parser's state in globals.
@@ -38,9 +39,9 @@ static bool is_well_formed(const char *fields)
     return matches;
 }
 
-static void add_format(struct tep_handle *formats, struct bytes format, const char *system)
+static void add_format(struct pool *pool, struct tracepoints *tracepoints, struct bytes format, const char *system)
 {
-    // Only the fields are needed. The print format is a small language, whose parser is not safe on damaged text.
+    // The library gets only the fields: its parser for the print format is not safe on damaged text.
     static const char marker[] = "print fmt:";
     const uint8_t *print = format.size ? memmem(format.data, format.size, marker, sizeof marker - 1) : NULL;
     if (!print)
@@ -50,43 +51,51 @@ static void add_format(struct tep_handle *formats, struct bytes format, const ch
     if (strlen(text_string(&fields)) != fields.count || !is_well_formed(text_string(&fields)))
         return;
     text_add(&fields, "print fmt: \"\"\n");
+    struct tep_event *parsed = NULL;
     pthread_mutex_lock(&parser_lock);
-    tep_parse_event(formats, text_string(&fields), fields.count, system);
+    bool has_failed = tep_parse_format(tracepoints->formats, &parsed, text_string(&fields), fields.count, system);
     pthread_mutex_unlock(&parser_lock);
+    if (has_failed || !parsed)
+        return;
+    LOCAL_TEXT(print_format);
+    text_append(&print_format, (const char *)print, format.data + format.size - print);
+    pointer_map_set(&tracepoints->words, parsed->id, flag_words_parse(pool, text_string(&print_format)));
 }
 
-static void read_formats(struct perf_file *file, struct tep_handle *formats, struct bytes section)
+static void read_formats(struct perf_file *file, struct tracepoints *tracepoints, struct bytes section)
 {
     enum { SIGNATURE_SIZE = 10 };
     struct cursor cursor = perf_file_cursor(file, section);
     cursor_skip(&cursor, SIGNATURE_SIZE);
     cursor_text(&cursor);
     cursor.big_endian = cursor_unsigned(&cursor, 1);
-    tep_set_long_size(formats, cursor_unsigned(&cursor, 1) == 4 ? 4 : 8);
+    tep_set_long_size(tracepoints->formats, cursor_unsigned(&cursor, 1) == 4 ? 4 : 8);
     cursor_skip(&cursor, 4);
     for (int headers = 0; headers < 2; headers++) {
         cursor_text(&cursor);
         take_sized(&cursor);
     }
     for (uint32_t count = cursor_u32(&cursor); count && !cursor.overrun; count--)
-        add_format(formats, take_sized(&cursor), "ftrace");
+        add_format(&file->pool, tracepoints, take_sized(&cursor), "ftrace");
     for (uint32_t systems = cursor_u32(&cursor); systems && !cursor.overrun; systems--) {
         struct bytes name = cursor_text(&cursor);
         const char *system = pool_printable_within(&file->pool, (const char *)name.data, name.size);
         for (uint32_t count = cursor_u32(&cursor); system && count && !cursor.overrun; count--)
-            add_format(formats, take_sized(&cursor), system);
+            add_format(&file->pool, tracepoints, take_sized(&cursor), system);
     }
 }
 
 static struct tep_event *find_format(struct perf_file *file, const struct event *event, struct task *task)
 {
+    if (event->type != PERF_TYPE_TRACEPOINT)
+        return NULL;
     if (!file->tracepoints) {
         struct bytes section = perf_file_feature(file, FEATURE_TRACING_DATA, task);
         struct tracepoints *tracepoints = section.size ? memory_zeroed(1, sizeof *tracepoints) : NULL;
         if (!tracepoints)
             return NULL;
         if ((tracepoints->formats = tep_alloc()))
-            read_formats(file, tracepoints->formats, section);
+            read_formats(file, tracepoints, section);
         else
             memory_note_failure();
         if (!task_ok(task)) {
@@ -155,6 +164,38 @@ static void add_field(struct text *json, const struct tep_format_field *field, s
     }
 }
 
+static struct tracepoint_field describe_number(const struct perf_file *file, const struct tep_format_field *field)
+{
+    if (!field || (field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC)) || !is_number_size(field->size))
+        return (struct tracepoint_field){0};
+    const struct flag_words *words = pointer_map_get(&file->tracepoints->words, field->event->id);
+    return (struct tracepoint_field){field->offset, field->size, field->flags & TEP_FIELD_IS_SIGNED,
+                                     flag_words_of_field(words, field->name)};
+}
+
+struct tracepoint_field tracepoint_field(struct perf_file *file, const struct event *event, const char *name,
+                                         struct task *task)
+{
+    struct tep_event *format = find_format(file, event, task);
+    return describe_number(file, format ? tep_find_any_field(format, name) : NULL);
+}
+
+// A field that has words gets a second key, so that its number stays a number.
+static void add_words(struct text *json, const struct perf_file *file, const struct tep_format_field *field,
+                      struct bytes raw)
+{
+    struct tracepoint_field number = describe_number(file, field);
+    if (!number.words || number.offset + number.size > raw.size)
+        return;
+    uint64_t value = tracepoint_number(&number, raw, file->source.big_endian);
+    if (number.is_signed && !number.words->separator)
+        value = sign_extend(value, number.size * 8);
+    LOCAL_TEXT(words);
+    flag_words_spell(number.words, value, &words);
+    text_format(json, ",\"%s_text\":", field->name);
+    text_add_json_string(json, text_string(&words), words.count);
+}
+
 bool tracepoint_payload(struct perf_file *file, const struct event *event, struct bytes raw, struct text *json,
                         struct task *task)
 {
@@ -166,6 +207,7 @@ bool tracepoint_payload(struct perf_file *file, const struct event *event, struc
         text_add_json_string(json, field->name, strlen(field->name));
         text_add(json, ":");
         add_field(json, field, field_bytes(field, perf_file_cursor(file, raw)));
+        add_words(json, file, field, raw);
         text_add(json, field->next ? "," : "");
     }
     text_add(json, "}");
@@ -174,7 +216,10 @@ bool tracepoint_payload(struct perf_file *file, const struct event *event, struc
 
 void tracepoints_free(struct tracepoints *tracepoints)
 {
-    if (tracepoints && tracepoints->formats)
+    if (!tracepoints)
+        return;
+    if (tracepoints->formats)
         tep_free(tracepoints->formats);
+    map_free(&tracepoints->words);
     free(tracepoints);
 }

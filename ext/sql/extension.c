@@ -1,4 +1,5 @@
 // The entry point.
+#include "sql/address_function.h"
 #include "sql/engine/module.h"
 #include "sql/functions.h"
 #include "sql/reports.h"
@@ -27,6 +28,8 @@ static int register_all(struct connection *connection)
     vector_each (table, &connection->tables)
         if (code == SQLITE_OK)
             code = module_register(connection, *table);
+    if (code == SQLITE_OK)
+        code = address_function_register(connection);
     return code == SQLITE_OK ? functions_register(connection) : code;
 }
 

@@ -78,10 +78,24 @@ ALWAYS_INLINE bool events_have_same_fields(const struct event *event, const stru
            (event->period == other->period || (event->sample_type & PERF_SAMPLE_PERIOD));
 }
 
+// Makes a record the current sample. False on an error.
+ALWAYS_INLINE bool sample_stream_parse(struct sample_stream *stream, const struct event *event,
+                                       const struct record *record)
+{
+    struct perf_file *file = stream->recording->file;
+    struct sample *sample = &stream->sample;
+    if (stream->needs_reset || (event != sample->event && !events_have_same_fields(event, sample->event)))
+        sample_reset(sample, event);
+    sample->event = event;
+    if (!sample_parse(sample, record, file->source.big_endian))
+        return source_fail_at(&file->source, record->position, "the sample is too short for its fields", stream->task);
+    sample->moment = file->is_timed ? (uint64_t)sample->time : record->position;
+    return true;
+}
+
 // False at the end, and on an error.
 ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
 {
-    struct perf_file *file = stream->recording->file;
     struct sample *sample = &stream->sample;
     for (struct record record;;) {
         if (stream->next_member < stream->member_count && sample_stream_next_member(stream))
@@ -93,13 +107,8 @@ ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
         const struct event *event = event_of_sample(stream, &record);
         if (!event)
             continue;
-        if (stream->needs_reset || (event != sample->event && !events_have_same_fields(event, sample->event)))
-            sample_reset(sample, event);
-        sample->event = event;
-        if (!sample_parse(sample, &record, file->source.big_endian))
-            return source_fail_at(&file->source, record.position, "the sample is too short for its fields",
-                                  stream->task);
-        sample->moment = stream->recording->file->is_timed ? (uint64_t)sample->time : record.position;
+        if (!sample_stream_parse(stream, event, &record))
+            return false;
         if (event->is_off_cpu)
             return sample_stream_finish_off_cpu(stream);
         if (!sample->counters.size || !(stream->member_count = sample_counter_count(sample)))

@@ -22,6 +22,10 @@
     table(stack_counts) \
     table(frame_counts) \
     table(call_counts) \
+    table(off_cpu_counts) \
+    table(latency_counts) \
+    table(lock_counts) \
+    table(allocation_counts) \
     table(frames) \
     table(inlines) \
     table(type_members) \

@@ -50,7 +50,7 @@ static bool next_switch(struct scan *scan)
     do {
         if (!record_read(&row->reader, &record))
             return false;
-    } while (record.type != PERF_RECORD_SWITCH && record.type != PERF_RECORD_SWITCH_CPU_WIDE);
+    } while (!record_is_switch(&record));
     bool is_out = record.misc & PERF_RECORD_MISC_SWITCH_OUT, names_other = record.type == PERF_RECORD_SWITCH_CPU_WIDE;
     struct cursor fields = perf_file_cursor(scan->recording->file, record.body);
     row->origin = record_origin(scan->recording->file, &record);

@@ -1,0 +1,95 @@
+#include "counts/lock_counts.h"
+
+#include "counts/lock_pairs.h"
+#include "streams/addresses.h"
+
+// perf's names.
+static const char *kind_of_kernel_lock(uint64_t flags)
+{
+    switch (flags) {
+    case 0: return "semaphore";
+    case LOCK_SPINS: return "spinlock";
+    case LOCK_SPINS | LOCK_READ: return "rwlock:R";
+    case LOCK_SPINS | LOCK_WRITE: return "rwlock:W";
+    case LOCK_READ: return "rwsem:R";
+    case LOCK_WRITE: return "rwsem:W";
+    case LOCK_REAL_TIME: return "rt-mutex";
+    case LOCK_REAL_TIME | LOCK_READ: return "rwlock-rt:R";
+    case LOCK_REAL_TIME | LOCK_WRITE: return "rwlock-rt:W";
+    case LOCK_PER_CPU | LOCK_READ: return "pcpu-sem:R";
+    case LOCK_PER_CPU | LOCK_WRITE: return "pcpu-sem:W";
+    case LOCK_MUTEX:
+    case LOCK_MUTEX | LOCK_SPINS: return "mutex";
+    default: return NULL;
+    }
+}
+
+// Threads also wait on futexes for things that are no locks, which the library's functions on the stack give away.
+static const char *kind_of_futex(uint64_t flags, const struct stack *stack, struct task *task)
+{
+    static const char join[] = "futex:join", condition[] = "futex:condition";
+    static const struct {
+        const char *part, *kind;
+    } signs[] = {{"pthread_cond_", condition},
+                 {"condition_variable", condition},
+                 {"pthread_join", join},
+                 {"pthread_clockjoin", join},
+                 {"pthread_barrier_", "futex:barrier"}};
+    if (flags & LOCK_FUTEX_OF_JOIN)
+        return join;
+    size_t library_frames = stack ? frames_of_blocking(stack, task) : 0;
+    for (size_t depth = 0; stack && depth <= library_frames; depth++) {
+        const char *function = frame_function(stack, depth, task);
+        // The mutex that a condition's waiter takes again is a lock.
+        if (function && strstr(function, "lock_wait"))
+            break;
+        for (size_t i = 0; function && i < LENGTH(signs); i++)
+            if (strstr(function, signs[i].part))
+                return signs[i].kind;
+    }
+    return flags & LOCK_FUTEX_INHERITS_PRIORITY ? "futex:pi" : "futex";
+}
+
+static const char *variable_at(struct recording *recording, const struct lock_pairs *pairs, struct task *task)
+{
+    struct place place;
+    if (pairs->key.address == UNKNOWN ||
+        !place_of_address(recording, pairs->pid, pairs->moment, pairs->key.address, &place, task) || !place.symbol)
+        return NULL;
+    return place_with_label(&place, task) ? pool_printable(&recording->pool, place.label) : NULL;
+}
+
+static void name_lock(struct lock_count *count, bool is_futex, struct task *task)
+{
+    const struct stack *stack = count->key.stack;
+    count->owner = count->key.variable;
+    if (!stack)
+        return;
+    size_t depth = is_futex ? frames_of_blocking(stack, task) : frames_of_kernel_lock(stack, task);
+    count->caller = frame_function(stack, depth, task);
+}
+
+static bool build_lock_counts(struct recording *recording, struct rows *rows, struct task *task)
+{
+    lock_pairs_map paired CLEANUP(map_free) = {0};
+    LOCAL_MAP(struct lock_count, counts);
+    if (!lock_pairs_count(recording, &paired, task))
+        return false;
+    vector_each (pairs, &paired) {
+        if (!pairs->sums.waits && !pairs->sums.unmeasured)
+            continue;
+        uint64_t flags = pairs->key.flags;
+        const struct stack *stack = stack_at_position(recording, pairs->key.chain, pairs->position, task);
+        const char *kind = flags & LOCK_FUTEX ? kind_of_futex(flags, stack, task) : kind_of_kernel_lock(flags);
+        struct lock_count_key key = {kind, pairs->pid, pairs->key.address, stack, variable_at(recording, pairs, task)};
+        struct lock_count *count = map_put(&counts, &key);
+        if (!count || !task_continues(task, "naming locks", -1))
+            return false;
+        if (!count->sums.waits && !count->sums.unmeasured)
+            name_lock(count, flags & LOCK_FUTEX, task);
+        wait_sums_add(&count->sums, &pairs->sums);
+    }
+    return rows_append(rows, counts.items, counts.count);
+}
+
+const struct row_source lock_counts = {sizeof(struct lock_count), build_lock_counts};

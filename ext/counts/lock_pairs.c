@@ -1,0 +1,210 @@
+#include "counts/lock_pairs.h"
+
+#include "streams/blind_spots.h"
+#include "streams/time_order.h"
+
+#include <linux/futex.h>
+
+// Waits nest: a futex's around a mutex's, around its spinlock's, around those of interrupts.
+enum { DEEPEST_WAITS = 8 };
+
+// Numbers of the recorded kernel that this machine's headers may lack or give otherwise.
+enum { FUTEX_LOCK_PI_MONOTONIC = 13, ERROR_TRY_AGAIN = -11 };
+
+struct open_wait {
+    uint64_t start;
+    int64_t cpu;
+    uint32_t entry; // in `counts`
+    uint32_t flags;
+    uint64_t address;
+};
+
+struct waiter {
+    int64_t key; // a tid; or below 0, a CPU for its idle thread and for those that have no tid
+    size_t depth;
+    struct open_wait waits[DEEPEST_WAITS];
+};
+
+struct pairing {
+    struct wait_decoder decoder;
+    struct blind_spots blind;
+    struct resolver resolver;
+    MAP(struct waiter) waiters;
+    lock_pairs_map *counts;
+    bool mutexes_spin_first;
+};
+
+static void pairing_free(struct pairing *pairing)
+{
+    wait_decoder_close(&pairing->decoder);
+    blind_spots_free(&pairing->blind);
+    map_free(&pairing->waiters);
+}
+
+static struct wait_sums *sums_of(struct pairing *pairing, const struct open_wait *wait)
+{
+    return &pairing->counts->items[wait->entry].sums;
+}
+
+// Gives up on the waits above a depth, whose ends were not seen.
+static void abandon(struct pairing *pairing, struct waiter *waiter, size_t depth)
+{
+    while (waiter->depth > depth)
+        sums_of(pairing, &waiter->waits[--waiter->depth])->unmeasured++;
+}
+
+static void push_wait(struct pairing *pairing, struct waiter *waiter, const struct wait_event *event, uint32_t flags)
+{
+    uint64_t moment = wait_event_moment(pairing->decoder.recording, event);
+    bool is_futex = flags & LOCK_FUTEX;
+    struct lock_pairs_key key = {event->chain, flags, (int64_t)event->value};
+    if (is_futex)
+        key.space = resolve_space(&pairing->resolver, event->pid, moment);
+    if (pairing->counts->count >= MOST_LOCK_ENTRIES && !map_get(pairing->counts, &key))
+        key.address = UNKNOWN;
+    struct lock_pairs *entry = map_put(pairing->counts, &key);
+    if (!entry)
+        return;
+    if (!entry->position) {
+        entry->position = event->position;
+        entry->moment = moment;
+        entry->pid = is_futex ? event->pid : UNKNOWN;
+    }
+    if (waiter->depth == DEEPEST_WAITS)
+        abandon(pairing, waiter, 0);
+    waiter->waits[waiter->depth++] =
+        (struct open_wait){event->time, event->cpu, entry - pairing->counts->items, flags, event->value};
+}
+
+// Whether its tid has passed to another thread since the wait began.
+static bool is_of_earlier_thread(struct pairing *pairing, const struct wait_event *event, uint64_t start)
+{
+    const struct span_cache *span = &pairing->resolver.thread;
+    resolve_comm(&pairing->resolver, event->tid, wait_event_moment(pairing->decoder.recording, event));
+    if (!span->is_known)
+        return false;
+    int64_t born = pairing->resolver.timeline->threads.items[span->epoch.thread].start_time;
+    return born != UNKNOWN && (uint64_t)born > start;
+}
+
+static void pop_wait(struct pairing *pairing, struct waiter *waiter, const struct wait_event *event)
+{
+    const struct open_wait *wait = &waiter->waits[--waiter->depth];
+    bool is_known;
+    if ((wait->flags & (LOCK_SPINS | LOCK_MUTEX)) == LOCK_SPINS && wait->cpu == event->cpu)
+        is_known = !blind_spots_overlap(&pairing->blind, wait->cpu, wait->start, event->time);
+    else
+        is_known = event->tid > 0 && !blind_spots_overlap(&pairing->blind, ANY_CPU, wait->start, event->time) &&
+                   !is_of_earlier_thread(pairing, event, wait->start);
+    if (is_known)
+        wait_sums_count(sums_of(pairing, wait), wait->start, event->time - wait->start);
+    else
+        sums_of(pairing, wait)->unmeasured++;
+}
+
+// How many waits lie below and at the innermost for a lock of the kernel; 0 if there is none.
+static size_t depth_of_lock(const struct waiter *waiter, uint64_t address)
+{
+    size_t depth = waiter->depth;
+    while (depth && (waiter->waits[depth - 1].address != address || (waiter->waits[depth - 1].flags & LOCK_FUTEX)))
+        depth--;
+    return depth;
+}
+
+static void begin_lock(struct pairing *pairing, struct waiter *waiter, const struct wait_event *event)
+{
+    uint32_t flags = event->flags % LOCK_FUTEX;
+    size_t depth = depth_of_lock(waiter, event->value);
+    const struct open_wait *same = depth ? &waiter->waits[depth - 1] : NULL;
+    // A mutex tells each time that its waiter turns from spinning to sleeping, or back.
+    if (same && (same->flags & flags & LOCK_MUTEX) && !is_of_earlier_thread(pairing, event, same->start))
+        return;
+    // With other flags, it is the spinlock with which a semaphore or an rt_mutex begins.
+    if (same && (same->flags == flags || flags != LOCK_SPINS))
+        abandon(pairing, waiter, depth - 1);
+    push_wait(pairing, waiter, event, flags);
+    // So one that is first seen going to sleep had begun to wait before.
+    if (flags == LOCK_MUTEX && pairing->mutexes_spin_first && waiter->depth)
+        abandon(pairing, waiter, waiter->depth - 1);
+    pairing->mutexes_spin_first |= flags == (LOCK_MUTEX | LOCK_SPINS);
+}
+
+static void end_lock(struct pairing *pairing, struct waiter *waiter, const struct wait_event *event)
+{
+    size_t depth = depth_of_lock(waiter, event->value);
+    if (!depth)
+        return;
+    abandon(pairing, waiter, depth);
+    pop_wait(pairing, waiter, event);
+}
+
+// A thread that joins another waits for the kernel to clear the word that holds its tid, on a shared futex.
+static bool is_join(struct pairing *pairing, const struct wait_event *event)
+{
+    enum { CONTENDED_MUTEX = 2 };
+    uint64_t moment = wait_event_moment(pairing->decoder.recording, event);
+    if ((event->flags & FUTEX_PRIVATE_FLAG) || event->subject <= CONTENDED_MUTEX || event->subject == event->tid)
+        return false;
+    return resolve_pid(&pairing->resolver, event->subject, moment) == event->pid;
+}
+
+static void enter_futex(struct pairing *pairing, struct waiter *waiter, const struct wait_event *event)
+{
+    abandon(pairing, waiter, 0);
+    switch (event->flags & ~(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME)) {
+    case FUTEX_WAIT:
+    case FUTEX_WAIT_BITSET:
+        push_wait(pairing, waiter, event, is_join(pairing, event) ? LOCK_FUTEX | LOCK_FUTEX_OF_JOIN : LOCK_FUTEX);
+        break;
+    case FUTEX_LOCK_PI:
+    case FUTEX_LOCK_PI_MONOTONIC:
+    case FUTEX_WAIT_REQUEUE_PI: push_wait(pairing, waiter, event, LOCK_FUTEX | LOCK_FUTEX_INHERITS_PRIORITY); break;
+    default: break;
+    }
+}
+
+static void exit_futex(struct pairing *pairing, struct waiter *waiter, const struct wait_event *event)
+{
+    bool is_waiting = waiter->depth && (waiter->waits[0].flags & LOCK_FUTEX);
+    abandon(pairing, waiter, is_waiting);
+    // The word had changed already, so the thread never slept.
+    if ((int64_t)event->value == ERROR_TRY_AGAIN)
+        waiter->depth = 0;
+    else if (is_waiting)
+        pop_wait(pairing, waiter, event);
+}
+
+static bool pair_events(void *context, const struct wait_event *events, size_t count)
+{
+    struct pairing *pairing = context;
+    for (const struct wait_event *event = events; event < events + count; event++) {
+        int64_t key = event->tid > 0 ? event->tid : -1 - (int64_t)(uint32_t)event->cpu;
+        struct waiter *waiter = map_put(&pairing->waiters, &key);
+        if (!waiter)
+            return false;
+        switch (event->kind) {
+        case WAIT_LOCK_BEGIN: begin_lock(pairing, waiter, event); break;
+        case WAIT_LOCK_END: end_lock(pairing, waiter, event); break;
+        case WAIT_FUTEX_ENTER: enter_futex(pairing, waiter, event); break;
+        default: exit_futex(pairing, waiter, event); break;
+        }
+    }
+    return !memory_failed();
+}
+
+bool lock_pairs_count(struct recording *recording, lock_pairs_map *counts, struct task *task)
+{
+    struct pairing pairing CLEANUP(pairing_free) = {.counts = counts};
+    if (!wait_decoder_open(&pairing.decoder, recording, TOPIC_LOCKS, task))
+        return false;
+    if (!wait_decoder_role(&pairing.decoder, WAIT_LOCK_BEGIN) && !wait_decoder_role(&pairing.decoder, WAIT_FUTEX_ENTER))
+        return true;
+    pairing.decoder.wants_chains = true;
+    if (!resolver_open(&pairing.resolver, recording, task) ||
+        !blind_spots_find(&pairing.blind, &pairing.decoder, task) ||
+        !wait_events_in_order(&pairing.decoder, pair_events, &pairing, task))
+        return false;
+    vector_each (waiter, &pairing.waiters)
+        abandon(&pairing, waiter, 0);
+    return true;
+}

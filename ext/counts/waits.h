@@ -1,0 +1,41 @@
+// What the tables of waits share. A wait is measured only if both of its ends were recorded, with no blind spot
+// between them. One whose beginning was seen, and whose length is not known, is counted as `unmeasured`.
+#pragma once
+
+#include "streams/stack.h"
+#include "streams/wait_events.h"
+
+struct wait_sums {
+    uint64_t waits, wait_time, max_wait, unmeasured;
+    uint64_t max_start; // when the longest began
+    bool has_totals;    // some of the time came summed up, so `waits` and `max_wait` are not known
+};
+
+static inline void wait_sums_count(struct wait_sums *sums, uint64_t start, uint64_t length)
+{
+    if (length > sums->max_wait || !sums->waits) {
+        sums->max_wait = length;
+        sums->max_start = start;
+    }
+    sums->waits++;
+    sums->wait_time += length;
+}
+
+void wait_sums_add(struct wait_sums *sums, const struct wait_sums *more);
+
+// Stacks are told apart by their chain's hash while waits are paired. Afterwards one sample of each is read again.
+union wait_stack {
+    uint64_t chain;
+    const struct stack *frames;
+};
+
+// NULL if the sample has no stack, or the task failed.
+const struct stack *stack_at_position(struct recording *recording, uint64_t chain, uint64_t position,
+                                      struct task *task);
+
+// How many frames at the leaf belong to the code that does the waiting: the kernel's locks and scheduler, or for a
+// user program the kernel and the libraries of threads. The next frame, if any, is the caller that users look for.
+size_t frames_of_kernel_lock(const struct stack *stack, struct task *task);
+size_t frames_of_blocking(const struct stack *stack, struct task *task);
+// The function in a frame, or else its binary's name in brackets. NULL past the end, and in an unknown binary.
+const char *frame_function(const struct stack *stack, size_t depth, struct task *task);
