@@ -53,6 +53,9 @@ struct arch {
     uint32_t relative_relocation;
     const char *growing_module_section; // the kernel sizes it when it loads a module
     void (*relocate)(const struct relocation *relocation);
+
+    uint64_t kernel_link_address; // of _text, if nearly all kernels have the same; or 0
+    uint32_t kernel_header_size;  // from _text to _stext
 };
 
 // Neither returns NULL: an unknown architecture gets one that decodes nothing.

@@ -80,4 +80,5 @@ const struct arch arch_arm64 = {
     .relative_relocation = R_AARCH64_RELATIVE,
     .growing_module_section = ".plt",
     .relocate = relocate,
+    .kernel_header_size = 0x10000,
 };

@@ -72,6 +72,7 @@ const struct arch arch_powerpc64 = {
     .has_local_entries = true,
     .samplers = samplers,
     .growing_module_section = ".stubs",
+    .kernel_link_address = 0xc000000000000000,
     POWERPC,
 };
 

@@ -57,4 +57,5 @@ const struct arch arch_x86_64 = {
     .plt_step = 8,
     .relative_relocation = R_X86_64_RELATIVE,
     .relocate = relocate,
+    .kernel_link_address = 0xffffffff81000000,
 };

@@ -18,10 +18,14 @@ struct binary *binary_create(struct image *image, struct image *debug_image)
     binary->debug_image = debug_image || !image->has_dwarf ? debug_image : image;
     binary->arch = arch_of_elf(image->header.e_machine, image->address_size);
     binary->big_endian = image->big_endian;
+    binary->is_module = image->header.e_type == ET_REL && image_find_section(image, ".modinfo", NULL);
     binary->is_kernel = image_find_section(image, ".modinfo", NULL) || image_find_section(image, "__ksymtab", NULL) ||
                         image_find_section(image, "__param", NULL);
-    if (binary->is_kernel)
+    if (binary->is_kernel) {
         binary->btf = image_section_bytes(image, ".BTF");
+        // A module that was built outside the kernel's tree has its own digest of the kernel's types.
+        binary->base_btf = image_section_bytes(image, ".BTF.base");
+    }
     return binary;
 }
 
@@ -49,6 +53,11 @@ bool binary_has_dwarf(const struct binary *binary)
     return debug && debug->has_dwarf && (binary->shared_debug_image || !image_needs_shared_file(debug));
 }
 
+bool binary_has_btf(const struct binary *binary)
+{
+    return binary->btf.size && (binary->base_btf.size || !binary->is_module);
+}
+
 bool binary_has_missed_unit(const struct binary *binary)
 {
     return binary->split_units && binary->split_units->has_missed_unit;
@@ -69,11 +78,7 @@ uint64_t binary_memory_size(const struct binary *binary)
 
 struct bytes binary_bytes(const struct binary *binary, uint64_t address)
 {
-    const struct section *section = image_section_at(binary->image, address);
-    if (!section || !section->data)
-        return (struct bytes){0};
-    uint64_t offset = address - section->address;
-    return (struct bytes){section->data + offset, section->size - offset};
+    return image_bytes_at(binary->image, address);
 }
 
 struct code binary_code(struct binary *binary, uint64_t address)

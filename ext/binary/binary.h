@@ -23,9 +23,13 @@ struct binary {
     struct split_units *split_units;  // NULL unless its units may be in .dwo files or a .dwp
     const struct arch *arch;
     bool big_endian, is_kernel; // a module is kernel code too
-    struct bytes btf;           // a kernel's or a module's; empty if it has none
-    struct bytes base_btf;      // the vmlinux's, which a module's continues
+    bool is_module;
+    struct bytes btf;      // a kernel's or a module's; empty if it has none
+    struct bytes base_btf; // the vmlinux's, which a module's continues
 
+    // A kallsyms that stands in for its own symbols, or NULL; and a listed address minus the linker's.
+    const struct symbol_table *listed_symbols;
+    uint64_t listed_shift;
     struct symbol_table symbols;
     struct symbol_table resolvers; // of indirect functions, while the symbols are being read
     bool has_read_symbols;
@@ -40,6 +44,8 @@ struct binary *binary_create(struct image *image, struct image *debug_image);
 void binary_free(struct binary *binary);
 // Whether it has a debug file with DWARF, and the shared file if that needs one.
 bool binary_has_dwarf(const struct binary *binary);
+// Whether it has BTF, and the kernel's if it needs that.
+bool binary_has_btf(const struct binary *binary);
 // About how much memory it holds now.
 uint64_t binary_memory_size(const struct binary *binary);
 

@@ -3,34 +3,44 @@
 #include <libdeflate.h>
 #include <lzma.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
-enum { STEP = 1 << 20, LARGEST_RESULT = 1 << 30 };
+enum { STEP = 1 << 20, LARGEST_RESULT = 1 << 30, USUAL_RATIO = 6 };
 
-static bool is_xz(struct bytes bytes)
+static bool is_xz_or_lzma(struct bytes bytes)
 {
-    return bytes.size > 6 && !memcmp(bytes.data,
-                                     "\xfd"
-                                     "7zXZ",
-                                     6);
+    static const uint8_t xz[] = {0xfd, '7', 'z', 'X', 'Z', 0}, lzma[] = {0x5d, 0, 0};
+    return bytes.size > sizeof xz && (!memcmp(bytes.data, xz, sizeof xz) || !memcmp(bytes.data, lzma, sizeof lzma));
+}
+
+static bool is_zstd(struct bytes bytes)
+{
+    return bytes.size > 4 && load_u32(bytes.data, false) == ZSTD_MAGICNUMBER;
+}
+
+static bool is_gzip(struct bytes bytes)
+{
+    return bytes.size > 2 && load_u16(bytes.data, true) == 0x1f8b;
 }
 
 bool is_compressed(struct bytes bytes)
 {
-    return is_xz(bytes) || (bytes.size > 4 && load_u32(bytes.data, false) == ZSTD_MAGICNUMBER);
+    return is_xz_or_lzma(bytes) || is_zstd(bytes) || is_gzip(bytes);
 }
 
 static bool make_room(struct text *plain)
 {
-    return plain->count < LARGEST_RESULT && vector_reserve(plain, plain->count + STEP);
+    return plain->count < plain->capacity ||
+           (plain->count < LARGEST_RESULT && vector_reserve(plain, plain->count + STEP));
 }
 
 static bool decompress_xz(struct bytes bytes, struct text *plain)
 {
     lzma_stream stream = {.next_in = bytes.data, .avail_in = bytes.size};
-    lzma_ret result = lzma_stream_decoder(&stream, LARGEST_RESULT, 0);
+    lzma_ret result = lzma_auto_decoder(&stream, LARGEST_RESULT, 0);
     while (result == LZMA_OK && make_room(plain)) {
         stream.next_out = (uint8_t *)plain->items + plain->count;
-        stream.avail_out = STEP;
+        stream.avail_out = plain->capacity - plain->count;
         result = lzma_code(&stream, LZMA_FINISH);
         plain->count = stream.total_out;
     }
@@ -40,37 +50,60 @@ static bool decompress_xz(struct bytes bytes, struct text *plain)
     return result == LZMA_STREAM_END;
 }
 
-static bool decompress_zstd(struct bytes bytes, struct text *plain)
+enum attempt { SUCCEEDED, FAILED, NEEDS_ROOM };
+
+// As a stream, a kernel would pass through a window of 128 MiB, which doubles the time.
+static enum attempt try_zstd(struct bytes bytes, struct text *plain)
 {
-    ZSTD_DCtx *stream = ZSTD_createDCtx();
-    ZSTD_inBuffer input = {bytes.data, bytes.size, 0};
-    bool is_done = false;
-    if (!stream)
+    size_t result = ZSTD_decompress(plain->items, plain->capacity, bytes.data, bytes.size);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
         memory_note_failure();
-    while (stream && !is_done && make_room(plain)) {
-        ZSTD_outBuffer output = {plain->items + plain->count, STEP, 0};
-        size_t result = ZSTD_decompressStream(stream, &output, &input);
-        plain->count += output.pos;
-        is_done = !result && input.pos == input.size;
-        if (ZSTD_isError(result) || (!output.pos && input.pos == input.size))
-            break;
-    }
-    ZSTD_freeDCtx(stream);
-    return is_done;
+    if (ZSTD_isError(result))
+        return ZSTD_getErrorCode(result) == ZSTD_error_dstSize_tooSmall ? NEEDS_ROOM : FAILED;
+    plain->count = result;
+    return SUCCEEDED;
+}
+
+static struct libdeflate_decompressor *create_inflater(void)
+{
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    if (!inflater)
+        memory_note_failure();
+    return inflater;
+}
+
+static enum attempt try_gzip(struct bytes bytes, struct text *plain)
+{
+    struct libdeflate_decompressor *inflater = create_inflater();
+    if (!inflater)
+        return FAILED;
+    enum libdeflate_result result =
+        libdeflate_gzip_decompress(inflater, bytes.data, bytes.size, plain->items, plain->capacity, &plain->count);
+    libdeflate_free_decompressor(inflater);
+    if (result == LIBDEFLATE_INSUFFICIENT_SPACE)
+        return NEEDS_ROOM;
+    return result == LIBDEFLATE_SUCCESS ? SUCCEEDED : FAILED;
 }
 
 bool decompress(struct bytes bytes, struct text *plain)
 {
-    return is_xz(bytes) ? decompress_xz(bytes, plain) : decompress_zstd(bytes, plain);
+    if (is_xz_or_lzma(bytes))
+        return decompress_xz(bytes, plain);
+    size_t room = plain->capacity ? plain->capacity : bytes.size * USUAL_RATIO;
+    for (;; room = plain->capacity * 2) {
+        if (!vector_reserve(plain, room < LARGEST_RESULT ? room : LARGEST_RESULT))
+            return false;
+        enum attempt attempt = is_gzip(bytes) ? try_gzip(bytes, plain) : try_zstd(bytes, plain);
+        if (attempt != NEEDS_ROOM || plain->capacity >= LARGEST_RESULT)
+            return attempt == SUCCEEDED;
+    }
 }
 
 bool decompress_section(struct bytes bytes, void *plain, size_t size)
 {
-    if (is_compressed(bytes))
+    if (is_zstd(bytes))
         return ZSTD_decompress(plain, size, bytes.data, bytes.size) == size;
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    if (!inflater)
-        memory_note_failure();
+    struct libdeflate_decompressor *inflater = create_inflater();
     bool is_whole = inflater && libdeflate_zlib_decompress(inflater, bytes.data, bytes.size, plain, size, NULL) ==
                                     LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(inflater);

@@ -1,4 +1,4 @@
-// Fills a binary's symbol table from .symtab, .dynsym, .gnu_debugdata, Go's table and the PLT.
+// Fills a binary's symbol table from .symtab, .dynsym, .gnu_debugdata, Go's table and the PLT, or from a kallsyms.
 #include "binary/binary.h"
 #include "binary/decompress.h"
 #include "binary/go_table.h"
@@ -145,11 +145,36 @@ static void add_plts(struct binary *binary)
     }
 }
 
+static struct symbol shifted_symbol(const struct symbol *listed, uint64_t shift)
+{
+    return (struct symbol){listed->address - shift, listed->size, listed->linkage_name, .is_code = listed->is_code,
+                           .has_guessed_size = true};
+}
+
+static void add_listed_symbols(struct binary *binary)
+{
+    const struct symbol_table *listed = binary->listed_symbols;
+    struct symbol_table *table = &binary->symbols;
+    if (!vector_reserve(&table->symbols, listed->symbols.count) ||
+        !vector_reserve(&table->aliases, listed->aliases.count))
+        return;
+    vector_each (symbol, &listed->symbols)
+        if (binary->is_module || !symbol->has_module)
+            table->symbols.items[table->symbols.count++] = shifted_symbol(symbol, binary->listed_shift);
+    vector_each (alias, &listed->aliases)
+        if (!alias->has_module)
+            table->aliases.items[table->aliases.count++] = shifted_symbol(alias, binary->listed_shift);
+}
+
 struct symbol_table *binary_symbols(struct binary *binary)
 {
     if (binary->has_read_symbols)
         return &binary->symbols;
     binary->has_read_symbols = true;
+    if (binary->listed_symbols) {
+        add_listed_symbols(binary);
+        return &binary->symbols;
+    }
     if (!add_symbols(binary, binary->image, SHT_SYMTAB) && !add_symbols(binary, binary->debug_image, SHT_SYMTAB)) {
         binary->symbol_image = open_debugdata(binary->image);
         add_symbols(binary, binary->symbol_image, SHT_SYMTAB);

@@ -147,6 +147,28 @@ struct image *image_from_memory(const char *name, void *memory, size_t size)
     return image_create(name, NULL, memory, size);
 }
 
+struct image *image_without_file(const char *name, uint16_t machine, unsigned address_size, bool big_endian)
+{
+    struct image *image = memory_zeroed(1, sizeof *image);
+    if (image)
+        *image = (struct image){.path = memory_copy_text(name),
+                                .header = {.e_type = ET_EXEC, .e_machine = machine},
+                                .big_endian = big_endian,
+                                .address_size = address_size};
+    if (image && image->path)
+        return image;
+    free(image);
+    return NULL;
+}
+
+void image_add_section(struct image *image, const char *name, uint64_t address, struct bytes bytes, bool is_code)
+{
+    uint64_t flags = SHF_ALLOC | (is_code ? SHF_EXECINSTR : SHF_WRITE);
+    struct section section = {address, bytes.size, name, bytes.data, flags, .is_loaded = true};
+    if (bytes.size && vector_push(&image->sections, section))
+        image->has_code |= is_code;
+}
+
 // Takes over `copy`, as the next does.
 static struct image *open_compressed(const char *path, struct file_copy *copy)
 {
@@ -273,6 +295,15 @@ const struct section *image_section_at(const struct image *image, uint64_t addre
         return NULL;
     __atomic_store_n(&section->is_loaded, true, __ATOMIC_RELEASE);
     return section;
+}
+
+struct bytes image_bytes_at(const struct image *image, uint64_t address)
+{
+    const struct section *section = image_section_at(image, address);
+    if (!section || !section->data)
+        return (struct bytes){0};
+    uint64_t offset = address - section->address;
+    return (struct bytes){section->data + offset, section->size - offset};
 }
 
 Elf_Scn *image_find_section(const struct image *image, const char *name, GElf_Shdr *header)

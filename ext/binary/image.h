@@ -49,7 +49,7 @@ struct image {
     bool has_code, has_dwarf, has_symtab;
 };
 
-// NULL with `reason` set, unless the path names a regular ELF file (which may be compressed with xz or zstd).
+// NULL with `reason` set, unless the path names a regular ELF file (which may be a compressed module).
 struct image *image_open(const char *path, const char **reason);
 // The same, with errno set if it cannot be opened; but `bytes` has only the headers and notes until more is loaded.
 struct image *image_open_lazily(const char *path, const char **reason);
@@ -57,6 +57,10 @@ struct image *image_open_lazily(const char *path, const char **reason);
 bool image_read_build_id(const char *path, struct build_id *id);
 // Takes over `memory`.
 struct image *image_from_memory(const char *name, void *memory, size_t size);
+// For code that is in no ELF file. It has no sections until they are added, in the order of their addresses.
+struct image *image_without_file(const char *name, uint16_t machine, unsigned address_size, bool big_endian);
+// `bytes` must outlive the image.
+void image_add_section(struct image *image, const char *name, uint64_t address, struct bytes bytes, bool is_code);
 void image_free(struct image *image);
 
 // The memory that it holds now.
@@ -68,7 +72,9 @@ bool image_load_section(const struct image *image, Elf_Scn *section);
 
 // Any thread may call it.
 const struct section *image_section_at(const struct image *image, uint64_t address);
-// The same without loading it.
+// From an address to the end of its section; empty if the file has no bytes there. Any thread may call it.
+struct bytes image_bytes_at(const struct image *image, uint64_t address);
+// As image_section_at, without loading it.
 const struct section *image_section_around(const struct image *image, uint64_t address);
 bool image_is_code(const struct image *image, uint64_t address);
 static inline const struct import *image_import_at(const struct image *image, uint64_t address)

@@ -13,7 +13,7 @@
 #include <sys/auxv.h>
 
 // Whether a place is worth naming when nothing is there.
-enum place_kind { GUESSED, NAMED };
+enum place_kind { GUESSED, NAMED, MAY_BE_BOOT_FILE };
 
 struct file_search {
     const struct search_paths *paths;
@@ -35,12 +35,11 @@ void text_add_build_id_path(struct text *path, const char *root, const struct bu
     text_add_hex(path, id->bytes + 1, id->size - 1);
 }
 
-struct build_id running_kernel_build_id(void)
+struct build_id build_id_in_notes(const char *path, bool big_endian)
 {
     LOCAL_TEXT(notes);
-    file_read_all("/sys/kernel/notes", 1 << 16, &notes);
-    struct cursor cursor =
-        cursor_over((struct bytes){(const uint8_t *)notes.items, notes.count}, BYTE_ORDER == BIG_ENDIAN);
+    file_read_all(path, 1 << 16, &notes);
+    struct cursor cursor = cursor_over((struct bytes){(const uint8_t *)notes.items, notes.count}, big_endian);
     while (cursor_left(&cursor)) {
         uint32_t name_size = cursor_u32(&cursor), size = cursor_u32(&cursor), type = cursor_u32(&cursor);
         struct bytes name = cursor_take(&cursor, align_up(name_size, 4), 1),
@@ -145,7 +144,8 @@ static void PRINTF_LIKE(3) try_path(struct file_search *search, enum place_kind 
     const char *reason;
     watch_add(search->wanted.watch, path);
     struct image *image = image_open_lazily(path, &reason);
-    if (!image && (kind != GUESSED || (errno != ENOENT && errno != ENOTDIR && errno != EINVAL)))
+    bool is_absent = errno == ENOENT || errno == ENOTDIR || errno == EINVAL;
+    if (!image && (kind == NAMED || (kind == GUESSED && !is_absent)))
         note(search, path, reason);
     consider(search, image);
 }
@@ -173,6 +173,8 @@ static void try_kernel_paths(struct file_search *search, const char *root)
     try_path(search, GUESSED, "%s/usr/lib/debug/lib/modules/%s/vmlinux", root, release);
     try_path(search, GUESSED, "%s/lib/modules/%s/build/vmlinux", root, release);
     try_path(search, GUESSED, "%s/boot/vmlinux-%s", root, release);
+    try_path(search, MAY_BE_BOOT_FILE, "%s/boot/vmlinuz-%s", root, release);
+    try_path(search, MAY_BE_BOOT_FILE, "%s/lib/modules/%s/vmlinuz", root, release);
     try_path(search, GUESSED, "%s/boot/vmlinux", root);
     try_path(search, GUESSED, "%s/vmlinux", *root ? root : ".");
 }

@@ -34,5 +34,5 @@ struct binary *binary_find(const struct search_paths *paths, struct folder_index
 
 // Appends ROOT/.build-id/xx/rest.
 void text_add_build_id_path(struct text *path, const char *root, const struct build_id *id);
-// Of the running kernel; size 0 if it is not known.
-struct build_id running_kernel_build_id(void);
+// From a file of ELF notes, such as /sys/kernel/notes; size 0 if it has none.
+struct build_id build_id_in_notes(const char *path, bool big_endian);

@@ -54,6 +54,26 @@ static void add_with_status(struct rows *problems, const char *kind, const struc
                                             pool_format(pool, "%s (%s)", remedy, dso->status), remedy});
 }
 
+// A kernel or a module without DWARF.
+static void add_kernel_problem(struct dso *dso, uint64_t count, struct rows *problems)
+{
+    bool has_btf = binary_has_btf(cached_binary_whole(dso->cached)), is_kernel = dso->kind == DSO_KERNEL;
+    if (!has_btf)
+        add_with_status(
+            problems, "no debug information", dso, count,
+            "types need the machine's /sys/kernel/btf under symfs=DIR; lines need the kernel's debug package");
+    else if (!dso_binary(dso))
+        add_with_status(problems, "missing code", dso, count,
+                        is_kernel ? "BTF gives its types, but fields and instructions need its code: give its vmlinuz "
+                                    "as vmlinux=FILE, or record with --kcore"
+                                  : "BTF gives its types, but fields and instructions need its code: put its .ko file "
+                                    "in binaries=DIR, or record with --kcore");
+    else
+        problems_add(
+            problems, "no source lines", pool_printable(&dso->set->pool, dso->path), count,
+            "its types are from BTF; lines, and the fields that BTF cannot show, need the kernel's debug package");
+}
+
 static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, struct rows *problems)
 {
     struct pool *pool = &dso->set->pool;
@@ -68,21 +88,25 @@ static void add_dso_problem(struct dso *dso, uint64_t count, bool is_complete, s
                          : dso->kind == DSO_GUEST_KERNEL ? "give guest_kallsyms=FILE"
                          : is_compiled ? "have the runtime write a JIT map, and keep it in place or in binaries=DIR"
                                        : "give symfs=DIR, binaries=DIR or debuginfod=1";
-    if (!dso->cached && !dso->list.table.symbols.count)
+    const struct binary *binary = dso_elf_binary(dso);
+    bool has_dwarf = binary && binary_has_dwarf(binary);
+    if (!binary && !dso->list.table.symbols.count)
         add_with_status(problems, "missing binary", dso, count, remedy);
     else if (dso->list.bad_lines)
         problems_add(problems, "unreadable lines", dso->file, dso->list.bad_lines, dso->status);
-    else if (dso->cached && dso->has_dwarf && !dso_binary(dso)->image->has_code)
+    else if (has_dwarf && !binary->image->has_code)
         problems_add(problems, "missing code", path, count,
                      pool_format(pool, "only its debug file was found; %s", remedy));
-    else if (is_complete && !is_compiled && !dso->has_dwarf && !jit_is_injected(dso->path))
+    else if (is_complete && !has_dwarf && dso->cached && dso->kind != DSO_FILE)
+        add_kernel_problem(dso, count, problems);
+    else if (is_complete && !is_compiled && !has_dwarf && !jit_is_injected(dso->path))
         add_with_status(problems, "no debug information", dso, count,
                         is_kernel ? "types and lines need vmlinux=FILE"
                                   : "types and lines need it: build with -g, or install its debug package");
     const char *restore = "types and inlined calls need it: restore the file, or put it in binaries=DIR";
     if (dso->has_faulty_debug_info)
         add_with_status(problems, "incomplete debug information", dso, count, restore);
-    else if (!is_complete && dso->cached && binary_has_missed_unit(dso_binary(dso)))
+    else if (!is_complete && binary && binary_has_missed_unit(binary))
         problems_add(problems, "incomplete debug information", path, count,
                      "a .dwo or .dwp file is missing; `binaries.status` says which");
 }

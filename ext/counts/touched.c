@@ -57,7 +57,7 @@ static void add_range(range_map *ranges, struct dso *dso, uint64_t start, uint64
 
 static void add_place(range_map *ranges, const struct place *place)
 {
-    if (!place->dso->cached || place->address == UNKNOWN)
+    if (place->address == UNKNOWN || !dso_binary(place->dso))
         return;
     uint64_t address = place->address, named = address - (place->kind == PLACE_OF_RETURN);
     const struct symbol_table *table = dso_symbols(place->dso);
@@ -73,7 +73,7 @@ static void add_place(range_map *ranges, const struct place *place)
 static bool add_touched(struct recording *recording, range_map *ranges, struct task *task)
 {
     struct dso *dso = recording->dsos.elf_file;
-    if (dso && dso_open(dso, task) && dso->cached)
+    if (dso && dso_open(dso, task) && dso_binary(dso))
         vector_each (symbol, &dso_symbols(dso)->symbols)
             if (symbol->is_code && dso_binary(dso)->arch->instructions)
                 add_range(ranges, dso, symbol->address, own_end(dso_symbols(dso), symbol));

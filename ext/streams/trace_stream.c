@@ -33,29 +33,6 @@ static void identify(void *context, struct trace_context *who, int64_t time, uin
     who->is_known = space;
 }
 
-// A kernel patches its code as it runs, so a copy of that is better than its file.
-static struct bytes live_kernel_code(struct recording *recording, uint64_t ip)
-{
-    if (!recording->dsos.has_looked_for_kcore) {
-        LOCAL_TEXT(path);
-        const char *reason;
-        text_format(&path, "%s/kcore_dir/kcore", recording->file->path);
-        recording->dsos.kcore = image_open(text_string(&path), &reason);
-        recording->dsos.has_looked_for_kcore = true;
-    }
-    if (!recording->dsos.kcore)
-        return (struct bytes){0};
-    vector_each (segment, &recording->dsos.kcore->segments) {
-        struct cursor file = cursor_over(recording->dsos.kcore->bytes, false);
-        uint64_t offset = ip - segment->address;
-        cursor_skip(&file, segment->offset);
-        cursor_skip(&file, offset);
-        if (offset < segment->file_size)
-            return cursor_take(&file, segment->file_size - offset, 1);
-    }
-    return (struct bytes){0};
-}
-
 static struct trace_code find_code(void *context, const struct trace_context *who, uint64_t ip)
 {
     struct sample_stream *stream = context;
@@ -66,7 +43,7 @@ static struct trace_code find_code(void *context, const struct trace_context *wh
     pthread_mutex_lock(&stream->recording->dsos.lock);
     struct place place = place_make(location, PLACE_OF_CODE);
     if (who->mode == MODE_KERNEL || who->mode == MODE_UNKNOWN)
-        code.bytes = live_kernel_code(stream->recording, ip);
+        code.bytes = live_code_at(&stream->recording->dsos.live_code, ip);
     if (!code.bytes.size && place_with_address(&place, stream->task) && place.address != UNKNOWN &&
         dso_binary(place.dso)) {
         code.bytes = binary_bytes(dso_binary(place.dso), place.address);

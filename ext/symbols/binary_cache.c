@@ -2,6 +2,7 @@
 
 #include "binary/split_units.h"
 #include "dataflow/analysis.h"
+#include "symbols/kernel_parts.h"
 
 enum { MOST_UNUSED_SIZE = 128 << 20, LEAST_SIZE = 256 << 10, ANALYSIS_GROWTH = 2 };
 
@@ -11,6 +12,7 @@ static uint64_t key_of(const struct binary *binary)
     const struct image *image = binary->image, *debug = binary->debug_image;
     const bool contents[] = {image->has_code,
                              image->has_symtab,
+                             binary->btf.size,
                              debug,
                              debug && debug->has_dwarf,
                              debug && debug->has_symtab,
@@ -51,13 +53,36 @@ void cached_binary_release(struct cached_binary *cached)
     if (cached->analysis)
         analysis_free(cached->analysis);
     binary_free(cached->binary);
+    cached_binary_release(cached->base);
     free(cached);
+}
+
+static void make_whole(struct cached_binary *cached)
+{
+    struct binary *binary = cached->binary;
+    const struct cached_binary *base = cached->base;
+    if (cached->owner)
+        kernel_parts_assemble(cached->owner);
+    if (base && binary->btf.size && !binary->base_btf.size)
+        binary->base_btf = base->owner ? kernel_parts_btf(base->owner) : base->binary->btf;
+}
+
+struct binary *cached_binary_whole(struct cached_binary *cached)
+{
+    if (__atomic_load_n(&cached->is_whole, __ATOMIC_ACQUIRE))
+        return cached->binary;
+    pthread_mutex_lock(&cached->lock);
+    if (!cached->is_whole)
+        make_whole(cached);
+    __atomic_store_n(&cached->is_whole, true, __ATOMIC_RELEASE);
+    pthread_mutex_unlock(&cached->lock);
+    return cached->binary;
 }
 
 struct analysis *cached_binary_analysis(struct cached_binary *cached)
 {
     if (!cached->analysis)
-        cached->analysis = analysis_create(cached->binary);
+        cached->analysis = analysis_create(cached_binary_whole(cached));
     return cached->analysis;
 }
 
@@ -109,19 +134,25 @@ static struct cached_binary *take_out(struct binary_cache *cache, uint64_t key)
     return NULL;
 }
 
-struct cached_binary *binary_cache_share(struct binary_cache *cache, struct binary *binary)
+struct cached_binary *cached_binary_create(struct binary *binary)
 {
-    uint64_t key = key_of(binary);
-    struct cached_binary *cached = take_out(cache, key);
-    if (cached && cached_binary_is_current(cached) && cached_binary_has_same_split_files(cached)) {
+    struct cached_binary *cached = memory_zeroed(1, sizeof *cached);
+    if (cached)
+        *cached = (struct cached_binary){binary, .references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    else
         binary_free(binary);
+    return cached;
+}
+
+struct cached_binary *binary_cache_share(struct binary_cache *cache, struct cached_binary *fresh)
+{
+    fresh->key = hash_mix(key_of(fresh->binary), fresh->base ? fresh->base->key : 0);
+    struct cached_binary *cached = take_out(cache, fresh->key);
+    if (cached && cached_binary_is_current(cached) && cached_binary_has_same_split_files(cached)) {
+        cached_binary_release(fresh);
     } else {
         cached_binary_release(cached);
-        if (!(cached = memory_zeroed(1, sizeof *cached))) {
-            binary_free(binary);
-            return NULL;
-        }
-        *cached = (struct cached_binary){binary, NULL, key, 1};
+        cached = fresh;
     }
     cached->references += vector_push(&cache->binaries, cached);
     return cached;

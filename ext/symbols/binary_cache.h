@@ -8,14 +8,20 @@ struct cached_binary {
     struct analysis *analysis;
     uint64_t key;
     unsigned references;
+    struct dso *owner;          // set if it was put together for one recording, and is not shared: see kernel_parts.h
+    struct cached_binary *base; // a module's kernel, or NULL
+    pthread_mutex_t lock;
+    bool is_whole;
 };
 
 struct binary_cache {
     VECTOR(struct cached_binary *) binaries; // the most recently used last
 };
 
-// Takes over `binary`, and frees it if the cache has its equal. The caller releases the result.
-struct cached_binary *binary_cache_share(struct binary_cache *cache, struct binary *binary);
+// Takes over `binary`. The caller releases the result.
+struct cached_binary *cached_binary_create(struct binary *binary);
+// Takes over `fresh`, and releases it if the cache has its equal. The caller releases the result.
+struct cached_binary *binary_cache_share(struct binary_cache *cache, struct cached_binary *fresh);
 // Frees the oldest of those that no recording uses, until they are few enough bytes.
 void binary_cache_trim(struct binary_cache *cache);
 // Binaries that are in use stay valid, but are not shared again.
@@ -26,4 +32,6 @@ void cached_binary_release(struct cached_binary *cached);
 bool cached_binary_is_current(const struct cached_binary *cached);
 // False if a .dwo or .dwp file that it looked for has come, changed or gone.
 bool cached_binary_has_same_split_files(const struct cached_binary *cached);
+// The binary with its code and its BTF, which for a kernel may have to be unpacked first. Any thread may call it.
+struct binary *cached_binary_whole(struct cached_binary *cached);
 struct analysis *cached_binary_analysis(struct cached_binary *cached);

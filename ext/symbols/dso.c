@@ -4,6 +4,7 @@
 #include "symbols/identity.h"
 #include "symbols/jit.h"
 #include "symbols/kernel.h"
+#include "symbols/kernel_search.h"
 #include "symbols/process.h"
 
 #include <stdarg.h>
@@ -41,6 +42,7 @@ void dso_note_list_status(struct dso *dso, const char *failure)
 static void describe_files(struct dso *dso, const struct binary *binary, const struct text *tried)
 {
     struct pool *pool = &dso->set->pool;
+    dso->search_status = pool_printable(pool, text_string(tried));
     if (!binary) {
         dso_note_status(dso, "not found: %s", tried->count ? tried->items : "the recording has no build id for it");
         return;
@@ -90,7 +92,9 @@ void dso_find_files(struct dso *dso, struct task *task)
     describe_files(dso, binary, &tried);
     if (binary && dso->kind == DSO_FILE && (dso->first_mapping.is_code || !binary->image->has_code))
         dso->placement = placement_find(binary->image, &dso->first_mapping);
-    dso->cached = binary ? binary_cache_share(set->cache, binary) : NULL;
+    dso->cached = binary ? cached_binary_create(binary) : NULL;
+    if (dso->cached && dso->kind == DSO_FILE)
+        dso->cached = binary_cache_share(set->cache, dso->cached);
     // There can be thousands of these, and none will get a debug file.
     if (binary && jit_is_injected(dso->path))
         watch_free(&dso->watch);
@@ -100,11 +104,22 @@ void dso_find_files(struct dso *dso, struct task *task)
     }
 }
 
-bool dso_check_debug_info(struct dso *dso, struct task *task)
+bool dso_name_files(struct dso *dso, struct task *task)
 {
     if (!dso_open(dso, task))
         return false;
-    if (dso->has_checked_debug_info || !dso->has_dwarf || !dso->cached || jit_is_injected(dso->path))
+    if (!dso->has_named_files && dso->cached && dso->kind != DSO_FILE)
+        kernel_search_describe(dso);
+    dso->has_named_files = true;
+    return task_ok(task);
+}
+
+bool dso_check_debug_info(struct dso *dso, struct task *task)
+{
+    if (!dso_name_files(dso, task))
+        return false;
+    if (dso->has_checked_debug_info || !dso->cached || !binary_has_dwarf(dso->cached->binary) ||
+        jit_is_injected(dso->path))
         return true;
     dso->has_checked_debug_info = true;
     LOCAL_TEXT(faults);
@@ -119,7 +134,8 @@ bool dso_check_debug_info(struct dso *dso, struct task *task)
 
 const struct build_id *dso_build_id(const struct dso *dso)
 {
-    return dso->build_id.size || !dso->cached ? &dso->build_id : &dso_binary(dso)->image->build_id;
+    const struct binary *binary = dso_elf_binary(dso);
+    return dso->build_id.size || !binary ? &dso->build_id : &binary->image->build_id;
 }
 
 static int64_t identify(const struct dso *dso)
@@ -136,26 +152,36 @@ bool dso_open(struct dso *dso, struct task *task)
     dso_find_files(dso, task);
     if (dso->kind == DSO_KERNEL || dso->kind == DSO_GUEST_KERNEL)
         kernel_open(dso, task);
-    else if (dso->kind == DSO_MODULE && !dso->cached)
-        module_take_listed_symbols(dso);
+    else if (dso->kind == DSO_MODULE)
+        module_open(dso, task);
     else if (dso->kind == DSO_JIT_MAP)
         jit_map_load(dso);
     else if (dso->kind == DSO_LISTED && !dso->status)
         dso_note_list_status(dso, NULL);
     if (!dso->cached && !dso->list.table.symbols.count)
         embedded_symbols_load(dso, task);
+    if (dso->kind == DSO_KERNEL || dso->kind == DSO_MODULE)
+        kernel_finish_opening(dso);
     dso->binary_id = identify(dso);
     return task_continues(task, "opening binaries", -1);
 }
 
+struct binary *dso_binary(const struct dso *dso)
+{
+    struct binary *binary = dso->cached ? cached_binary_whole(dso->cached) : NULL;
+    if (binary && dso->has_listed_symbols && (!binary->image->has_code || !dso->list.table.symbols.count))
+        return NULL;
+    return binary;
+}
+
 struct symbol_table *dso_symbols(struct dso *dso)
 {
-    return dso->cached ? binary_symbols(dso->cached->binary) : &dso->list.table;
+    return dso_elf_binary(dso) || dso->list_shift ? binary_symbols(dso->cached->binary) : &dso->list.table;
 }
 
 bool dso_address_of_offset(struct dso *dso, uint64_t offset, uint64_t *address)
 {
-    const struct binary *binary = dso_binary(dso);
+    const struct binary *binary = dso_elf_binary(dso);
     *address = offset - dso->slide;
     if (!binary)
         return dso->list.table.symbols.count;
@@ -169,12 +195,13 @@ bool dso_address_of_offset(struct dso *dso, uint64_t offset, uint64_t *address)
 static bool kernel_extent(struct dso *dso, struct mapping *mapping)
 {
     const struct symbol_table *table = dso_symbols(dso);
-    const struct symbol *end = dso->cached ? NULL : symbol_table_scan_for(table, "_end");
+    const struct binary *binary = dso_elf_binary(dso);
+    const struct symbol *end = binary ? NULL : symbol_table_scan_for(table, "_end");
     mapping->offset = mapping->start - dso->slide;
     if (end)
         mapping->end = end->address + dso->slide;
-    if (dso->cached && dso_binary(dso)->image->sections.count) {
-        const struct section *last = vector_last(&dso_binary(dso)->image->sections);
+    if (binary && binary->image->sections.count) {
+        const struct section *last = vector_last(&binary->image->sections);
         mapping->end = last->address + last->size + dso->slide;
     }
     return table->symbols.count && mapping->start && mapping->start < mapping->end &&

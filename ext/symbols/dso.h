@@ -37,15 +37,17 @@ struct dso {
     int64_t binary_id;
     struct cached_binary *cached;
     struct symbol_list list; // where there is no ELF file
-    bool has_dwarf, has_read_injected_lines;
+    bool has_dwarf;          // or may have BTF
+    bool has_read_injected_lines;
     jit_lines jit_lines;
     struct placement placement; // of a file
     uint64_t slide;             // an offset minus its address, where there are no segments to say
     const char *file, *debug_file, *status;
-    struct watch watch; // the symbol lists that were read, and the places where a file was missed
+    const char *search_status; // the places that were tried for an ELF file
+    struct watch watch;        // the symbol lists that were read, and the places where a file was missed
 
     // Set by dso_check_debug_info.
-    bool has_checked_debug_info, has_faulty_debug_info;
+    bool has_named_files, has_checked_debug_info, has_faulty_debug_info;
 
     // For the C++ classes that only another binary of this recording defines. NULL if none can.
     struct analysis *borrower;
@@ -54,6 +56,11 @@ struct dso {
     // The kernel's `list` is its kallsyms, which modules may need though there is a vmlinux.
     const char *list_file, *list_status;
     uint64_t list_slide;
+
+    // For a kernel or a module that is put together: see kernel_parts.h.
+    struct kernel_parts *parts;
+    bool has_listed_symbols; // its binary has those of `list`,
+    uint64_t list_shift;     // this much lower
 };
 
 void dso_note_code(struct dso *dso, const struct mapping *mapping);
@@ -64,14 +71,19 @@ bool dso_open(struct dso *dso, struct task *task);
 void dso_find_files(struct dso *dso, struct task *task);
 // Reads enough of the debug information to say in `status` what part of it is missing or unreadable. Opens the dso.
 bool dso_check_debug_info(struct dso *dso, struct task *task);
+// The same for `file` and `debug_file` only, which for a kernel are known once it is unpacked.
+bool dso_name_files(struct dso *dso, struct task *task);
 void dso_note_status(struct dso *dso, const char *format, ...) PRINTF_LIKE(2);
 // Describes `list`, given what its parser returned.
 void dso_note_list_status(struct dso *dso, const char *failure);
 
 // The rest need an open dso.
-static inline struct binary *dso_binary(const struct dso *dso)
+// For reading code, so a kernel is unpacked first. NULL for one that turns out to have only symbols and types.
+struct binary *dso_binary(const struct dso *dso);
+// For reading lines and headers. NULL if the symbols are a list's.
+static inline struct binary *dso_elf_binary(const struct dso *dso)
 {
-    return dso->cached ? dso->cached->binary : NULL;
+    return dso->cached && !dso->has_listed_symbols ? dso->cached->binary : NULL;
 }
 
 // The recording's, or else that of the file found.

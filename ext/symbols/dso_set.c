@@ -2,6 +2,7 @@
 
 #include "dataflow/analysis.h"
 #include "symbols/dso.h"
+#include "symbols/kernel_parts.h"
 
 #include <sys/utsname.h>
 
@@ -26,6 +27,7 @@ void dso_set_free(struct dso_set *set)
     vector_each (dso, &set->all) {
         analysis_free((*dso)->borrower);
         cached_binary_release((*dso)->cached);
+        kernel_parts_free((*dso)->parts);
         symbol_list_free(&(*dso)->list);
         watch_free(&(*dso)->watch);
         vector_free(&(*dso)->anonymous_code);
@@ -34,8 +36,7 @@ void dso_set_free(struct dso_set *set)
     vector_free(&set->all);
     for (size_t kind = 0; kind < PLACE_KIND_COUNT; kind++)
         map_free(&set->places[kind]);
-    if (set->kcore)
-        image_free(set->kcore);
+    live_code_free(&set->live_code);
     pool_free(&set->pool);
 }
 

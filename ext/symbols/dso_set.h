@@ -4,6 +4,7 @@
 #include "binary/search.h"
 #include "perfdata/perf_file.h"
 #include "symbols/binary_cache.h"
+#include "symbols/live_code.h"
 #include "symbols/mapping.h"
 
 #include <pthread.h>
@@ -50,9 +51,8 @@ struct dso_set {
 
     MAP(struct place_entry) places[PLACE_KIND_COUNT];
 
-    pthread_mutex_t lock; // for threads that decode trace, which open binaries as they go
-    struct image *kcore;  // the running kernel's code, from `perf record --kcore`
-    bool has_looked_for_kcore;
+    pthread_mutex_t lock;       // for threads that decode trace, which open binaries as they go
+    struct live_code live_code; // set with the timeline
 };
 
 // NULL when memory runs out.

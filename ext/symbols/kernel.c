@@ -1,5 +1,8 @@
 #include "symbols/kernel.h"
 
+#include "symbols/kernel_image.h"
+#include "symbols/kernel_search.h"
+
 #include <errno.h>
 #include <unistd.h>
 
@@ -36,9 +39,9 @@ static bool try_cached_kallsyms(struct dso *kernel, const char *root, struct tex
            try_kallsyms(kernel, text_string(&path), tried);
 }
 
-static bool is_running_kernel(const struct dso *kernel)
+bool kernel_is_running(const struct dso *kernel)
 {
-    struct build_id running = running_kernel_build_id();
+    struct build_id running = build_id_in_notes("/sys/kernel/notes", BYTE_ORDER == BIG_ENDIAN);
     if (kernel->build_id.size)
         return build_id_equals(&running, &kernel->build_id);
     return dso_set_is_from_this_kernel(kernel->set) && kernel->anchor_address;
@@ -66,7 +69,7 @@ static bool read_kallsyms(struct dso *kernel, bool *is_same_boot, struct text *t
             return true;
     if (try_cached_kallsyms(kernel, options->search.buildid_dir, tried))
         return true;
-    if (is_running_kernel(kernel))
+    if (kernel_is_running(kernel))
         return try_kallsyms(kernel, "/proc/kallsyms", tried);
     text_add(tried, "; /proc/kallsyms: this machine runs another kernel");
     return false;
@@ -107,8 +110,54 @@ static void load_kallsyms(struct dso *kernel)
     kernel->list_status = pool_printable(&kernel->set->pool, text_string(&tried));
 }
 
+static void drop_vmlinux(struct dso *kernel, const char *failure)
+{
+    dso_note_status(kernel, "unusable: %s: %s", kernel->file, failure);
+    cached_binary_release(kernel->cached);
+    kernel->cached = NULL;
+    kernel->file = kernel->debug_file = NULL;
+    kernel->has_dwarf = false;
+}
+
+// Whether its files say all that there is to know, so that other recordings can use what is worked out from them.
+static bool can_be_shared(const struct dso *dso)
+{
+    const struct cached_binary *cached = dso->cached;
+    bool has_types = dso->has_dwarf || cached->binary->btf.size;
+    return has_types && !dso->has_listed_symbols && !(cached->base && cached->base->owner);
+}
+
+static void share_if_possible(struct dso *dso)
+{
+    if (can_be_shared(dso))
+        dso->cached = binary_cache_share(dso->set->cache, dso->cached);
+}
+
+static bool has_own_symbols(const struct binary *binary)
+{
+    return binary->image->has_symtab || (binary->debug_image && binary->debug_image->has_symtab);
+}
+
+static bool place_stripped_vmlinux(struct dso *kernel)
+{
+    load_kallsyms(kernel);
+    const struct symbol_table *listed = &kernel->list.table;
+    const char *failure = listed->symbols.count
+                              ? kernel_image_fit(kernel->cached->binary->image, listed, &kernel->list_shift)
+                              : "it is stripped, and needs a kallsyms";
+    kernel->has_listed_symbols = !failure;
+    if (failure) {
+        kernel->list_shift = 0;
+        drop_vmlinux(kernel, failure);
+    }
+    return !failure;
+}
+
 static bool place_vmlinux(struct dso *kernel)
 {
+    if (!has_own_symbols(kernel->cached->binary))
+        return place_stripped_vmlinux(kernel);
+    share_if_possible(kernel);
     uint64_t anchor_address = kernel->anchor_address;
     if (kernel->anchor_symbol && !anchor_address) {
         load_kallsyms(kernel);
@@ -116,14 +165,9 @@ static bool place_vmlinux(struct dso *kernel)
         anchor_address = listed ? listed->address : 0;
     }
     const char *failure = find_slide(kernel, dso_symbols(kernel), anchor_address, &kernel->slide);
-    if (!failure)
-        return true;
-    dso_note_status(kernel, "unusable: %s: %s", kernel->file, failure);
-    cached_binary_release(kernel->cached);
-    kernel->cached = NULL;
-    kernel->file = kernel->debug_file = NULL;
-    kernel->has_dwarf = false;
-    return false;
+    if (failure)
+        drop_vmlinux(kernel, failure);
+    return !failure;
 }
 
 void kernel_open(struct dso *kernel, struct task *task)
@@ -153,7 +197,7 @@ static const struct symbol_table *same_boot_symbols(struct dso *module)
     return kernel->list_slide ? NULL : &kernel->list.table;
 }
 
-void module_take_listed_symbols(struct dso *module)
+static void take_listed_symbols(struct dso *module)
 {
     const struct symbol_table *listed = same_boot_symbols(module);
     const struct mapping *mapping = &module->first_mapping;
@@ -176,6 +220,42 @@ void module_take_listed_symbols(struct dso *module)
     }
 }
 
+void module_open(struct dso *module, struct task *task)
+{
+    if (!module->cached)
+        take_listed_symbols(module);
+    dso_open(module->set->kernel, task);
+}
+
+// A module's BTF continues its kernel's.
+static void note_base(struct dso *module)
+{
+    struct cached_binary *kernel = module->set->kernel->cached;
+    module->cached->binary->is_module = true;
+    if (kernel && !module->cached->base) {
+        module->cached->base = kernel;
+        kernel->references++;
+    }
+}
+
+void kernel_finish_opening(struct dso *dso)
+{
+    bool is_module = dso->kind == DSO_MODULE;
+    if (is_module && dso->cached) {
+        note_base(dso);
+        share_if_possible(dso);
+    }
+    if (dso->cached && can_be_shared(dso)) {
+        dso->has_dwarf = true;
+        return;
+    }
+    kernel_search_for_parts(dso);
+    if (is_module && dso->cached)
+        note_base(dso);
+    if (!is_module && dso->has_listed_symbols)
+        dso->slide = dso->list_slide + dso->list_shift;
+}
+
 bool module_address_of_offset(struct dso *module, uint64_t offset, uint64_t *address)
 {
     *address = offset;
@@ -191,5 +271,5 @@ bool module_address_of_offset(struct dso *module, uint64_t offset, uint64_t *add
             *address = named->address + (ip - symbol->address);
         return named && ip - symbol->address < named->size;
     }
-    return offset < dso_binary(module)->image->fixed_code_size;
+    return offset < dso_elf_binary(module)->image->fixed_code_size;
 }

@@ -86,6 +86,11 @@ static struct binary *binary_of(struct place *place, struct task *task)
     return place_with_address(place, task) && place->address != UNKNOWN ? dso_binary(place->dso) : NULL;
 }
 
+static struct binary *elf_binary_of(struct place *place, struct task *task)
+{
+    return place_with_address(place, task) && place->address != UNKNOWN ? dso_elf_binary(place->dso) : NULL;
+}
+
 const char *source_path(const struct dso_set *set, const char *path)
 {
     const char *prefix = set->options->source_prefix;
@@ -94,7 +99,7 @@ const char *source_path(const struct dso_set *set, const char *path)
 
 struct place *place_with_symbol_file(struct place *place, struct task *task)
 {
-    struct binary *binary = learns(place, HAS_SYMBOL_FILE) ? binary_of(place, task) : NULL;
+    struct binary *binary = learns(place, HAS_SYMBOL_FILE) ? elf_binary_of(place, task) : NULL;
     if (binary)
         place->symbol_file = source_path(place->dso->set, binary_function_file(binary, named_address(place)));
     return place;
@@ -104,7 +109,7 @@ struct place *place_with_line(struct place *place, struct task *task)
 {
     if (!learns(place, HAS_LINE) || !place_with_address(place, task) || place->address == UNKNOWN)
         return place;
-    struct binary *binary = dso_binary(place->dso);
+    struct binary *binary = dso_elf_binary(place->dso);
     struct source_frame frame;
     if (jit_line_at(place->dso, named_address(place), &frame) ||
         (binary && binary_line_at(binary, named_address(place), &frame))) {
@@ -142,9 +147,9 @@ struct place *place_with_instruction(struct place *place, struct task *task)
 
 int64_t place_instruction_address(struct place *place, struct task *task)
 {
-    struct binary *binary = place_with_symbol(place, task) ? binary_of(place, task) : NULL;
-    if (place->kind != PLACE_OF_RETURN)
+    if (!place_with_symbol(place, task) || place->kind != PLACE_OF_RETURN)
         return place->address;
+    struct binary *binary = binary_of(place, task);
     if (!binary || !learns(place, HAS_CALL))
         return place->call_address;
     const struct instruction_set *set = binary->arch->instructions;

@@ -18,7 +18,7 @@ bool preparation_add(struct preparation *preparation, struct dso *dso, struct pl
 
 static void prepare_flow(const struct place *place, struct task *task)
 {
-    struct cached_binary *cached = place->address == UNKNOWN ? NULL : place->dso->cached;
+    struct cached_binary *cached = place->address == UNKNOWN || !dso_binary(place->dso) ? NULL : place->dso->cached;
     struct analysis *analysis = cached ? cached_binary_analysis(cached) : NULL;
     const struct flow_step *step = analysis ? analysis_flow_step(analysis, place->address, task) : NULL;
     if (!step)

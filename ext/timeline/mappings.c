@@ -124,6 +124,7 @@ bool mappings_prepare(struct mapping_records *mappings)
         return false;
     set->kernel->build_id = kernel->build_id;
     set->kernel->given_file = set->options->vmlinux;
+    live_code_open(&set->live_code, set->file->path);
     return true;
 }
 

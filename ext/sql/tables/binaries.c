@@ -25,17 +25,17 @@ static void *locate_dso(struct scan *scan)
     return *(struct dso **)scan->row;
 }
 
-#define OPEN_DSO_GETTER(name, kind)                                                                                    \
+#define OPEN_DSO_GETTER(name, kind, open)                                                                              \
     static union cell get_##name(void *object, struct scan *scan)                                                      \
     {                                                                                                                  \
         struct dso *dso = object;                                                                                      \
-        dso_open(dso, scan->task);                                                                                     \
+        open(dso, scan->task);                                                                                         \
         return kind##_cell(dso->name);                                                                                 \
     }
 
-OPEN_DSO_GETTER(binary_id, integer)
-OPEN_DSO_GETTER(file, text)
-OPEN_DSO_GETTER(debug_file, text)
+OPEN_DSO_GETTER(binary_id, integer, dso_open)
+OPEN_DSO_GETTER(file, text, dso_name_files)
+OPEN_DSO_GETTER(debug_file, text, dso_name_files)
 
 static union cell get_status(void *object, struct scan *scan)
 {

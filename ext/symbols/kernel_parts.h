@@ -1,0 +1,30 @@
+// A kernel or a module that no one file describes, put together for one recording: symbols from a kallsyms, code from a
+// stripped vmlinux, a boot file or a kcore, and BTF from one of those or from /sys/kernel/btf.
+//
+// Opening only chooses the places. They are read when a query first needs code or types, so that names stay cheap.
+#pragma once
+
+#include "binary/boot_file.h"
+#include "symbols/dso.h"
+
+struct kernel_parts {
+    VECTOR(struct boot_file) boot_files; // any of which may turn out to be another build
+    const char *btf_path;                // for when the code has no BTF with it
+    bool is_btf_vouched_for;             // by a build id
+    struct text faults;                  // places that did not do, each after "; "
+
+    pthread_mutex_t lock; // a module's thread may need the kernel's BTF
+    bool is_read;
+    struct image *image; // until the binary takes it
+    struct bytes btf;
+    struct text btf_contents;
+    const char *btf_source;
+};
+
+void kernel_parts_note_fault(struct kernel_parts *parts, const char *path, const char *reason);
+bool kernel_parts_may_have_live_code(const struct dso *dso);
+// Its BTF, which may be empty. Any thread may call it.
+struct bytes kernel_parts_btf(struct dso *dso);
+// Puts the code and the BTF into its binary.
+void kernel_parts_assemble(struct dso *dso);
+void kernel_parts_free(struct kernel_parts *parts);
