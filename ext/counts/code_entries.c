@@ -27,7 +27,7 @@ ALWAYS_INLINE struct code_entry code_entry_of(struct sample_stream *stream, stru
     return entry;
 }
 
-static const struct tally_kind by_code, by_detail;
+static const struct tally_kind by_code, by_detail, by_stack;
 
 static void count_by_code(struct sample_stream *stream, struct map *entries, struct arena *arena)
 {
@@ -51,7 +51,7 @@ ALWAYS_INLINE struct detailed_entry detailed_entry_of(struct sample_stream *stre
     entry.key.code.is_fetch = access.is_fetch;
     struct route_request_key key = {plain.key.code, plain.key.event};
     const struct route_request *request = plain.key.may_have_skidded ? map_get(requests, &key) : NULL;
-    if (request)
+    if (request && request->wants_route)
         entry.key.route = sample_route(stream, request->starts_function);
     return entry;
 }
@@ -69,6 +69,30 @@ static void count_by_detail(struct sample_stream *stream, struct map *entries, s
     }
 }
 
+static void count_by_stack(struct sample_stream *stream, struct map *entries, struct arena *arena)
+{
+    const route_requests *requests = stream->context;
+    struct event_facts recent[RECENT_EVENTS] = {{0}};
+    callchain chain AUTO_FREE = {0};
+    while (sample_stream_next(stream)) {
+        struct detailed_entry detailed = detailed_entry_of(stream, recent);
+        struct stacked_entry entry = {{detailed.key}, detailed.sums};
+        struct route_request_key key = {detailed.key.code.code, detailed.key.code.event};
+        const struct route_request *request = map_get(requests, &key);
+        if (request && request->wants_stack && callchain_read(stream, &chain)) {
+            entry.chain = chain_of_sample(stream, &chain);
+            entry.key.chain = chain_hash(&stream->resolver, &entry.chain);
+        }
+        size_t known = entries->count;
+        struct stacked_entry *sum = tally_add(entries, &by_stack, &entry);
+        if (!sum)
+            return;
+        if (entries->count > known && entry.chain.count)
+            sum->chain.entries = arena_copy(arena, chain.items, chain.count * sizeof *chain.items);
+    }
+}
+
+static const struct tally_kind by_stack = {TALLY_LAYOUT(struct stacked_entry, sums, sums), count_by_stack};
 static const struct tally_kind by_code = {TALLY_LAYOUT(struct code_entry, sums, sums), count_by_code};
 static const struct tally_kind by_detail = {TALLY_LAYOUT(struct detailed_entry, sums, sums), count_by_detail};
 
@@ -89,7 +113,13 @@ static bool count_all(struct tally *tally, const struct tally_kind *kind, struct
                                    step->context.mode};
             struct code_entry plain = {key, sums};
             struct detailed_entry detailed = {{key}, sums};
-            if (!tally_add(&tally->entries, kind, kind == &by_code ? (void *)&plain : &detailed))
+            struct stacked_entry stacked = {{{key}}, sums};
+            const void *entry = &stacked;
+            if (kind->count == count_by_code)
+                entry = &plain;
+            else if (kind->count == count_by_detail)
+                entry = &detailed;
+            if (!tally_add(&tally->entries, kind, entry))
                 return false;
         }
         if (!task_continues(task, "counting instructions", -1))
@@ -119,12 +149,25 @@ static bool build_code_entries(struct recording *recording, struct rows *rows, s
 
 const struct row_source code_entries = {sizeof(struct code_entry), build_code_entries};
 
-bool count_detailed_entries(struct tally *tally, const route_requests *requests, struct recording *recording,
-                            struct task *task)
+static bool count_requested(struct tally *tally, struct tally_kind kind, const route_requests *requests,
+                            struct recording *recording, struct task *task)
 {
-    struct tally_kind kind = by_detail;
     kind.context = requests;
     if (recording_has_data_addresses(recording, task) && !recording_add_static_layers(recording, task))
         return false;
     return count_all(tally, &kind, recording, task);
+}
+
+bool count_detailed_entries(struct tally *tally, const route_requests *requests, struct recording *recording,
+                            struct task *task)
+{
+    return count_requested(tally, by_detail, requests, recording, task);
+}
+
+bool count_stacked_entries(struct tally *tally, const route_requests *requests, struct recording *recording,
+                           struct task *task)
+{
+    struct tally_kind kind = by_stack;
+    kind.is_serial = recording_needs_unwinding(recording);
+    return count_requested(tally, kind, requests, recording, task);
 }

@@ -3,6 +3,7 @@
 
 #include "counts/memory_counts.h"
 #include "streams/origin.h"
+#include "streams/stack.h"
 
 struct code_key {
     struct location code;
@@ -36,7 +37,7 @@ struct route_request {
         struct location code;
         int64_t event;
     } key;
-    bool starts_function;
+    bool wants_route, starts_function, wants_stack;
 };
 ASSERT_KEY(struct route_request_key, code, event);
 typedef MAP(struct route_request) route_requests;
@@ -44,6 +45,21 @@ typedef MAP(struct route_request) route_requests;
 // A second pass. Only the samples that are requested get a route, since routes are many.
 bool count_detailed_entries(struct tally *tally, const route_requests *requests, struct recording *recording,
                             struct task *task);
+
+// With what else its owner can depend on.
+struct stacked_entry {
+    struct stacked_key {
+        struct detailed_key detail;
+        uint64_t chain; // its hash, or 0
+    } key;
+    struct measures sums;
+    struct chain_in_context chain;
+};
+ASSERT_KEY(struct stacked_key, detail, chain);
+
+// The same pass, which also reads the call chains of the samples that are requested.
+bool count_stacked_entries(struct tally *tally, const route_requests *requests, struct recording *recording,
+                           struct task *task);
 
 // Memory samples and traces name the instruction themselves.
 ALWAYS_INLINE bool sample_may_have_skidded(const struct sample *sample, enum event_nature nature, bool is_exact)

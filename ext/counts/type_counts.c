@@ -11,8 +11,8 @@ static bool prepare_types(struct recording *recording, struct task *task)
     return counts && sample_counts_prepare(recording, counts, NEEDS_TYPES | (may_skid ? NEEDS_FLOW : 0), task);
 }
 
-static bool add_type(struct recording *recording, struct sample_count *count, const struct detailed_key *key,
-                     struct task *task)
+bool sample_count_add_type(struct recording *recording, struct sample_count *count, const struct detailed_key *key,
+                           struct task *task)
 {
     struct data_access access = {key->data, key->code.is_fetch};
     count->blame = blame_samples(recording, count->key.event, count->place, count->may_have_skidded, &key->route, task);
@@ -22,11 +22,10 @@ static bool add_type(struct recording *recording, struct sample_count *count, co
 
 struct sample_count *sample_count_with_type(struct recording *recording, struct sample_count *count, struct task *task)
 {
-    return count->typing || add_type(recording, count, &(struct detailed_key){0}, task) ? count : NULL;
+    return count->typing || sample_count_add_type(recording, count, &(struct detailed_key){0}, task) ? count : NULL;
 }
 
-// Lists the places whose blame a route could change.
-static bool request_routes(struct recording *recording, route_requests *requests, struct task *task)
+bool request_routes(struct recording *recording, route_requests *requests, struct task *task)
 {
     if (!recording->corrects_skid)
         return true;
@@ -38,7 +37,7 @@ static bool request_routes(struct recording *recording, route_requests *requests
         struct route_request_key key = {{landing->place->dso, landing->place->offset}, landing->event->index};
         struct route_request *request = need != NEEDS_NO_ROUTE ? map_put(requests, &key) : NULL;
         if (request)
-            request->starts_function = need == NEEDS_CALLER;
+            *request = (struct route_request){key, .wants_route = true, .starts_function = need == NEEDS_CALLER};
     }
     return task_ok(task);
 }
@@ -80,7 +79,7 @@ static bool add_entry(struct typed_counting *counting, const struct detailed_key
                                key->code.may_have_skidded};
     struct route_request_key request = {key->code.code, key->code.event};
     if (counting->splits_every_place || map_get(&counting->requests, &request)) {
-        if (!add_type(counting->recording, &row, key, counting->task))
+        if (!sample_count_add_type(counting->recording, &row, key, counting->task))
             return false;
         struct place *blamed = row.blame.place ? place_with_address(row.blame.place, counting->task) : NULL;
         row.key.detail = typing_hash(row.typing);

@@ -1,6 +1,7 @@
 // Samples counted by what they are charged to: by place, blamed instruction and type, and by type alone.
 #pragma once
 
+#include "counts/code_entries.h"
 #include "counts/sample_counts.h"
 
 struct data_type_count {
@@ -23,3 +24,9 @@ extern const struct row_source data_type_counts;
 struct sample_count *sample_count_with_type(struct recording *recording, struct sample_count *count, struct task *task);
 // The same for all the rows, on several threads.
 const struct rows *typed_place_counts_with_types(struct recording *recording, struct task *task);
+
+// Fills in the blame and the typing that the samples with a key have. False if the task failed.
+bool sample_count_add_type(struct recording *recording, struct sample_count *count, const struct detailed_key *key,
+                           struct task *task);
+// Lists the places whose blame a route could change.
+bool request_routes(struct recording *recording, route_requests *requests, struct task *task);

@@ -20,6 +20,7 @@ struct analysis {
     struct binary *binary;
     uint64_t number;  // no other analysis has had it
     bool is_borrower; // so its source belongs to another analysis
+    bool keeps_lineages;
     struct type_store store;
     pointer_map functions; // see analysis_study
     pointer_map typings;   // by address

@@ -2,6 +2,7 @@
 
 #include "dataflow/analysis_state.h"
 #include "dataflow/extent.h"
+#include "dataflow/lineage_builder.h"
 
 // A function's key is the address of its type, or else its entry with one of these below it.
 enum { KEY_BY_SYMBOL = 1, KEY_UNDESCRIBED = 2, KEY_SHIFT = 2 };
@@ -30,7 +31,7 @@ static struct study make_study(struct analysis *analysis, uint64_t address, bool
 {
     struct arena *arena = &analysis->store.arena;
     struct function function CLEANUP(function_free);
-    struct study study = {0};
+    struct study study = {.has_sought_lineage = analysis->keeps_lineages};
     if (!analysis_function_at(analysis, address, &function, analysis->store.task))
         return study;
     study.flow = function_flow(&function, arena);
@@ -39,6 +40,8 @@ static struct study make_study(struct analysis *analysis, uint64_t address, bool
         study.verdicts.items = arena_copy(arena, verdicts.items, verdicts.count * sizeof *verdicts.items);
         study.verdicts.count = verdicts.count;
     }
+    if (analysis->keeps_lineages && task_ok(analysis->store.task))
+        study.lineage = function_lineage(&function, &verdicts);
     return study;
 }
 
@@ -68,4 +71,21 @@ const struct flow_step *analysis_flow_step(struct analysis *analysis, uint64_t a
     struct flow_steps flow = analysis_flow(analysis, address, task);
     size_t count = vector_count_up_to(&flow, address);
     return count && flow.items[count - 1].address == address ? &flow.items[count - 1] : NULL;
+}
+
+void analysis_keep_lineages(struct analysis *analysis)
+{
+    analysis->keeps_lineages = true;
+}
+
+const struct lineage *analysis_lineage(struct analysis *analysis, uint64_t address, struct task *task)
+{
+    analysis_store(analysis, task);
+    analysis_keep_lineages(analysis);
+    struct study *study = (struct study *)analysis_study(analysis, address, STUDY_ANY);
+    if (study && !study->has_sought_lineage) { // an earlier query made it
+        study->lineage = make_study(analysis, address, described_key(analysis, address)).lineage;
+        study->has_sought_lineage = task_ok(task);
+    }
+    return study ? study->lineage : NULL;
 }

@@ -1,4 +1,4 @@
-// What an analysis keeps of each function. The function is decoded and its dataflow run once, for both parts.
+// What an analysis keeps of each function. The function is decoded and its dataflow run once, for all its parts.
 #pragma once
 
 #include "dataflow/flow.h"
@@ -11,6 +11,8 @@ struct study {
         const struct verdict *items; // by address; none unless the source of types describes the function
         size_t count;
     } verdicts;
+    bool has_sought_lineage; // only a query for owners asks for it
+    const struct lineage *lineage;
 };
 
 enum study_scope { STUDY_IF_DESCRIBED, STUDY_ANY };

@@ -203,6 +203,15 @@ static bool is_open_to_doubt(const struct choice *choice)
     }
 }
 
+const struct variable_piece *local_object_of(const struct function *function, const struct view *view)
+{
+    vector_each (location, &function->locations)
+        if (location->piece->name == view->variable && location->type == view->type &&
+            location->mode == OBJECT_IS_IN_MEMORY)
+            return location->piece;
+    return NULL;
+}
+
 bool function_verdicts(struct function *function, verdict_list *verdicts)
 {
     if (!function_attach_facts(function) || !function_find_temporaries(function) || !function_derive_views(function))

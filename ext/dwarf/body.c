@@ -125,7 +125,8 @@ static void read_variable(struct body_reader *reader, Dwarf_Die *die, Dwarf_Die 
                                    .type = type_of(reader->store, die),
                                    .is_parameter = dwarf_tag(die) == DW_TAG_formal_parameter,
                                    .is_inlined = reader->inline_depth,
-                                   .is_permanent = !dwarf_formblock(&attribute, &block)};
+                                   .is_permanent = !dwarf_formblock(&attribute, &block),
+                                   .origin = {die->addr, die->cu}};
     if (!is_worth_reading(&piece))
         return;
     Dwarf_Op *operations;

@@ -64,3 +64,8 @@ bool find_variable_at(struct type_store *store, struct source_unit *unit, enum r
                       uint64_t address, struct static_variable *variable);
 bool find_variable_named(struct type_store *store, struct source_unit *unit, const char *name,
                          struct static_variable *variable);
+
+// declarations.c
+void read_type_file(struct type *type, struct text *path);
+void read_variable_file(struct type_store *store, const struct variable_piece *piece, struct text *path);
+bool has_destructor(struct type *type);

@@ -117,6 +117,9 @@ struct type_source *dwarf_source_create(struct binary *binary)
         .read_body = read_body,
         .variable_at = find_variable_at,
         .variable_named = find_variable_named,
+        .read_type_file = read_type_file,
+        .read_variable_file = read_variable_file,
+        .has_destructor = has_destructor,
     };
     return &source->operations;
 }

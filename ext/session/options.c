@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-enum option_type { TEXT, FILE_PATH, FOLDER, FOLDER_LIST, NUMBER, POWER_OF_TWO };
+enum option_type { TEXT, TYPE_LIST, FILE_PATH, FOLDER, FOLDER_LIST, NUMBER, POWER_OF_TWO };
 
 static const struct option {
     const char *key;
@@ -19,6 +19,7 @@ static const struct option {
     {"buildid_dir", FOLDER, offsetof(struct options, naming.search.buildid_dir), 0, 0},
     {"binaries", FOLDER_LIST, 0, 0, 0},
     {"name", TEXT, offsetof(struct options, name), 0, 0},
+    {"generic", TYPE_LIST, 0, 0, 0},
     {"source_prefix", TEXT, offsetof(struct options, naming.source_prefix), 0, 0},
     {"cacheline_size", POWER_OF_TWO, offsetof(struct options, cacheline_size), 8, 4096},
     {"partial", NUMBER, offsetof(struct options, partial), 0, 1},
@@ -52,6 +53,9 @@ struct options *options_create(struct options *base)
         memset(&options->naming.search.folders, 0, sizeof options->naming.search.folders);
         vector_each (folder, &base->naming.search.folders)
             (void)vector_push(&options->naming.search.folders, *folder);
+        options->generic = (type_patterns){0};
+        vector_each (pattern, &base->generic)
+            (void)vector_push(&options->generic, *pattern);
         options->base = base;
         base->references++;
     } else {
@@ -67,6 +71,7 @@ void options_release(struct options *options)
         return;
     options_release(options->base);
     vector_free(&options->naming.search.folders);
+    vector_free(&options->generic);
     folder_index_free(&options->naming.folder_index);
     arena_free(&options->arena);
     free(options);
@@ -96,7 +101,7 @@ static bool set_text(struct options *options, const struct option *option, const
     char *path AUTO_FREE = NULL;
     if (!*value)
         return task_fail(task, "bad option %s=: give it a value, or leave it out", option->key);
-    if (option->type != TEXT) {
+    if (option->type >= FILE_PATH) {
         struct stat status;
         const char *wanted = option->type == FILE_PATH ? "file" : "folder";
         if (stat(value, &status) || !(path = absolute_path(value)))
@@ -107,6 +112,8 @@ static bool set_text(struct options *options, const struct option *option, const
         value = path;
     }
     const char *copy = arena_copy_text(&options->arena, value, strlen(value));
+    if (option->type == TYPE_LIST)
+        return copy && vector_push(&options->generic, copy);
     if (option->type == FOLDER_LIST)
         return copy && vector_push(&options->naming.search.folders, copy);
     return (*(const char **)((char *)options + option->offset) = copy);

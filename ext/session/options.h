@@ -2,12 +2,14 @@
 #pragma once
 
 #include "symbols/dso_set.h"
+#include "types/generic.h"
 
 // Shared by the recordings that use them, and never changed once shared.
 struct options {
     unsigned references;
     struct naming_options naming;
     const char *name;
+    type_patterns generic;
     int64_t cacheline_size, partial, debuginfod, keep_going, threads, skid;
 
     struct arena arena;

@@ -12,6 +12,7 @@ void recording_free_contents(struct recording *recording)
     map_free(&recording->stacks);
     map_free(&recording->stacks_by_chain);
     map_free(&recording->announced);
+    map_free(&recording->owner_findings);
     map_free(&recording->function_names);
     timeline_free(recording->timeline);
     dso_set_free(&recording->dsos);

@@ -4,6 +4,7 @@
 
 #include "perfdata/sample.h"
 #include "timeline/resolver.h"
+#include "types/generic.h"
 
 struct recording {
     struct perf_file *file;
@@ -11,6 +12,7 @@ struct recording {
     int64_t cacheline_size;
     unsigned threads;
     bool corrects_skid;
+    const type_patterns *generic_types;
     const char *open_error; // with keep_going=1, why it has no contents
 
     struct pool pool;
@@ -18,6 +20,7 @@ struct recording {
     struct timeline *timeline;
     bool has_read_sideband;
     pointer_map stacks, stacks_by_chain, function_names, memos, announced;
+    pointer_map owner_findings; // see counts/owner_search.h
 
     // For the session.
     struct options *options;

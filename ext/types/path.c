@@ -355,6 +355,23 @@ void path_spell(const struct path *path, unsigned from, unsigned to, struct text
     }
 }
 
+void paths_spell_alternatives(const struct paths *paths, unsigned shared, struct text *field)
+{
+    text_add(field, field->count ? ".{" : "{");
+    for (const struct path *path = paths->items; path < paths->items + paths->count; path++) {
+        text_add(field, path == paths->items ? "" : "|");
+        path_spell(path, shared, path->length, field);
+    }
+    text_add(field, paths->has_more ? "|...}" : "}");
+}
+
+bool path_step_holds(const struct path_step *step, uint64_t length)
+{
+    if (step->type->kind == TYPE_ARRAY && (length == ANY_LENGTH || !step->type->count))
+        return true;
+    return length <= (uint64_t)(step->type->size - step->within);
+}
+
 int64_t member_id_within(int64_t parent_id, const struct member *member)
 {
     return hash_to_id(hash_mix(parent_id, member->number));

@@ -62,6 +62,10 @@ unsigned paths_shared_length(const struct paths *paths);
 const struct path_step *path_step_into(const struct path *path, struct type *inner);
 // Appends steps `from` up to `to`, as in `a.b[3].c`.
 void path_spell(const struct path *path, unsigned from, unsigned to, struct text *text);
+// Appends the steps after the first `shared` as `{a|b.c}`.
+void paths_spell_alternatives(const struct paths *paths, unsigned shared, struct text *field);
+// Whether that many bytes, from the access on, lie within the step's member or element.
+bool path_step_holds(const struct path_step *step, uint64_t length);
 // The id of a member, from that of its parent or its type.
 int64_t member_id_within(int64_t parent_id, const struct member *member);
 

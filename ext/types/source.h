@@ -72,6 +72,7 @@ struct variable_piece {
     bool is_parameter, is_inlined;   // the second: it belongs to inlined code
     bool is_value;                   // the terms give the piece itself, and not its address
     bool is_permanent;               // it has this one location throughout its scope
+    void *origin[2];                 // the source's own note of where it is described
 };
 
 enum frame_base_kind { FRAME_BASE_UNKNOWN, FRAME_BASE_CANONICAL, FRAME_BASE_IN_REGISTER };
@@ -126,6 +127,11 @@ struct type_source {
     // By the name of its symbol, as `unit` declares it. The address is not set.
     bool (*variable_named)(struct type_store *store, struct source_unit *unit, const char *name,
                            struct static_variable *variable);
+
+    // These three may be NULL. The first two append the path of the file that has the declaration, if it is known.
+    void (*read_type_file)(struct type *type, struct text *path);
+    void (*read_variable_file)(struct type_store *store, const struct variable_piece *piece, struct text *path);
+    bool (*has_destructor)(struct type *type); // of its own, and not only in its members
 };
 
 static inline void function_body_free(struct function_body *body)

@@ -83,6 +83,9 @@ struct type {
     bool has_sought_virtual_base, has_sought_marked_element, has_checked_definitions, lacks_definition;
     struct member *virtual_base;
     struct type *marked_element;
+
+    // And by generic.c.
+    bool has_checked_library, is_from_library;
 };
 
 // The types of one binary. One thread at a time.

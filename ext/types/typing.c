@@ -2,17 +2,6 @@
 
 #include "types/path.h"
 
-// Spells the steps that the paths do not share as `{a|b.c}`.
-static void spell_alternatives(const struct paths *paths, unsigned shared, struct text *field)
-{
-    text_add(field, field->count ? ".{" : "{");
-    for (const struct path *path = paths->items; path < paths->items + paths->count; path++) {
-        text_add(field, path == paths->items ? "" : "|");
-        path_spell(path, shared, path->length, field);
-    }
-    text_add(field, paths->has_more ? "|...}" : "}");
-}
-
 // The last member on a path, and how many array indexes follow it.
 struct last_member {
     struct type *parent;
@@ -68,13 +57,6 @@ static const char *spell_variable(struct type_store *store, const char *variable
     return pool_printable(&store->pool, text_string(&text));
 }
 
-static bool holds(const struct path_step *step, uint64_t length)
-{
-    if (step->type->kind == TYPE_ARRAY && (length == ANY_LENGTH || !step->type->count))
-        return true;
-    return length <= (uint64_t)(step->type->size - step->within);
-}
-
 // A repeating instruction is charged to the innermost part that holds all that it covers. If its length is not known,
 // that is the innermost array, or else the whole type.
 static void keep_what_holds(struct paths *paths, unsigned first, const struct probe *probe)
@@ -82,7 +64,7 @@ static void keep_what_holds(struct paths *paths, unsigned first, const struct pr
     struct path *path = paths->items;
     path->length = paths_shared_length(paths);
     paths->count = 1;
-    while (path->length > first && !holds(&path->steps[path->length - 1], probe->length))
+    while (path->length > first && !path_step_holds(&path->steps[path->length - 1], probe->length))
         path->length--;
 }
 
@@ -127,7 +109,7 @@ bool typing_describe(struct type_store *store, struct type *type, const char *va
     struct last_member last = follow_path(path, first, shared, typing);
     path_spell(path, first, shared, &field);
     if (paths.count > 1) {
-        spell_alternatives(&paths, shared, &field);
+        paths_spell_alternatives(&paths, shared, &field);
         typing->type_offset += shared ? path->steps[shared - 1].within : probe->offset;
         typing->field_size = probe->size ? probe->size : UNKNOWN;
     } else {

@@ -1,4 +1,4 @@
-#include "counts/blame.h"
+#include "counts/owner.h"
 #include "perfdata/data_source.h"
 #include "perfdata/tracepoints.h"
 #include "sql/tables/shared_columns.h"
@@ -14,6 +14,7 @@ struct sample_scan {
     struct blame blame;
     const struct typing *typing;
     const struct stack *stack;
+    struct owner owner;
     callchain chain;
     struct data_source source;
 };
@@ -46,6 +47,7 @@ static bool next_sample(struct scan *scan)
     samples->blame = (struct blame){0};
     samples->typing = NULL;
     samples->stack = NULL;
+    samples->owner.name = samples->owner.reason = NULL;
     scan->position = samples->stream.sample.id;
     return true;
 }
@@ -101,6 +103,27 @@ static void *locate_typing(struct scan *scan)
     return (void *)samples->typing;
 }
 
+static const struct stack *current_stack(struct scan *scan)
+{
+    struct sample_scan *samples = own(scan);
+    if (!samples->stack && recording_has_stacks(scan->recording))
+        samples->stack = stack_of_sample(&samples->stream, &samples->chain);
+    return samples->stack;
+}
+
+static void *locate_owner(struct scan *scan)
+{
+    struct sample_scan *samples = own(scan);
+    if (samples->owner.name || samples->owner.reason)
+        return &samples->owner;
+    if (!locate_place(scan) || !expect_owners(samples->place, scan->task) || !locate_typing(scan))
+        return NULL;
+    struct charge charge = {samples->place, samples->blame, samples->typing};
+    bool needs_stack = owner_needs_stack(scan->recording, &charge, scan->task);
+    samples->owner = owner_of_charge(scan->recording, &charge, needs_stack ? current_stack(scan) : NULL, scan->task);
+    return &samples->owner;
+}
+
 static void *locate_source(struct scan *scan)
 {
     own(scan)->source = data_source_decode(own(scan)->stream.sample.data_src);
@@ -121,10 +144,8 @@ GETTER(sample, pipeline_latency, integer,
 static union cell get_stack_id(void *sample, struct scan *scan)
 {
     (void)sample;
-    struct sample_scan *samples = own(scan);
-    if (!samples->stack && recording_has_stacks(scan->recording))
-        samples->stack = stack_of_sample(&samples->stream, &samples->chain);
-    return integer_cell(samples->stack ? samples->stack->id : UNKNOWN);
+    const struct stack *stack = current_stack(scan);
+    return integer_cell(stack ? stack->id : UNKNOWN);
 }
 
 static union cell get_data_symbol(void *sample, struct scan *scan)
@@ -219,7 +240,8 @@ const struct table samples_table = {
      {data_columns},
      {data_source_columns, locate_source},
      {json_columns},
-     {blamed_columns, locate_blamed}},
+     {blamed_columns, locate_blamed},
+     {owner_columns, locate_owner}},
     .scan_size = sizeof(struct sample_scan),
     .open = open_samples,
     .next = next_sample,

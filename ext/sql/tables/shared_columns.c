@@ -2,6 +2,7 @@
 
 #include "counts/tally.h"
 #include "perfdata/data_source.h"
+#include "types/ownership.h"
 
 static union cell get_event(void *object, struct scan *scan)
 {
@@ -77,6 +78,15 @@ const struct column type_columns[] = {
 
 const struct column type_reason_column[] = {
     MEMBER("type_reason", TEXT, struct typing, type_reason, "why `type` is NULL"), {0}};
+
+const struct column owner_columns[] = {
+    MEMBER("owner", TEXT, struct owner, name,
+           "the program's own member or variable that holds the memory; see [Owners](owners.md)"),
+    MEMBER("owner_member_id", INTEGER, struct owner, member_id, "that member, in `type_members`"),
+    MEMBER("owner_function", TEXT, struct owner, function, "the function that has it, if it is a local variable"),
+    MEMBER("owner_reason", TEXT, struct owner, reason, "why `owner` is NULL"),
+    {0},
+};
 
 const struct column type_size_columns[] = {
     MEMBER("type_size", INTEGER, struct typing, type_size, "the type's size in bytes"),

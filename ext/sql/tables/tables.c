@@ -6,6 +6,7 @@
     table(samples) \
     table(instructions) \
     table(data_types) \
+    table(owner_counts) \
     table(branches) \
     table(sample_counts) \
     table(place_counts) \
