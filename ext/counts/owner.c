@@ -54,10 +54,24 @@ static struct finding pass_through(const struct ascent *ascent, struct routine c
     return passed;
 }
 
+static bool take_same_parameters(struct type *a, struct type *b)
+{
+    const struct prototype *first = a ? type_prototype(a) : NULL;
+    const struct prototype *second = b ? type_prototype(b) : NULL;
+    if (!first || !second || first->parameter_count != second->parameter_count)
+        return false;
+    for (size_t i = 0; i < first->parameter_count; i++)
+        if (!type_equals(first->parameters[i], second->parameters[i]))
+            return false;
+    return true;
+}
+
 // An indirect call may have gone to some other function, which then jumped here with other arguments. So it counts only
 // if it passes the types that the callee takes.
 static bool passes_parameter_types(const struct ascent *ascent, struct routine caller, const struct lineage_call *call)
 {
+    if (take_same_parameters(call->type, ascent->callee.lineage->type))
+        return true;
     for (unsigned i = 0; i < ascent->found->lead_count; i++) {
         unsigned argument = ascent->found->leads[i].argument;
         struct type *parameter = ascent->callee.lineage->parameters[argument];
@@ -68,18 +82,32 @@ static bool passes_parameter_types(const struct ascent *ascent, struct routine c
     return true;
 }
 
-// A symbol that the loader finds is looked for in the callee's binary, and then in the caller's.
+// A library may have several versions of one name.
+static bool has_name_at(const struct symbol *symbols, size_t count, uint64_t address, const char *name)
+{
+    for (size_t i = count_up_to(symbols, count, sizeof *symbols, address); i-- && symbols[i].address == address;) {
+        const char *own = symbols[i].linkage_name;
+        if (starts_with(own, name) && (!own[strlen(name)] || own[strlen(name)] == '@'))
+            return true;
+    }
+    return false;
+}
+
+// A symbol that the loader finds is looked for in the callee's binary first.
 static struct location target_of(const struct ascent *ascent, struct routine caller, const struct lineage_call *call)
 {
-    if (!call->import)
-        return (struct location){caller.dso, call->target};
-    struct dso *candidates[] = {ascent->callee.dso, caller.dso};
-    for (size_t i = 0; i < LENGTH(candidates); i++) {
-        const struct symbol *symbol = symbol_table_named(binary_symbols(dso_binary(candidates[i])), call->import);
+    struct dso *dso = ascent->callee.dso;
+    struct symbol_table *table = binary_symbols(dso_binary(dso));
+    uint64_t entry = ascent->callee.lineage->entry;
+    if (call->import) {
+        if (has_name_at(table->symbols.items, table->symbols.count, entry, call->import) ||
+            has_name_at(table->aliases.items, table->aliases.count, entry, call->import))
+            return (struct location){dso, entry};
+        const struct symbol *symbol = symbol_table_named(table, call->import);
         if (symbol && symbol->is_code)
-            return (struct location){candidates[i], symbol->address};
+            return (struct location){dso, symbol->address};
     }
-    return (struct location){0};
+    return call_target(ascent->recording, caller.dso, call, ascent->task);
 }
 
 // libc picks one of several versions of a string function when it is loaded.

@@ -123,7 +123,10 @@ static bool find_member(const struct pointee *pointee, struct trail trail, const
     }
     bool is_exact = pointee->is_accessed || (trail.loads ? trail.offsets[0] != UNKNOWN_OFFSET : trail.is_exact);
     const char *global = pointee->storage == STORAGE_GLOBAL ? pointee->variable : NULL;
-    return owner_within(pointee->type, global, &probe, is_exact ? USE_IS_EXACT : USE_IS_OPEN, rules, owner);
+    enum reach_of_use use = is_exact ? USE_IS_EXACT : USE_IS_OPEN;
+    if (pointee->is_accessed && !trail.loads)
+        use = USE_IS_ACCESS;
+    return owner_within(pointee->type, global, &probe, use, rules, owner);
 }
 
 bool owner_of_pointee(struct recording *recording, struct routine routine, const struct pointee *pointee,
@@ -179,18 +182,38 @@ static void visit_frame(struct owner_search *search, struct trail trail)
 
 static const struct finding *search_at_depth(struct owner_search search, uint32_t link, struct trail trail);
 
-// What a function of the same binary returns. NULL if that is not known, as for memory that it allocates.
+static struct location exported_by(struct dso *dso, const char *name)
+{
+    const struct symbol *symbol = dso->cached ? symbol_table_named(binary_symbols(dso_binary(dso)), name) : NULL;
+    return symbol && symbol->is_code ? (struct location){dso, symbol->address} : (struct location){0};
+}
+
+struct location call_target(struct recording *recording, struct dso *caller, const struct lineage_call *call,
+                            struct task *task)
+{
+    if (!call->import)
+        return call->target == UNKNOWN ? (struct location){0} : (struct location){caller, call->target};
+    struct location found = exported_by(caller, call->import);
+    bool is_operator_new = starts_with(call->import, "_Zn");
+    if (!starts_with(call->import, "_Z") || is_operator_new)
+        return found;
+    for (size_t i = 0; !found.dso && i < recording->dsos.all.count; i++) {
+        struct dso *dso = recording->dsos.all.items[i];
+        bool is_library = dso->name && is_library_binary(dso->name) && strstr(dso->name, "c++");
+        if (is_library && dso_open(dso, task) && dso->cached && dso_binary(dso)->arch == dso_binary(caller)->arch)
+            found = exported_by(dso, call->import);
+    }
+    return found;
+}
+
+// What a function returns. NULL if that is not known, as for memory that it allocates.
 static const struct finding *search_callee(struct owner_search *search, const struct link *result, struct trail trail)
 {
     const struct lineage_call *call = &search->routine.lineage->calls.items[result->number];
-    struct dso *dso = search->routine.dso;
-    int64_t target = call->target;
-    const struct symbol *symbol =
-        call->import ? symbol_table_named(binary_symbols(dso_binary(dso)), call->import) : NULL;
-    if (symbol)
-        target = (int64_t)symbol->address;
     struct owner_search inner = {search->recording, .task = search->task, .depth = search->depth + 1};
-    if (target == UNKNOWN || inner.depth > DEEPEST_CALLEE || !routine_at(dso, target, &inner.routine, search->task))
+    struct location target = call_target(search->recording, search->routine.dso, call, search->task);
+    if (!target.dso || inner.depth > DEEPEST_CALLEE ||
+        !routine_at(target.dso, target.offset, &inner.routine, search->task))
         return NULL;
     const struct lineage *callee = inner.routine.lineage;
     uint32_t link = callee->results[result->is_second_result];

@@ -41,6 +41,11 @@ extern const char several_owners[], untraced_pointer[];
 // The function around an address. False if it cannot be analysed.
 bool routine_at(struct dso *dso, uint64_t address, struct routine *routine, struct task *task);
 
+// The address that a call goes to: in the caller's binary, or else in the standard library of C++, which has part of
+// its containers' code. It has no dso if it is not known.
+struct location call_target(struct recording *recording, struct dso *caller, const struct lineage_call *call,
+                            struct task *task);
+
 // Lives as long as the recording. Never NULL.
 const struct finding *search_link(struct recording *recording, struct routine routine, uint32_t link,
                                   struct trail trail, struct task *task);

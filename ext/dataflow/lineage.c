@@ -2,6 +2,9 @@
 
 typedef VECTOR(uint32_t) link_list;
 
+// Between a call and the store of its result.
+enum { MOST_MERGES = 2 };
+
 static bool set_inputs(struct lineage_builder *builder, struct link *link, const uint32_t *inputs, size_t count)
 {
     link->first_input = builder->inputs.count;
@@ -87,6 +90,22 @@ static void link_merged_values(struct lineage_builder *builder, const struct nod
     }
 }
 
+// Whether a node is another one, at least on some paths.
+static bool may_be(const struct function *function, uint32_t node, uint32_t other, unsigned merges)
+{
+    const struct node *merge = &function->nodes.items[node];
+    if (node == other || merge->kind != KIND_MERGE || !merges)
+        return node == other;
+    const struct basic_block *block = &function->blocks.items[merge->block];
+    block_each_edge (from, function, block, PREDECESSORS) {
+        const struct basic_block *before = &function->blocks.items[*from];
+        if (is_live_edge(before, block) &&
+            may_be(function, value_in(function, before->exit, merge->cell).node, other, merges - 1))
+            return true;
+    }
+    return false;
+}
+
 // Memory that a function returns belongs to whatever then keeps the pointer.
 static struct link link_result(struct lineage_builder *builder, uint32_t index, link_list *inputs)
 {
@@ -103,7 +122,8 @@ static struct link link_result(struct lineage_builder *builder, uint32_t index, 
     struct link link = {LINK_RESULT, node->is_second_result, .number = (int64_t)count - 1,
                         .local = local_holding(function, index)};
     vector_each (use, &function->uses) {
-        if (use->kind != USE_STORE || use->value.node != index || use->place.node == index)
+        if (use->kind != USE_STORE || use->place.node == index ||
+            !may_be(function, use->value.node, index, MOST_MERGES))
             continue;
         uint32_t place = link_place(builder, use->place, use->step);
         const struct pointee *holder = builder->links.items[place].pointee;
@@ -235,6 +255,10 @@ static bool derive_more_views(struct function *function)
     vector_each (change, &function->changes)
         if (change->cell >= FIRST_SLOT)
             (void)vector_push(&values, change->value);
+    for (uint32_t i = 0; i < function->steps.count; i++)
+        if (is_live(function, i) && function->steps.items[i].target == UNKNOWN &&
+            step_leaves_function(function, &function->steps.items[i]))
+            (void)vector_push(&values, indirect_target(function, i));
     return function_derive_views_of(function, values.items, values.count);
 }
 
@@ -263,6 +287,7 @@ static void describe_function(struct function *function, struct lineage *lineage
     lineage->entry = function->steps.items[function->entry_step].address;
     struct symbol_table *symbols = binary_symbols(function->binary);
     struct symbol *symbol = symbol_table_at(symbols, lineage->entry);
+    lineage->type = function->type;
     lineage->name = symbol ? symbol_name(symbols, symbol) : NULL;
     for (unsigned i = 0; function->type && i < function->abi->argument_count; i++) {
         struct type *target = type_target(parameter_type(function, function->type, (int64_t)lineage->entry, i));

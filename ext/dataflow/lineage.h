@@ -61,6 +61,7 @@ struct lineage_call {
     uint64_t address, return_address;
     int64_t target;
     const char *import; // the name of a symbol that the loader finds
+    struct type *type;  // of the function pointer that an indirect call goes through, or NULL
     bool is_tail;
     bool returns_argument; // its prototype shows that the result is in the same container as the first argument
     uint32_t arguments[MOST_ARGUMENTS];
@@ -82,6 +83,7 @@ struct frame_store {
 struct lineage {
     uint64_t entry;
     const char *name;
+    struct type *type;                       // NULL without debug information
     struct type *parameters[MOST_ARGUMENTS]; // what they point to, or NULL
     uint32_t results[2];
     LINEAGE_LIST(struct link) links;

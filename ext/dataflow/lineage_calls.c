@@ -32,8 +32,7 @@ static const char *symbol_behind_stub(struct function *function, const char *nam
     return pool_intern(&function->store->pool, start, strcspn(start, "@"));
 }
 
-// Where a call through a register or the GOT goes, if the dataflow knows.
-static struct value indirect_target(const struct function *function, uint32_t index)
+struct value indirect_target(const struct function *function, uint32_t index)
 {
     const struct step *step = &function->steps.items[index];
     if (step->access == ACCESS_LOAD || step->access == ACCESS_LOAD_STORE)
@@ -84,9 +83,11 @@ bool call_keeps_register(struct function *function, const struct node *result)
         return true;
     struct type *callee = callee_at(function, &function->steps.items[result->step]);
     const struct prototype *prototype = callee ? type_prototype(callee) : NULL;
-    int64_t offset = result->is_second_result ? function->word_size : 0;
-    return prototype && callee->is_defined && !callee->is_assembly && prototype->result->kind == TYPE_VOID &&
-           prototype->result->size <= offset;
+    if (!prototype) // a kernel's inline assembly calls routines that save the registers
+        return result->is_second_result && function->binary->is_kernel;
+    if (result->is_second_result && function->binary->is_kernel)
+        return prototype->result->size <= function->word_size;
+    return callee->is_defined && !callee->is_assembly && prototype->result->kind == TYPE_VOID;
 }
 
 // A function from a node to a node of the same type steps through a container. These of libc stay in their buffer.
@@ -140,6 +141,16 @@ static void link_construction(struct lineage_builder *builder, uint32_t index, s
     (void)vector_push(&builder->stores, (struct frame_store){object.offset, link});
 }
 
+static struct type *type_called_through(struct function *function, uint32_t index)
+{
+    struct views views;
+    views_of(function, indirect_target(function, index), index, &views);
+    for (const struct view *view = views.items; view < views.items + views.count; view++)
+        if (view->type && view->type->kind == TYPE_FUNCTION && is_strong(view))
+            return view->type;
+    return NULL;
+}
+
 static void link_return(struct lineage_builder *builder, uint32_t index)
 {
     const struct function *function = builder->function;
@@ -160,6 +171,8 @@ void link_exit(struct lineage_builder *builder, uint32_t index)
         return;
     }
     struct type *callee = function->type ? callee_at(function, step) : NULL;
+    if (step->target == UNKNOWN)
+        call.type = type_called_through(function, index);
     call.returns_argument = returns_argument(function, callee, name);
     for (unsigned i = 0; i < function->abi->argument_count; i++) {
         struct type *expected = type_target(parameter_type(function, callee, step->target, i));

@@ -45,7 +45,7 @@ bool function_derive_views_of(struct function *function, const struct value *val
 // A kernel's generic code is in inline functions and macros, whose variables start with two underscores.
 static bool is_own_variable(struct function *function, const struct variable_piece *piece)
 {
-    if (!piece->name || starts_with(piece->name, "__"))
+    if (!piece->name || starts_with(piece->name, "__") || !strcmp(piece->name, "this"))
         return false;
     if (function->binary->is_kernel)
         return !piece->is_inlined || has_parts(piece->type);
@@ -139,6 +139,10 @@ const struct pointee *pointee_of_pointer(struct function *function, struct value
     if (!function->knowledge.items)
         return pointee_of_symbol(function, pointer);
     struct choice choice = choose_view(function, pointer, step, (struct probe){0});
+    // A guess may rest on a prototype that the compiler no longer follows. Where the pointer came from is surer.
+    bool is_new = is_on_stack(function, pointer) || node_of(function, pointer)->kind == KIND_RESULT;
+    if (!choice.reason && !is_strong(&choice.view) && !is_new)
+        choice.reason = REASON_UNTYPED;
     if (choice.reason != REASON_CONFLICT && (choice.reason || !has_members(&choice.view))) {
         struct choice around = largest_object_around(function, pointer, step);
         if (!around.reason)

@@ -100,6 +100,20 @@ static void widen_to_use(struct path *path, unsigned start, uint64_t length)
     }
 }
 
+// The step at which the path enters the innermost struct that has a name.
+static int nearest_struct(const struct path *path, struct type *root, int start)
+{
+    for (int i = (int)path->length - 1; i > start; i--)
+        if (is_aggregate(type_before(path, i, root)) && type_before(path, i, root)->bare_name)
+            return i;
+    return start;
+}
+
+static bool ends_in_generic_type(const struct path *path)
+{
+    return path->length && is_aggregate(innermost_element(path->steps[path->length - 1].type));
+}
+
 static bool is_listed(const struct path *paths, unsigned count, const struct path *path)
 {
     for (const struct path *other = paths; other < paths + count; other++) {
@@ -143,6 +157,7 @@ bool owner_within(struct type *type, const char *global, const struct probe *pro
         return false;
     int start = -1;
     unsigned count = 0;
+    bool is_plain_field = use == USE_IS_ACCESS;
     for (unsigned i = 0; i < paths.count; i++) {
         struct path path = paths.items[i];
         int own_start = cut_to_own_part(&path, type, global, rules);
@@ -157,12 +172,20 @@ bool owner_within(struct type *type, const char *global, const struct probe *pro
         if (start >= 0 && start != own_start)
             return false;
         start = own_start;
+        is_plain_field &= !ends_in_generic_type(&path);
     }
     paths.count = count;
     paths.has_more &= count > 1;
     // The members of a generic union may be different types of the program.
     if (!count || paths_shared_length(&paths) < (unsigned)start)
         return false;
+    // A container has one name, whichever struct around its own the code happens to know.
+    if (!is_plain_field) {
+        struct path shared = paths.items[0];
+        unsigned shared_length = paths_shared_length(&paths);
+        shared.length = count > 1 && shared_length < shared.length ? shared_length + 1 : shared_length;
+        start = nearest_struct(&shared, type, start);
+    }
     *owner = name_owner(type_before(paths.items, start, type), global, &paths, start);
     return owner->name;
 }

@@ -16,8 +16,9 @@ struct owner {
 
 // How much of the memory at a probe's offset is used.
 enum reach_of_use {
-    USE_IS_EXACT, // what the probe describes, or the scalar there
-    USE_IS_OPEN,  // the probe's length, or else any of the objects that start there
+    USE_IS_ACCESS, // the probe is of the sampled instruction itself
+    USE_IS_EXACT,  // what the probe describes, or the scalar there
+    USE_IS_OPEN,   // the probe's length, or else any of the objects that start there
 };
 
 // Names the part of `type` that is the program's own and holds the memory. False if there is none. `global` is the
