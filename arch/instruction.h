@@ -131,6 +131,9 @@ struct instruction_set {
     bool (*print)(struct printer *printer, const struct code *code, struct text *mnemonic, struct text *operands);
     // As decode. Arithmetic on 32 bits is lifted as if it never overflowed.
     bool (*lift)(const struct code *code, struct lifted *lifted);
+    // A kernel may branch through a register by way of a thunk. Gives that register from a function's name:
+    // REGISTER_LINK if it returns, and NO_REGISTER if it is no thunk. NULL where there are none.
+    unsigned (*register_of_thunk)(const char *name);
     struct abi abi;
     const struct timing_rules *timing;
 };

@@ -128,7 +128,11 @@ static void lift_x_form(struct lifted *lifted, uint32_t word, struct fields r)
     case X_NEG: emit(lifted, OP_SUM, r.t, NO_REGISTER, r.a, -1, 0); break;
     case X_MULLD:
     case X_MULLW: emit(lifted, OP_MULTIPLY, r.t, r.a, r.b, 0, 0); break;
-    case X_OR: emit(lifted, r.t == r.b ? OP_SUM : OP_OR, r.a, r.t, r.t == r.b ? NO_REGISTER : r.b, 0, 0); break;
+    case X_OR:
+        emit(lifted, r.t == r.b ? OP_SUM : OP_OR, r.a, r.t, r.t == r.b ? NO_REGISTER : r.b, 0, 0);
+        if (word & 1) // mr. and or. also compare their result with 0
+            emit(lifted, OP_COMPARE, NO_REGISTER, r.a, NO_REGISTER, 0, 0);
+        break;
     case X_AND: emit(lifted, OP_AND, r.a, r.t, r.b, 0, 0); break;
     case X_SLW:
     case X_SRW: emit(lifted, OP_SHIFT, r.a, r.t, r.b, extended == X_SLW ? 1 : -1, UINT32_MAX); break;

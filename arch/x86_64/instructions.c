@@ -112,10 +112,25 @@ static bool lift(const struct code *code, struct lifted *lifted)
     return true;
 }
 
+static unsigned register_of_thunk(const char *name)
+{
+    static const char prefix[] = "__x86_indirect_thunk_";
+    if (!strcmp(name, "__x86_return_thunk"))
+        return REGISTER_LINK;
+    if (!starts_with(name, prefix))
+        return NO_REGISTER;
+    for (ZydisRegister reg = ZYDIS_REGISTER_RAX; reg <= ZYDIS_REGISTER_R15; reg++)
+        if (!strcmp(name + strlen(prefix), ZydisRegisterGetString(reg)))
+            return x86_64_register_number(reg);
+    // The first of them has this name too.
+    return strcmp(name + strlen(prefix), "array") != 0 ? NO_REGISTER : RAX;
+}
+
 const struct instruction_set x86_64_instructions = {
     .decode = decode,
     .print = x86_64_print,
     .lift = lift,
+    .register_of_thunk = register_of_thunk,
     .timing = &x86_64_timing,
     .abi = {.stack_pointer = RSP,
             .results = {RAX, RDX},

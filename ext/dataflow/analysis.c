@@ -1,7 +1,9 @@
 #include "dataflow/analysis.h"
 
+#include "btf/source.h"
 #include "dataflow/analysis_state.h"
 #include "dataflow/study.h"
+#include "dwarf/die.h"
 #include "dwarf/source.h"
 #include "types/classes.h"
 #include "types/layout.h"
@@ -38,9 +40,26 @@ struct analysis *analysis_create_with(struct binary *binary, struct type_source 
     return analysis;
 }
 
+// Whether the compiler was told to leave most types and locations out. A kernel's first units may be assembly.
+static bool has_reduced_dwarf(struct binary *binary)
+{
+    enum { MOST_UNITS = 32 };
+    Dwarf_CU *position = NULL;
+    Dwarf_Die unit;
+    for (unsigned i = 0; i < MOST_UNITS && binary_next_unit(binary, &position, &unit); i++)
+        if (die_is_in_c(&unit))
+            return strstr(die_producer(&unit), " -femit-struct-debug") || strstr(die_producer(&unit), " -g1");
+    return false;
+}
+
+static bool prefers_btf(struct binary *binary)
+{
+    return binary->btf.size && (!binary_has_dwarf(binary) || (has_reduced_dwarf(binary) && btf_is_readable(binary)));
+}
+
 struct analysis *analysis_create(struct binary *binary)
 {
-    struct type_source *source = dwarf_source_create(binary);
+    struct type_source *source = prefers_btf(binary) ? btf_source_create(binary) : dwarf_source_create(binary);
     struct analysis *analysis = source ? analysis_create_with(binary, source) : NULL;
     if (source && !analysis)
         source->free(source);

@@ -93,15 +93,27 @@ bool is_clone(struct function *function, const struct type *callee, int64_t addr
     return symbol && *symbol->linkage_name && strchr(symbol->linkage_name + 1, '.');
 }
 
-// Follows the parameters while each is known to take one register or none.
+// The little-endian 64-bit ABIs pass and return a struct of up to two words in general registers, unless it holds
+// floats or is a C++ class. A kernel has neither.
+static bool travels_in_registers(const struct function *function, struct type *aggregate)
+{
+    return function->binary->is_kernel && function->word_size == 8 && !function->binary->big_endian &&
+           aggregate->size && aggregate->size <= 16 && type_alignment(aggregate) <= 8;
+}
+
+// Follows the parameters while each is known to take whole registers or none.
 struct type *parameter_type(struct function *function, struct type *callee, int64_t address, unsigned argument)
 {
     const struct prototype *prototype = callee && !is_clone(function, callee, address) ? type_prototype(callee) : NULL;
-    if (!prototype || is_aggregate(prototype->result))
+    if (!prototype || (is_aggregate(prototype->result) && !travels_in_registers(function, prototype->result)))
         return &function->store->void_type;
     unsigned position = 0;
-    for (size_t i = 0; i < prototype->parameter_count; i++) {
+    for (size_t i = 0; i < prototype->parameter_count && position <= argument; i++) {
         struct type *type = prototype->parameters[i];
+        if (is_aggregate(type) && travels_in_registers(function, type)) {
+            position += align_up(type->size, function->word_size) / function->word_size;
+            continue;
+        }
         if (has_parts(type) || type->size > function->word_size)
             break;
         if ((type->kind != TYPE_FLOAT || function->abi->floats_skip_arguments) && position++ == argument)

@@ -81,8 +81,11 @@ void views_of(struct function *function, struct value value, uint32_t step, stru
         views->items[views->count++].offset = plus(knowledge->views.items[i].offset, value.offset);
     }
     // Code that is not position-independent indexes a variable by adding its address as a displacement.
+    // Where many pointers have no type, an offset in a large struct must not pass for that of a per-CPU variable.
     uint64_t address;
-    if (!views->count && knowledge &&
+    bool may_be_offset =
+        function->has_only_prototypes && knowledge && knowledge->modulus == 1 && (uint64_t)value.offset < INT32_MAX;
+    if (!views->count && knowledge && !may_be_offset &&
         value_address(function, constant(plus(value.offset, knowledge->residue)), &address) &&
         (address >= LOWEST_FIXED_ADDRESS || knowledge->modulus != 1))
         views_add(views, (struct view){.space = SPACE_STATIC,
@@ -142,7 +145,7 @@ void views_name_variables(struct function *function, uint32_t step, struct views
     }
 }
 
-static bool ends_in_flexible_array(struct type *type)
+bool ends_in_flexible_array(struct type *type)
 {
     type_read_members(type);
     const struct type *last = type->member_count ? type->members[type->member_count - 1].type : NULL;
@@ -296,6 +299,33 @@ static bool misplaces_virtual_base(const struct views *views, const struct view 
     return false;
 }
 
+// Where no variable names the struct around a member, a pointer to the member is all that is known, and its accesses
+// land outside it. They must not be taken for other elements, nor for more of a last member that has one element.
+static bool overreaches(const struct function *function, const struct view *view, const struct paths *paths)
+{
+    int64_t size = view->type->size;
+    if (!function->has_only_prototypes || !is_aggregate(view->type) || (view->offset >= 0 && view->offset < size))
+        return false;
+    for (unsigned i = 0; i < paths->items->length; i++)
+        if (paths->items->steps[i].type->kind == TYPE_ARRAY && !paths->items->steps[i].type->count)
+            return false;
+    return !view->stride || !is_strong(view) || view->offset < -size || view->offset >= 2 * size;
+}
+
+// Linux lays `struct page` over `struct folio`, whose own names for the same words say more. Gives the part that has
+// those, or else the folio.
+static struct type *without_overlaid_page(const struct choice *choice)
+{
+    struct paths paths;
+    struct type *folio = choice->view.type;
+    if (!paths_find(folio, &choice->probe, &paths))
+        return folio;
+    for (const struct path *path = paths.items; path < paths.items + paths.count; path++)
+        if (path->length > 1 && path->steps[1].member && !path->steps[1].member->name)
+            return path->steps[1].type;
+    return folio;
+}
+
 // A kernel's constants are in a section that is marked writable.
 static bool is_read_only(const struct section *section)
 {
@@ -335,7 +365,7 @@ struct choice choose_view(struct function *function, struct value place, uint32_
         struct candidate *candidate = &candidates[i];
         *candidate = (struct candidate){&views.items[i], probe, {0}};
         if (view_paths(candidate->view, &candidate->probe, &paths) &&
-            !misplaces_virtual_base(&views, candidate->view, &paths))
+            !misplaces_virtual_base(&views, candidate->view, &paths) && !overreaches(function, candidate->view, &paths))
             candidate->merit = merit_of(candidate->view, &paths);
         if (candidate->merit.suits && (!best || compare_merits(&candidate->merit, &best->merit) > 0))
             best = candidate;
@@ -363,5 +393,7 @@ struct choice choose_view(struct function *function, struct value place, uint32_
     }
     struct choice choice = {REASON_NONE, *outer->view, outer->probe};
     choice.probe.enclosed = best->view->type;
+    if (function->has_only_prototypes && best == outer && same_text(outer->view->type->bare_name, "folio"))
+        choice.probe.enclosed = without_overlaid_page(&choice);
     return choice;
 }

@@ -145,11 +145,11 @@ static void run_store(struct pass *pass, const struct operation *operation, stru
             set_cell(pass, cell, (struct value){NODE_UNKNOWN, 0});
 }
 
-static void note_arguments(struct pass *pass)
+static void note_arguments(struct pass *pass, struct value through)
 {
     const struct abi *abi = pass->function->abi;
     for (unsigned i = 0; i < abi->argument_count; i++)
-        note_use(pass, USE_ARGUMENT, i, pass->cells[abi->arguments[i]], constant(0));
+        note_use(pass, USE_ARGUMENT, i, pass->cells[abi->arguments[i]], through);
 }
 
 // Registers that a callee may change keep their values: code reads them again only where the compiler knows that this
@@ -166,7 +166,7 @@ static void run_call(struct pass *pass, const struct operation *operation)
         return;
     }
     vote_for_frame_base(pass);
-    note_arguments(pass);
+    note_arguments(pass, through);
     for (uint32_t cell = FIRST_SLOT; cell < pass->cell_count; cell++)
         if (function->slots.items[cell - FIRST_SLOT].has_escaped && pass->cells[cell].node > NODE_UNKNOWN)
             set_cell(pass, cell, (struct value){NODE_UNKNOWN, 0});
@@ -236,7 +236,7 @@ static void run_step(struct pass *pass, struct step *step)
     if (step->branch_kind == BRANCH_RETURN)
         note_use(pass, USE_RETURN, 0, pass->cells[function->abi->results[0]], constant(0));
     else if (step->branch_kind == BRANCH_JMP && step->target != UNKNOWN && step_at(function, step->target) == NO_STEP)
-        note_arguments(pass);
+        note_arguments(pass, constant(0));
 }
 
 static struct state save_state(struct pass *pass)

@@ -189,5 +189,5 @@ bool function_attach_facts(struct function *function)
             !task_continues(function->store->task, "typing accesses", -1))
             return false;
     }
-    return !memory_failed();
+    return function->has_only_prototypes ? function_attach_parameters(function) : !memory_failed();
 }

@@ -42,6 +42,7 @@ bool analysis_function_at(struct analysis *analysis, uint64_t address, struct fu
     function->stack_node = NODE_ENTRY + function->abi->stack_pointer;
     function->type = store->source->function_at(store, address);
     store->source->read_body(store, address, &function->body);
+    function->has_only_prototypes = function->type && !function->body.unit;
     if (!function->type) {
         uint64_t start;
         function->type = function_by_symbol(analysis, address, &start, &function->this_adjustment);

@@ -81,6 +81,7 @@ struct step {
     uint16_t access_size;
     uint8_t size, operation_count, flow, branch_kind, access;
     bool is_leader, has_checked_return;
+    bool is_switched;         // the kernel makes it a nop or a jump to `target` as it runs
     struct value place, data; // of its access; for a comparison, `data` is what is compared
     uint64_t bits;            // see struct probe
 };
@@ -130,7 +131,7 @@ enum use_kind { USE_STORE, USE_ARGUMENT, USE_RETURN };
 struct use {
     uint8_t kind, argument;
     uint32_t step;
-    struct value value, place;
+    struct value value, place; // of an argument, the place is what the call goes through
 };
 
 struct jump {
@@ -180,6 +181,9 @@ struct function {
     struct function_body body;
     int64_t this_adjustment; // what a C++ thunk adds to its first argument
     unsigned word_size;
+    bool has_only_prototypes; // its source knows the variables of no function
+    uint8_t caller_depth;     // 0 unless it is analysed only for what it passes to a function; see parameters.c
+    uint64_t studied_callee;  // the address of that function
     bool has_fixed_addresses; // a plain number can be an address
 
     VECTOR(struct step) steps;
@@ -231,6 +235,9 @@ bool step_dominates(const struct function *function, uint32_t a, uint32_t b);
     for (const uint32_t *(other) = (function)->edges[direction].items + (block)->first_edge[direction];                \
          (other) < (function)->edges[direction].items + (block)[1].first_edge[direction]; (other)++)
 
+// kernel_branches.c. Gives the branches of a kernel's function the meaning that they have in its source.
+void function_resolve_kernel_branches(struct function *function);
+
 // jump_tables.c. True if it found a table for a jump that had none.
 bool function_find_jump_tables(struct function *function);
 
@@ -269,6 +276,9 @@ bool function_read_variables(struct function *function);
 // facts.c
 bool function_attach_facts(struct function *function);
 void function_add_fact(struct function *function, uint32_t node, struct fact fact);
+
+// parameters.c. For a function that `has_only_prototypes`: facts about its arguments.
+bool function_attach_parameters(struct function *function);
 
 // calls.c
 // NULL if it is not known.
@@ -312,6 +322,18 @@ static inline const struct operation *step_operation(const struct function *func
         if (function->operations.items[step->first_operation + i].kind == kind)
             return &function->operations.items[step->first_operation + i];
     return NULL;
+}
+
+// A powerpc function has a second entry, two instructions in.
+static inline bool is_entry_of(uint64_t function_address, int64_t target)
+{
+    return (uint64_t)target == function_address || (uint64_t)target == function_address + 8;
+}
+
+static inline bool is_passed_to_studied_callee(const struct function *function, const struct use *use)
+{
+    return function->caller_depth && use->kind == USE_ARGUMENT &&
+           is_entry_of(function->studied_callee, function->steps.items[use->step].target);
 }
 
 // Branches from code that nothing is known to reach do not count.

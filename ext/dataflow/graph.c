@@ -44,7 +44,11 @@ bool function_decode(struct function *function, struct extent *extent)
             !decode_range(function, *part))
             return false;
     function->entry_step = step_at(function, extent->entry);
-    return function->entry_step != NO_STEP && function->steps.count < MOST_STEPS;
+    if (function->entry_step == NO_STEP || function->steps.count == MOST_STEPS)
+        return false;
+    if (function->has_only_prototypes)
+        function_resolve_kernel_branches(function);
+    return true;
 }
 
 uint32_t step_from(const struct function *function, uint64_t address)
@@ -60,13 +64,13 @@ uint32_t step_at(const struct function *function, uint64_t address)
 
 static uint32_t jump_target(const struct function *function, const struct step *step)
 {
-    bool is_jump = step->branch_kind == BRANCH_JMP || step->branch_kind == BRANCH_JCC;
+    bool is_jump = step->branch_kind == BRANCH_JMP || step->branch_kind == BRANCH_JCC || step->is_switched;
     return is_jump && step->target != UNKNOWN ? step_at(function, step->target) : NO_STEP;
 }
 
 static bool does_nothing(const struct step *step)
 {
-    return !step->operation_count && !step->branch_kind;
+    return !step->operation_count && !step->branch_kind && !step->is_switched;
 }
 
 // A call that never returns, or a trap, only misleads if other code follows it, and that code is a branch's target.
@@ -109,7 +113,8 @@ static bool split_into_blocks(struct function *function)
 
     function->blocks.count = 0;
     for (uint32_t i = 0; i < function->steps.count; i++) {
-        bool follows_branch = !i || !falls_through(function, &steps[i - 1]) || steps[i - 1].branch_kind == BRANCH_JCC;
+        bool follows_branch = !i || !falls_through(function, &steps[i - 1]) || steps[i - 1].branch_kind == BRANCH_JCC ||
+                              steps[i - 1].is_switched;
         if ((steps[i].is_leader || follows_branch) && !vector_push(&function->blocks, (struct basic_block){.first = i}))
             return false;
         vector_last(&function->blocks)->end = i + 1;

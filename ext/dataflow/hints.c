@@ -32,7 +32,11 @@ static bool add_hint(struct function *function, struct value value, uint32_t ste
 static struct type *argument_type(struct function *function, const struct use *use)
 {
     const struct step *step = &function->steps.items[use->step];
-    return parameter_type(function, callee_at(function, step), step->target, use->argument);
+    const struct operation *call = step_operation(function, step, OP_CALL);
+    struct type *callee = callee_at(function, step);
+    if (!callee && call && call->a != NO_REGISTER && function->has_only_prototypes)
+        callee = callee_type(function, use->step, use->place);
+    return parameter_type(function, callee, step->target, use->argument);
 }
 
 // For parameters that have no location. A copy of an inline function may list them in another order than its origin.
@@ -40,7 +44,7 @@ static bool add_parameter_hints(struct function *function)
 {
     bool has_added = false;
     int64_t address = (int64_t)function->steps.items[function->entry_step].address;
-    if (!function->type || is_clone(function, function->type, address))
+    if (!function->type || function->has_only_prototypes || is_clone(function, function->type, address))
         return false;
     for (unsigned i = 0; i < function->abi->argument_count; i++) {
         struct value value = value_on_entry(function, function->abi->arguments[i]);

@@ -2,7 +2,7 @@
 #include "dataflow/views.h"
 #include "types/classes.h"
 
-enum { MOST_ROUNDS = 8 };
+enum { MOST_ROUNDS = 8, MOST_HINT_PASSES = 6 };
 
 typedef VECTOR(uint32_t) node_list;
 
@@ -29,6 +29,17 @@ static void need_operands(struct function *function, uint32_t index, node_list *
                 need(function, value_in(function, function->blocks.items[*from].exit, node.cell), pending);
 }
 
+// Without variables, much rests on the types of the functions that are called through pointers.
+static void need_callees_and_arguments(struct function *function, node_list *pending)
+{
+    for (uint32_t index = 0; index < function->nodes.count; index++)
+        if (function->nodes.items[index].kind == KIND_RESULT)
+            need(function, function->nodes.items[index].a, pending);
+    vector_each (use, &function->uses)
+        if (is_passed_to_studied_callee(function, use))
+            need(function, use->value, pending);
+}
+
 // Only the nodes that some address depends on are worked out.
 static bool find_needed_nodes(struct function *function)
 {
@@ -43,6 +54,8 @@ static bool find_needed_nodes(struct function *function)
         if (function->binary->is_kernel && (is_on_stack(function, step->place) || is_off_kernel_register))
             need(function, step->data, &pending); // it may be the canary
     }
+    if (function->has_only_prototypes)
+        need_callees_and_arguments(function, &pending);
     while (pending.count)
         need_operands(function, pending.items[--pending.count], &pending);
     function->knowledge.items = memory_zeroed(function->knowledge.count, sizeof(struct knowledge));
@@ -159,7 +172,8 @@ static void mark_per_cpu_offset(struct knowledge *result)
 }
 
 // Linux keeps the canary, and the distance to a CPU's copy of the per-CPU variables, under these names.
-static void recognise_kernel_value(const struct choice *choice, const struct path *path, struct knowledge *result)
+static void recognise_kernel_value(const struct function *function, const struct choice *choice,
+                                   const struct path *path, struct knowledge *result)
 {
     const struct member *member = path->length ? path->steps[path->length - 1].member : NULL;
     const char *name = member ? member->name : choice->view.variable;
@@ -167,6 +181,12 @@ static void recognise_kernel_value(const struct choice *choice, const struct pat
     if (same_text(name, "__per_cpu_offset") || same_text(name, "this_cpu_off") ||
         (same_text(name, "data_offset") && same_text(choice->view.type->bare_name, "paca_struct")))
         mark_per_cpu_offset(result);
+    // x86 keeps the address of the array of all pages as a number.
+    struct type_store *store = function->store;
+    bool is_pages = function->has_only_prototypes && same_text(name, "vmemmap_base");
+    struct type *page = is_pages ? store->source->common_struct(store, NULL, "page") : NULL;
+    if (page)
+        views_add(&result->views, (struct view){.type = page, .rank = RANK_DERIVED});
 }
 
 static void derive_load(struct function *function, const struct node *node, struct knowledge *result)
@@ -187,7 +207,7 @@ static void derive_load(struct function *function, const struct node *node, stru
     if (!paths_find(choice.view.type, &choice.probe, &paths) || paths.has_more)
         return;
     if (function->binary->is_kernel)
-        recognise_kernel_value(&choice, paths.items, result);
+        recognise_kernel_value(function, &choice, paths.items, result);
     enum rank rank = paths.count > 1 && is_strong(&choice.view) ? RANK_LATER : choice.view.rank;
     for (unsigned i = 0; i < paths.count; i++) {
         add_target(path_end(&paths.items[i], choice.view.type), rank, &result->views);
@@ -199,8 +219,7 @@ static void derive_load(struct function *function, const struct node *node, stru
         result->views.items->variable = choice.view.variable;
 }
 
-// The type of the function that a step calls, or NULL.
-static struct type *callee_type(struct function *function, uint32_t step, struct value through)
+struct type *callee_type(struct function *function, uint32_t step, struct value through)
 {
     struct type *callee = callee_at(function, &function->steps.items[step]);
     if (callee)
@@ -357,12 +376,24 @@ static bool run_rounds(struct function *function)
     return task_ok(function->store->task);
 }
 
+static bool start_again(struct function *function)
+{
+    memset(function->knowledge.items, 0, function->knowledge.count * sizeof(struct knowledge));
+    return run_rounds(function);
+}
+
 bool function_derive_views(struct function *function)
 {
     if (!find_needed_nodes(function) || !run_rounds(function))
         return false;
-    if (!function_add_hints(function))
-        return true;
-    memset(function->knowledge.items, 0, function->knowledge.count * sizeof(struct knowledge));
-    return run_rounds(function);
+    if (!function->has_only_prototypes)
+        return !function_add_hints(function) || start_again(function);
+    // Here most types come from hints, and each that is found can lead to more.
+    for (unsigned pass = 0; pass < MOST_HINT_PASSES; pass++) {
+        if (!function_add_hints(function) && !function_add_enclosing_structs(function))
+            break;
+        if (!start_again(function))
+            return false;
+    }
+    return task_ok(function->store->task);
 }

@@ -61,6 +61,7 @@ struct view view_of_fact(const struct fact *fact, int64_t offset, enum rank rank
 void views_of(struct function *function, struct value value, uint32_t step, struct views *views);
 // Replaces the views of spaces with views of the variables there.
 void views_name_variables(struct function *function, uint32_t step, struct views *views);
+bool ends_in_flexible_array(struct type *type);
 // Sets the probe's offset and stride from the view. False if no member suits the access.
 bool view_paths(const struct view *view, struct probe *probe, struct paths *paths);
 struct choice choose_view(struct function *function, struct value place, uint32_t step, struct probe probe);
@@ -77,6 +78,11 @@ void views_drop_unproven_containers(const struct function *function, struct valu
 
 // views.c
 bool function_derive_views(struct function *function);
+// The type of the function that a step calls, by name or through a value. NULL if it is not known.
+struct type *callee_type(struct function *function, uint32_t step, struct value through);
+
+// enclosing.c. True if it added any facts.
+bool function_add_enclosing_structs(struct function *function);
 
 // merges.c
 void merge_inputs(struct function *function, uint32_t index, struct knowledge *knowledge);

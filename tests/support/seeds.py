@@ -2,12 +2,13 @@
 import struct
 from pathlib import Path
 
+from .btf import build_kernel, encode, with_btf
 from .database import DEMO, ROOT
 from .events import CONTEXT_DEFERRED, CONTEXT_KERNEL
 from .mixed import write_mixed
 from .recording import BASIC, Field, Read, Recording
 from .small_traces import all_kinds
-from .tools import run
+from .tools import build, run
 from .tracepoints import PAYLOAD, TRACING_DATA
 
 
@@ -70,3 +71,18 @@ def dataflow(folder: Path) -> None:
     for target in "x86_64", "powerpc64le", "powerpc", "aarch64":
         run(f"{target}-linux-gnu-gcc", *options, programs / "accesses.c", "-o", folder / target)
     run("g++", *options, "-gdwarf-4", programs / "classes.cc", "-o", folder / "classes")
+    kernel = build_kernel(folder.parent / "kernel")
+    with_btf(kernel, encode(kernel), folder.parent / "vmlinux").rename(folder / "vmlinux")
+
+
+def btf(folder: Path) -> None:
+    for target in "x86_64", "powerpc64":
+        kernel = build_kernel(folder.parent / target, target)
+        base = encode(kernel)
+        module = build(folder.parent / "module.o", """
+            struct queue { int lock; long length; };
+            struct device { struct queue queue; union { int a; char b : 3; }; } device;
+            long length(struct device *device) { return device->queue.length; }""", "-c",
+                       compiler=f"{target}-linux-gnu-gcc")
+        (folder / target).write_bytes(base)
+        (folder / f"{target}-split").write_bytes(base + b"SPLIT" + encode(module, f"--btf_base={kernel}.btf"))
