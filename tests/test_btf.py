@@ -1,12 +1,14 @@
 """Types from BTF: against what programs/types/kernel.c says that it accesses, and against the same code's DWARF."""
 import random
 import struct
+from pathlib import Path
 
 import pytest
 
 from support.btf import SOURCE, build_kernel, encode, with_btf
-from support.database import one, rows
-from support.tools import run
+from support.database import one, open_recording, rows
+from support.kernels import RELEASE, Kernel, bzimage, compress
+from support.tools import build, run
 from test_types import TARGETS, check
 
 
@@ -88,6 +90,57 @@ def test_full_dwarf_comes_before_btf(db, tmp_path):
     kernel = with_btf(full, encode(full), tmp_path / "vmlinux", keeps_dwarf=True)
     assert rows(db, "SELECT DISTINCT variable FROM instructions(?) WHERE symbol = 'from_parameter' AND field = 'mm'",
                 kernel) == ["task"]
+
+
+TASKS = """struct task { long state; struct task *parent; };
+    long parent_state(struct task *task) { return task->parent->state; }
+    struct task *find_task(void) { return 0; }"""
+
+
+def put(name, data):
+    path = Path("root", name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+
+
+def test_layouts_without_code_and_fields_from_a_boot_file(db, tmp_path):
+    kernel = Kernel(tmp_path / "kernel", TASKS)
+    kernel.record([kernel.elf["parent_state"]]).write("perf.data")
+    Path("kallsyms").write_text(kernel.kallsyms())
+    put("sys/kernel/btf/vmlinux", kernel.btf)
+    open_recording(db, "perf.data", symfs="root", kallsyms="kallsyms")
+    assert rows(db, "SELECT field, type_offset FROM type_members WHERE type = 'struct task'") == [
+        ("state", 0), ("parent", 8)]
+    plain = kernel.copy("--strip-all")
+    put(f"boot/vmlinuz-{RELEASE}", bzimage(compress(plain, "gzip"), len(plain)))
+    open_recording(db, "perf.data", symfs="root", kallsyms="kallsyms")
+    assert one(db, "SELECT type, field FROM samples") == ("struct task", "parent")
+
+
+@pytest.mark.parametrize("fits_kernel", [True, False])
+def test_split_btf_of_a_module(db, tmp_path, capfd, fits_kernel):
+    kernel = Kernel(tmp_path / "kernel", TASKS)
+    module = build(tmp_path / "fs.ko", """struct task { long state; struct task *parent; } *find_task(void);
+        struct mount { long flags; struct task owner; };
+        __attribute__((section(".modinfo"))) const char name[] = "name=fs";
+        long state(struct mount *mount) { return mount->owner.parent->state; }
+        struct task *parent(void) { return find_task()->parent; }""", "-c")
+    members = "SELECT field, type_id, member_id FROM type_members(?) WHERE type = 'struct mount'"
+    expected = rows(db, members, module)
+    put("sys/kernel/btf/fs", encode(module, "--btf_base", kernel.folder / "btf"))
+    other = Kernel(tmp_path / "other", "struct some_other_struct { int member; } *pointer;" + TASKS)
+    put("sys/kernel/btf/vmlinux", kernel.btf if fits_kernel else other.btf)
+    run("strip", "-g", module)
+    put(f"lib/modules/{RELEASE}/fs.ko", module.read_bytes())
+    recording = kernel.record([0xffffffffc0000000 + offset for offset in range(12)])
+    recording.kernel.mmap(0xffffffffc0000000, 0x1000, f"/lib/modules/{RELEASE}/fs.ko", version=1, time=0)
+    recording.write("perf.data")
+    open_recording(db, "perf.data", symfs="root")
+    fields = rows(db, "SELECT symbol, type, field FROM instructions WHERE field IS NOT NULL ORDER BY address")
+    assert fields == fits_kernel * [("state", "struct mount", "owner.parent"), ("state", "struct task", "state"),
+                                    ("parent", "struct task", "parent")]
+    assert rows(db, members, "perf.data") == fits_kernel * expected
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize("target", ["x86_64", "powerpc64"])

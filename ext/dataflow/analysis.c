@@ -54,7 +54,8 @@ static bool has_reduced_dwarf(struct binary *binary)
 
 static bool prefers_btf(struct binary *binary)
 {
-    return binary->btf.size && (!binary_has_dwarf(binary) || (has_reduced_dwarf(binary) && btf_is_readable(binary)));
+    return binary_has_btf(binary) &&
+           (!binary_has_dwarf(binary) || (has_reduced_dwarf(binary) && btf_is_readable(binary)));
 }
 
 struct analysis *analysis_create(struct binary *binary)

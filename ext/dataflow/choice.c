@@ -106,6 +106,9 @@ static void add_static_variable(struct function *function, const struct view *sp
 {
     struct static_variable variable;
     uint64_t address = space->offset & low_bits(function->word_size * 8);
+    // This is a per-CPU pointer of no known type, and not an index into whichever variable comes first.
+    if (function->has_only_prototypes && space->stride == 1 && address < LOWEST_FIXED_ADDRESS)
+        return;
     if (function->store->source->variable_at(function->store, function->body.unit,
                                              bias ? REACH_OWN_UNIT : REACH_ALL_UNITS, space->space == SPACE_THREAD,
                                              address + bias, &variable))
@@ -301,15 +304,18 @@ static bool misplaces_virtual_base(const struct views *views, const struct view 
 
 // Where no variable names the struct around a member, a pointer to the member is all that is known, and its accesses
 // land outside it. They must not be taken for other elements, nor for more of a last member that has one element.
-static bool overreaches(const struct function *function, const struct view *view, const struct paths *paths)
+static bool overreaches(const struct function *function, const struct view *view, int64_t access_size,
+                        const struct paths *paths)
 {
     int64_t size = view->type->size;
-    if (!function->has_only_prototypes || !is_aggregate(view->type) || (view->offset >= 0 && view->offset < size))
+    if (!function->has_only_prototypes || !is_aggregate(view->type))
         return false;
+    if (view->offset >= 0 && view->offset < size)
+        return !is_strong(view) && access_size > size - view->offset;
     for (unsigned i = 0; i < paths->items->length; i++)
         if (paths->items->steps[i].type->kind == TYPE_ARRAY && !paths->items->steps[i].type->count)
             return false;
-    return !view->stride || !is_strong(view) || view->offset < -size || view->offset >= 2 * size;
+    return !view->stride || !is_strong(view) || view->offset < -size || view->offset >= size;
 }
 
 // Linux lays `struct page` over `struct folio`, whose own names for the same words say more. Gives the part that has
@@ -365,7 +371,8 @@ struct choice choose_view(struct function *function, struct value place, uint32_
         struct candidate *candidate = &candidates[i];
         *candidate = (struct candidate){&views.items[i], probe, {0}};
         if (view_paths(candidate->view, &candidate->probe, &paths) &&
-            !misplaces_virtual_base(&views, candidate->view, &paths) && !overreaches(function, candidate->view, &paths))
+            !misplaces_virtual_base(&views, candidate->view, &paths) &&
+            !overreaches(function, candidate->view, probe.size, &paths))
             candidate->merit = merit_of(candidate->view, &paths);
         if (candidate->merit.suits && (!best || compare_merits(&candidate->merit, &best->merit) > 0))
             best = candidate;

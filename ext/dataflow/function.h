@@ -182,8 +182,7 @@ struct function {
     int64_t this_adjustment; // what a C++ thunk adds to its first argument
     unsigned word_size;
     bool has_only_prototypes; // its source knows the variables of no function
-    uint8_t caller_depth;     // 0 unless it is analysed only for what it passes to a function; see parameters.c
-    uint64_t studied_callee;  // the address of that function
+    uint64_t studied_callee;  // 0 unless it is analysed only for what it passes to the function there
     bool has_fixed_addresses; // a plain number can be an address
 
     VECTOR(struct step) steps;
@@ -332,7 +331,7 @@ static inline bool is_entry_of(uint64_t function_address, int64_t target)
 
 static inline bool is_passed_to_studied_callee(const struct function *function, const struct use *use)
 {
-    return function->caller_depth && use->kind == USE_ARGUMENT &&
+    return function->studied_callee && use->kind == USE_ARGUMENT &&
            is_entry_of(function->studied_callee, function->steps.items[use->step].target);
 }
 

@@ -5,8 +5,7 @@
 #include "dataflow/views.h"
 
 enum {
-    MOST_CALLERS = 3,
-    MOST_CALLER_DEPTH = 2,
+    MOST_CALLERS = 2,
     CALLER_REACH = 1 << 16, // in bytes; such a function is static, so its callers come from the same file
     MOST_ARGUMENTS = MEMBER_SIZE(struct abi, arguments),
 };
@@ -110,7 +109,6 @@ static void note_what_is_passed(struct function *callee, uint64_t entry, uint64_
     struct function caller CLEANUP(function_free);
     if (!analysis_function_at(analysis, address, &caller, callee->store->task) || !caller.type)
         return;
-    caller.caller_depth = callee->caller_depth + 1;
     caller.studied_callee = entry;
     if (!function_attach_facts(&caller) || !function_find_temporaries(&caller) || !function_derive_views(&caller))
         return;
@@ -142,7 +140,7 @@ bool function_attach_parameters(struct function *function)
     if (function->type->is_defined) {
         for (unsigned i = 0; i < function->abi->argument_count; i++)
             add_parameter(function, i, type_target(parameter_type(function, function->type, (int64_t)entry, i)));
-    } else if (function->caller_depth < MOST_CALLER_DEPTH) {
+    } else if (!function->studied_callee) {
         add_what_callers_pass(function, entry);
     }
     return task_ok(function->store->task);

@@ -1,4 +1,4 @@
-// An ELF file with DWARF or BTF: types its accesses, and lists and reorders its types. Seed it with small shared libraries.
+// An ELF file with DWARF or BTF: types its accesses, and lists and reorders its types. Seed it with small programs.
 #include "dataflow/analysis.h"
 #include "types/advice.h"
 
