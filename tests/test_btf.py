@@ -135,6 +135,7 @@ def test_split_btf_of_a_module(db, tmp_path, capfd, fits_kernel):
     recording = kernel.record([0xffffffffc0000000 + offset for offset in range(12)])
     recording.kernel.mmap(0xffffffffc0000000, 0x1000, f"/lib/modules/{RELEASE}/fs.ko", version=1, time=0)
     recording.write("perf.data")
+    capfd.readouterr()  # the linker's warnings
     open_recording(db, "perf.data", symfs="root")
     fields = rows(db, "SELECT symbol, type, field FROM instructions WHERE field IS NOT NULL ORDER BY address")
     assert fields == fits_kernel * [("state", "struct mount", "owner.parent"), ("state", "struct task", "state"),
