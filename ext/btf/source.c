@@ -16,7 +16,8 @@ const struct records *btf_records(const struct type_store *store)
 
 bool btf_is_readable(struct binary *binary)
 {
-    struct records *records = binary_has_btf(binary) ? records_open(binary->btf, binary->base_btf, binary->image) : NULL;
+    struct records *records =
+        binary_has_btf(binary) ? records_open(binary->btf, binary->base_btf, binary->image) : NULL;
     bool is_readable = records;
     records_close(records);
     return is_readable;

@@ -15,13 +15,14 @@ struct placement {
 struct node_access {
     uint64_t node;
     uint32_t step;
+    bool is_explained; // by a struct that the node is known to point into
 };
 _Static_assert(offsetof(struct node_access, node) == 0, "they are sorted by it");
 
 // All that is known about one node, and the structs that have been found to suit it.
 struct puzzle {
     struct function *function;
-    const struct node_access *accesses, *end;
+    struct node_access *accesses, *end;
     int64_t low, high;   // of the bytes that are accessed, from the node
     struct views pieces; // the structs that it is known to point into, or near
     unsigned tried, fit_count;
@@ -68,7 +69,8 @@ static bool suits(const struct puzzle *puzzle, struct placement outer)
     if (plus(outer.offset, puzzle->low) < 0 || plus(outer.offset, puzzle->high) > outer.type->size)
         return false;
     for (const struct node_access *access = puzzle->accesses; access < puzzle->end; access++)
-        if (!has_member_for(puzzle->function, outer, &puzzle->function->steps.items[access->step]))
+        if (!access->is_explained &&
+            !has_member_for(puzzle->function, outer, &puzzle->function->steps.items[access->step]))
             return false;
     for (unsigned i = 0; i < puzzle->pieces.count; i++)
         if (!has_piece(outer, &puzzle->pieces.items[i]))
@@ -155,13 +157,14 @@ static bool gather(struct puzzle *puzzle)
     bool has_unexplained = false;
     puzzle->low = INT64_MAX;
     puzzle->high = INT64_MIN;
-    for (const struct node_access *access = puzzle->accesses; access < puzzle->end; access++) {
+    for (struct node_access *access = puzzle->accesses; access < puzzle->end; access++) {
         const struct step *step = &function->steps.items[access->step];
         if (step->place.offset < puzzle->low)
             puzzle->low = step->place.offset;
         if (plus(step->place.offset, step->access_size) > puzzle->high)
             puzzle->high = plus(step->place.offset, step->access_size);
-        has_unexplained |= !is_explained(puzzle, step);
+        access->is_explained = is_explained(puzzle, step);
+        has_unexplained |= !access->is_explained;
     }
     return puzzle->pieces.count && has_unexplained;
 }
@@ -181,8 +184,7 @@ static void add_facts(const struct puzzle *puzzle, const struct placement *fit)
     }
     unsigned count = 0;
     for (const struct node_access *access = puzzle->accesses; access < puzzle->end && count < MOST_FACTS; access++) {
-        if (is_explained(puzzle, &function->steps.items[access->step]) ||
-            (count && step_dominates(function, fact.first, access->step)))
+        if (access->is_explained || (count && step_dominates(function, fact.first, access->step)))
             continue;
         fact.first = fact.end = access->step;
         function_add_fact(function, node, fact);
