@@ -197,3 +197,10 @@ def test_a_type_that_contains_itself_ends(db, tmp_path, kind):
     open_recording(db, build(tmp_path / "program", damaged, language="s"))
     assert 0 < one(db, "SELECT count(field_type) FROM type_members WHERE type = 'struct ring'") <= 100_000
     assert one(db, "SELECT count(coalesce(type, type_reason)) = count(*) FROM instructions")
+
+
+def test_members_of_one_place_share_its_height(db):
+    picture = ElementTree.fromstring(one(db, """
+        SELECT layout_svg('struct s', column1, column2, 4, 100, 0, 64) FROM (VALUES ('a', 0), ('b', 0), ('c', 4))"""))
+    heights = {box[0].text[0]: int(box.get("height")) for box in picture if len(box) > 2}
+    assert heights["a"] == heights["b"] == heights["c"] // 2

@@ -253,3 +253,15 @@ def test_a_fault_on_the_instruction_itself_is_a_fetch(db, event, ip, address, is
     recording.write("perf.data")
     for table in ("samples", "data_types"):
         assert one(db, f"SELECT type_reason IS 'instruction fetch' FROM {table}") == is_fetch
+
+
+@pytest.mark.parametrize("path, lines", [("/dev/shm/queue", 1), ("/dev/shm/queue (deleted)", 2), ("//anon", 2)])
+def test_without_an_inode_only_a_living_path_shows_shared_memory(db, path, lines):
+    recording = Recording()
+    event = recording.event("cpu/mem-loads/", MEMORY)
+    for pid in 100, 200:
+        thread = recording.process("p", pid)
+        thread.mmap(pid << 12, 0x1000, path, protection="rw-", shared=True)
+        thread.sample(event, 0x400, address=pid << 12, data_src=HITM)
+    recording.write("perf.data")
+    assert one(db, "SELECT count(*) FROM cachelines") == lines

@@ -155,6 +155,13 @@ def test_a_branch_stack_tells_the_way(x86):
     assert blame("two_fields") == (None, "several paths")
 
 
+def test_a_filtered_branch_stack_does_not_show_that_no_branch_was_taken(x86):
+    only_calls = 1 << 4
+    scene = x86(fields=BASIC | Field.BRANCH_STACK, branch_type=only_calls)
+    call = Branch(scene.labels["indirect_call"], scene.labels["join_of_two_fields"])
+    assert scene.sample("two_fields", branches=[call]).blame("two_fields") == (None, "several paths")
+
+
 def test_a_stack_names_the_call_through_a_pointer(x86):
     def by_copied_stack(return_to):
         scene = x86(fields=BASIC | Field.STACK_USER)

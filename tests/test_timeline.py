@@ -101,3 +101,13 @@ def test_a_variable_is_gone_once_something_else_is_mapped_over_its_library(db, t
     thread.sample(event, 0x1000, address=address)
     recording.write("perf.data")
     assert rows(db, "SELECT data_symbol FROM samples") == ["counter", expected]
+
+
+def test_losses_add_up(db):
+    recording = Recording()
+    recording.event()
+    thread = recording.process("p")
+    thread.lost(3)
+    thread.lost(4)
+    recording.write("perf.data")
+    assert rows(db, "SELECT count FROM problems WHERE kind = 'lost samples'") == [7]

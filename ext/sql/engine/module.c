@@ -68,7 +68,7 @@ static int connect_table(sqlite3 *database, void *connection, int count, const c
     if (code != SQLITE_OK) {
         if (table)
             disconnect(&table->base);
-        *error = sqlite3_mprintf("%s", sqlite3_errstr(code));
+        *error = sqlite3_mprintf("%s", code == SQLITE_NOMEM ? sqlite3_errstr(code) : sqlite3_errmsg(database));
         return code;
     }
     sqlite3_vtab_config(database, SQLITE_VTAB_DIRECTONLY);
