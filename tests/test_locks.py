@@ -8,8 +8,9 @@ import pytest
 
 from support.database import one, open_recording, rows
 from support.events import CONTEXT_KERNEL, CONTEXT_USER
-from support.kernel_events import KERNEL, MUTEX, READ, SPIN, WRITE, KernelEvents
+from support.kernel_events import FORMATS, KERNEL, MUTEX, READ, SPIN, WRITE, KernelEvents
 from support.tools import build
+from test_damage import damage_recordings
 
 LOCKS = "lock:contention_begin", "lock:contention_end"
 FUTEXES = "syscalls:sys_enter_futex", "syscalls:sys_exit_futex"
@@ -97,6 +98,15 @@ def test_a_wait_whose_ends_are_not_certain_has_no_length(db):
     assert ask(db, kernel, REPORT) == [("rwsem:R", 1, 7, 7, 4), ("spinlock", 1, 4, 4, 0), ("mutex", 1, 1, 1, 1)]
 
 
+def test_past_the_limit_of_locks_waits_lose_only_their_address(db):
+    kernel, thread = kernel_with(*LOCKS)
+    for number in range(65536 + 10):
+        kernel.begin(10 * number + 10, 0, thread, HEAP + 8 * number, SPIN)
+        kernel.end(10 * number + 13, 0, thread, HEAP + 8 * number)
+    assert ask(db, kernel, "SELECT waits, wait_time, locks FROM report_locks") == [(65546, 3 * 65546, None)]
+    assert one(db, "SELECT count(*), max(waits) FROM lock_counts") == (65537, 10)
+
+
 def test_futexes(db, tmp_path):
     source = """int guard, ready;
                 void pthread_mutex_lock(void) {} void pthread_cond_wait(void) {} void work(void) {} int main(void) {}"""
@@ -116,6 +126,16 @@ def test_futexes(db, tmp_path):
     assert ask(db, kernel, "SELECT owner, kind, caller, waits, wait_time FROM report_locks") == [
         ("guard", "futex", "work", 1, 300), (None, "futex:pi", "work", 1, 20),
         (None, "futex:join", "main", 1, 8990), ("ready", "futex:condition", "work", 1, 4000)]
+
+
+def test_the_caller_that_a_chain_of_frame_pointers_skips(db, tmp_path):
+    source = """void pthread_mutex_lock(void) {} void deposit(void) { pthread_mutex_lock(); }
+                int main(void) { deposit(); __asm__(".globl after; after:"); }"""
+    kernel, thread = kernel_with(*FUTEXES)
+    program = thread.load(build(tmp_path / "demo", source, "-O0"), time=2)
+    chain = [CONTEXT_USER, program["pthread_mutex_lock"], program["after"]]
+    kernel.futex(100, 400, thread, 0x7000_0000, WAIT | PRIVATE, stack=chain)
+    assert ask(db, kernel, "SELECT caller FROM report_locks") == ["deposit"]
 
 
 def test_no_contention_is_an_empty_report_and_no_events_an_error(db):
@@ -170,6 +190,23 @@ def test_flags_have_the_words_of_their_format(db, print_format, flags, words):
     kernel.begin(10, 0, thread, 64, flags)
     expected = {"lock_addr": 64, "flags": flags} | ({"flags_text": words} if words else {})
     assert [json.loads(payload) for payload in ask(db, kernel, "SELECT payload FROM samples")] == [expected]
+
+
+def test_damaged_recordings(tmp_path):
+    kernel, thread = kernel_with(*FORMATS)
+    other = thread.spawn(11, time=2)
+    kernel.record_on(0, 1, 2, 3)
+    for time in range(100, 1000, 100):
+        kernel.begin(time, 0, thread, HEAP, MUTEX | SPIN, stack=stack("down_write", "fill"))
+        kernel.switch(time + 1, 0, thread, other, stack=stack("fill"))
+        kernel.futex(time + 2, time + 3, other, 0x7000_0000, WAIT, value=10)
+        kernel.wake(time + 4, 0, other, 10)
+        kernel.switch(time + 5, 0, other, thread)
+        thread.switch(False, time=time + 6)
+        kernel.end(time + 7, 0, thread, HEAP)
+        kernel.fire("kmem:kmalloc", time + 8, 0, thread, SYMBOLS["fill"], HEAP, 40, 64, 0xcc0, -1)
+    thread.lost(1, time=2000)
+    damage_recordings(tmp_path, [kernel.recording.write(tmp_path / "perf.data")])
 
 
 def test_a_real_kernel_s_contentions_are_perf_s(db, corpus):

@@ -164,6 +164,20 @@ def test_switch_records_alone(db):
     assert rows(db, LATENCY) == [(10, 1, 7, 7, 1)]
 
 
+def test_samples_of_context_switches_give_switch_records_their_stacks(db):
+    recording = Recording()
+    event = recording.event("context-switches", BASIC | Field.CALLCHAIN)
+    thread = recording.process("demo", 10, time=1)
+    for start, address in (100, 0x5000), (200, 0x6000), (300, 0x6000):
+        thread.sample(event, address, callchain=[CONTEXT_USER, address], time=start)
+        thread.switch(True, preempted=True, time=start + 1)
+        thread.switch(False, time=start + 10)
+    open_recording(db, recording.write("perf.data"))
+    assert rows(db, "SELECT state, ip, wait_time FROM off_cpu_counts JOIN frames USING (stack_id) ORDER BY ip") == [
+        ("R", 0x5000, 10), ("R", 0x6000, 20)]
+    assert rows(db, LATENCY) == [(10, 3, 30, 10, 0)]
+
+
 @pytest.mark.parametrize("host_offset", [0, 10])
 def test_a_switch_that_is_told_twice_counts_once_in_any_namespace(db, host_offset):
     kernel, first, second = scheduler()
@@ -183,8 +197,9 @@ def test_the_totals_of_perf_s_own_off_cpu_have_no_count(db):
     thread.sample(event, 0x5000, period=70, callchain=[CONTEXT_USER, 0x5000])
     thread.sample(event, 0x6000, period=900, callchain=[CONTEXT_USER, 0x6000], time=0xffffffff00000000)
     open_recording(db, recording.write("perf.data"))
-    assert rows(db, "SELECT comm, wait_time, waits, max_wait FROM report_off_cpu") == [
-        ("demo", 900, None, None), ("demo", 70, 1, 70)]
+    assert rows(db, "SELECT comm, wait_time, waits, max_wait FROM off_cpu_counts") == [
+        ("demo", 70, 1, 70), ("demo", 900, None, None)]
+    assert rows(db, "SELECT wait_time, waits, max_wait FROM report_off_cpu") == [(970, None, None)]
 
 
 @pytest.mark.parametrize("form, threads", [("file", 1), ("file", 3), ("directory", 2), ("compressed", 2)])

@@ -37,12 +37,12 @@ static const char *kind_of_futex(uint64_t flags, const struct stack *stack, stru
                  {"pthread_barrier_", "futex:barrier"}};
     if (flags & LOCK_FUTEX_OF_JOIN)
         return join;
+    // This may be the mutex that a condition's waiter takes again.
+    if (flags & LOCK_FUTEX_OF_MUTEX)
+        return "futex";
     size_t library_frames = stack ? frames_of_blocking(stack, task) : 0;
     for (size_t depth = 0; stack && depth <= library_frames; depth++) {
         const char *function = frame_function(stack, depth, task);
-        // The mutex that a condition's waiter takes again is a lock.
-        if (function && strstr(function, "lock_wait"))
-            break;
         for (size_t i = 0; function && i < LENGTH(signs); i++)
             if (strstr(function, signs[i].part))
                 return signs[i].kind;
@@ -65,8 +65,8 @@ static void name_lock(struct lock_count *count, bool is_futex, struct task *task
     count->owner = count->key.variable;
     if (!stack)
         return;
-    size_t depth = is_futex ? frames_of_blocking(stack, task) : frames_of_kernel_lock(stack, task);
-    count->caller = frame_function(stack, depth, task);
+    count->caller =
+        is_futex ? blocking_caller(stack, task) : frame_function(stack, frames_of_kernel_lock(stack, task), task);
 }
 
 static bool build_lock_counts(struct recording *recording, struct rows *rows, struct task *task)

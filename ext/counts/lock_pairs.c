@@ -8,6 +8,9 @@
 // Waits nest: a futex's around a mutex's, around its spinlock's, around those of interrupts.
 enum { DEEPEST_WAITS = 8 };
 
+// What the word of a C library's mutex holds while threads wait for it.
+enum { CONTENDED_MUTEX = 2 };
+
 // Numbers of the recorded kernel that this machine's headers may lack or give otherwise.
 enum { FUTEX_LOCK_PI_MONOTONIC = 13, ERROR_TRY_AGAIN = -11 };
 
@@ -21,6 +24,7 @@ struct open_wait {
 
 struct waiter {
     int64_t key; // a tid; or below 0, a CPU for its idle thread and for those that have no tid
+    struct span_cache span;
     size_t depth;
     struct open_wait waits[DEEPEST_WAITS];
 };
@@ -76,17 +80,6 @@ static void push_wait(struct pairing *pairing, struct waiter *waiter, const stru
         (struct open_wait){event->time, event->cpu, entry - pairing->counts->items, flags, event->value};
 }
 
-// Whether its tid has passed to another thread since the wait began.
-static bool is_of_earlier_thread(struct pairing *pairing, const struct wait_event *event, uint64_t start)
-{
-    const struct span_cache *span = &pairing->resolver.thread;
-    resolve_comm(&pairing->resolver, event->tid, wait_event_moment(pairing->decoder.recording, event));
-    if (!span->is_known)
-        return false;
-    int64_t born = pairing->resolver.timeline->threads.items[span->epoch.thread].start_time;
-    return born != UNKNOWN && (uint64_t)born > start;
-}
-
 static void pop_wait(struct pairing *pairing, struct waiter *waiter, const struct wait_event *event)
 {
     const struct open_wait *wait = &waiter->waits[--waiter->depth];
@@ -94,8 +87,7 @@ static void pop_wait(struct pairing *pairing, struct waiter *waiter, const struc
     if ((wait->flags & (LOCK_SPINS | LOCK_MUTEX)) == LOCK_SPINS && wait->cpu == event->cpu)
         is_known = !blind_spots_overlap(&pairing->blind, wait->cpu, wait->start, event->time);
     else
-        is_known = event->tid > 0 && !blind_spots_overlap(&pairing->blind, ANY_CPU, wait->start, event->time) &&
-                   !is_of_earlier_thread(pairing, event, wait->start);
+        is_known = event->tid > 0 && !blind_spots_overlap(&pairing->blind, ANY_CPU, wait->start, event->time);
     if (is_known)
         wait_sums_count(sums_of(pairing, wait), wait->start, event->time - wait->start);
     else
@@ -117,7 +109,7 @@ static void begin_lock(struct pairing *pairing, struct waiter *waiter, const str
     size_t depth = depth_of_lock(waiter, event->value);
     const struct open_wait *same = depth ? &waiter->waits[depth - 1] : NULL;
     // A mutex tells each time that its waiter turns from spinning to sleeping, or back.
-    if (same && (same->flags & flags & LOCK_MUTEX) && !is_of_earlier_thread(pairing, event, same->start))
+    if (same && (same->flags & flags & LOCK_MUTEX))
         return;
     // With other flags, it is the spinlock with which a semaphore or an rt_mutex begins.
     if (same && (same->flags == flags || flags != LOCK_SPINS))
@@ -141,11 +133,17 @@ static void end_lock(struct pairing *pairing, struct waiter *waiter, const struc
 // A thread that joins another waits for the kernel to clear the word that holds its tid, on a shared futex.
 static bool is_join(struct pairing *pairing, const struct wait_event *event)
 {
-    enum { CONTENDED_MUTEX = 2 };
     uint64_t moment = wait_event_moment(pairing->decoder.recording, event);
     if ((event->flags & FUTEX_PRIVATE_FLAG) || event->subject <= CONTENDED_MUTEX || event->subject == event->tid)
         return false;
     return resolve_pid(&pairing->resolver, event->subject, moment) == event->pid;
+}
+
+static uint32_t purpose_of_futex(struct pairing *pairing, const struct wait_event *event)
+{
+    if ((event->flags & ~FUTEX_PRIVATE_FLAG) == FUTEX_WAIT && event->subject == CONTENDED_MUTEX)
+        return LOCK_FUTEX_OF_MUTEX;
+    return is_join(pairing, event) ? LOCK_FUTEX_OF_JOIN : 0;
 }
 
 static void enter_futex(struct pairing *pairing, struct waiter *waiter, const struct wait_event *event)
@@ -153,9 +151,7 @@ static void enter_futex(struct pairing *pairing, struct waiter *waiter, const st
     abandon(pairing, waiter, 0);
     switch (event->flags & ~(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME)) {
     case FUTEX_WAIT:
-    case FUTEX_WAIT_BITSET:
-        push_wait(pairing, waiter, event, is_join(pairing, event) ? LOCK_FUTEX | LOCK_FUTEX_OF_JOIN : LOCK_FUTEX);
-        break;
+    case FUTEX_WAIT_BITSET: push_wait(pairing, waiter, event, LOCK_FUTEX | purpose_of_futex(pairing, event)); break;
     case FUTEX_LOCK_PI:
     case FUTEX_LOCK_PI_MONOTONIC:
     case FUTEX_WAIT_REQUEUE_PI: push_wait(pairing, waiter, event, LOCK_FUTEX | LOCK_FUTEX_INHERITS_PRIORITY); break;
@@ -174,6 +170,18 @@ static void exit_futex(struct pairing *pairing, struct waiter *waiter, const str
         pop_wait(pairing, waiter, event);
 }
 
+// If the tid has passed to a new thread, the waits of the old one will never end.
+static void identify(struct pairing *pairing, struct waiter *waiter, uint64_t moment)
+{
+    resolver_find_thread(&pairing->resolver, waiter->key, moment);
+    waiter->span = pairing->resolver.thread;
+    if (!waiter->span.is_known || !waiter->depth)
+        return;
+    int64_t born = pairing->resolver.timeline->threads.items[waiter->span.epoch.thread].start_time;
+    if (born != UNKNOWN && (uint64_t)born > waiter->waits[0].start)
+        abandon(pairing, waiter, 0);
+}
+
 static bool pair_events(void *context, const struct wait_event *events, size_t count)
 {
     struct pairing *pairing = context;
@@ -182,6 +190,9 @@ static bool pair_events(void *context, const struct wait_event *events, size_t c
         struct waiter *waiter = map_put(&pairing->waiters, &key);
         if (!waiter)
             return false;
+        uint64_t moment = wait_event_moment(pairing->decoder.recording, event);
+        if (!span_holds(&waiter->span, key, moment))
+            identify(pairing, waiter, moment);
         switch (event->kind) {
         case WAIT_LOCK_BEGIN: begin_lock(pairing, waiter, event); break;
         case WAIT_LOCK_END: end_lock(pairing, waiter, event); break;

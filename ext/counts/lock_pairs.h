@@ -14,6 +14,7 @@ enum lock_flags {
     LOCK_FUTEX = 1 << 16,
     LOCK_FUTEX_INHERITS_PRIORITY = 1 << 17,
     LOCK_FUTEX_OF_JOIN = 1 << 18,
+    LOCK_FUTEX_OF_MUTEX = 1 << 19,
 };
 
 // Memory must not grow with the events, so past this many entries new ones lose their address.

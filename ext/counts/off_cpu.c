@@ -204,7 +204,7 @@ static void stop(struct scheduler *scheduler, struct scheduled_thread *thread, c
     bool is_told_again = thread->phase == OFF_CPU && thread->told_by < event->kind;
     if (!is_told_again) {
         begin_wait(scheduler, thread, event, state);
-    } else if (thread->told_by == WAIT_SWITCH_SAMPLE && state && !thread->wait.key.state) {
+    } else if (thread->told_by == WAIT_SWITCH_SAMPLE && state) {
         thread->wait.key.state = state;
         thread->runnable_at = thread->stopped_at;
     }

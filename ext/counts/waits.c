@@ -72,12 +72,17 @@ static bool is_kernel_frame(const struct frame *frame)
     return is_kernel_address(frame->ip) || frame->place->dso->kind == DSO_KERNEL;
 }
 
+size_t frames_of_kernel(const struct stack *stack)
+{
+    size_t depth = 0;
+    while (depth < stack->depth && is_kernel_frame(&stack->frames[depth]))
+        depth++;
+    return depth;
+}
+
 size_t frames_of_blocking(const struct stack *stack, struct task *task)
 {
-    size_t user_start = 0;
-    while (user_start < stack->depth && is_kernel_frame(&stack->frames[user_start]))
-        user_start++;
-    size_t depth = user_start;
+    size_t user_start = frames_of_kernel(stack), depth = user_start;
     while (depth < stack->depth && is_in_thread_library(&stack->frames[depth], task))
         depth++;
     if (depth < stack->depth && stack->frames[depth].place->dso->kind != DSO_NOWHERE)
@@ -97,4 +102,29 @@ const char *frame_function(const struct stack *stack, size_t depth, struct task 
     if (symbol_of(&stack->frames[depth], task) || !place->dso_name)
         return place->symbol;
     return *place->dso_name == '[' ? place->dso_name : pool_format(&place->dso->set->pool, "[%s]", place->dso_name);
+}
+
+// The function of its own binary that a frame's call goes to, unless that is a stub for another's.
+static const char *function_called(struct place *place, struct task *task)
+{
+    int64_t address = place->kind == PLACE_OF_RETURN ? place_instruction_address(place, task) : UNKNOWN;
+    struct instruction call;
+    if (address == UNKNOWN || !binary_decode(dso_binary(place->dso), address, &call) ||
+        call.branch_kind != BRANCH_CALL || call.branch_target == UNKNOWN)
+        return NULL;
+    struct place target = place_make((struct location){place->dso, call.branch_target}, PLACE_OF_ADDRESS);
+    const struct frame frame = {call.branch_target, &target};
+    const char *symbol = symbol_of(&frame, task);
+    if (!symbol || ends_with(symbol, "@plt") || strstr(symbol, ".plt_call.") || is_in_thread_library(&frame, task))
+        return NULL;
+    return symbol;
+}
+
+const char *blocking_caller(const struct stack *stack, struct task *task)
+{
+    size_t depth = frames_of_blocking(stack, task);
+    // A library without frame pointers hides its caller from the chain, but the next frame's call still names that.
+    bool follows_library = depth > frames_of_kernel(stack) && depth < stack->depth;
+    const char *hidden = follows_library ? function_called(stack->frames[depth].place, task) : NULL;
+    return hidden ? hidden : frame_function(stack, depth, task);
 }

@@ -37,5 +37,8 @@ const struct stack *stack_at_position(struct recording *recording, uint64_t chai
 // user program the kernel and the libraries of threads. The next frame, if any, is the caller that users look for.
 size_t frames_of_kernel_lock(const struct stack *stack, struct task *task);
 size_t frames_of_blocking(const struct stack *stack, struct task *task);
+size_t frames_of_kernel(const struct stack *stack);
+// The function that a thread off the CPU, or in a futex, waits in.
+const char *blocking_caller(const struct stack *stack, struct task *task);
 // The function in a frame, or else its binary's name in brackets. NULL past the end, and in an unknown binary.
 const char *frame_function(const struct stack *stack, size_t depth, struct task *task);

@@ -149,6 +149,21 @@ static void finish_groups(struct perf_file *file)
     }
 }
 
+size_t event_time_distance(const struct event *event)
+{
+    const uint64_t before = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+    return event->sample_type & PERF_SAMPLE_TIME ? 8 * __builtin_popcountll(event->sample_type & before) : 0;
+}
+
+static size_t common_time_distance(const struct perf_file *file)
+{
+    size_t distance = file->events.count ? event_time_distance(file->events.items[0]) : 0;
+    vector_each (event, &file->events)
+        if (event_time_distance(*event) != distance)
+            return 0;
+    return distance;
+}
+
 bool events_finish(struct perf_file *file, struct task *task)
 {
     LOCAL_MAP(struct name_uses, names);
@@ -169,6 +184,7 @@ bool events_finish(struct perf_file *file, struct task *task)
             event->name = pool_format(&file->pool, "%s#%" PRIu64, event->name, name->uses);
     }
     finish_groups(file);
+    file->source.time_distance = common_time_distance(file);
     return task_ok(task);
 }
 

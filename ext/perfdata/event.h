@@ -31,6 +31,8 @@ enum { NO_EVENT_ID = 1 << 30 };
 
 // How many bytes lie before the id in a sample, or after it in another record.
 size_t event_id_distance(const struct perf_file *file, bool is_sample);
+// How many bytes lie before the time in a sample; 0 if it has none, or nothing before it.
+size_t event_time_distance(const struct event *event);
 // NULL if the record's id belongs to no event.
 const struct event *event_of_record(const struct perf_file *file, const struct record *record);
 

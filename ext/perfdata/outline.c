@@ -8,6 +8,7 @@ struct outlining {
     struct source *source;
     uint64_t starts[MOST_THREADS + 1];
     struct outline shares[MOST_THREADS];
+    VECTOR(uint64_t) earliest[MOST_THREADS]; // after each checkpoint; 0 if it is not known
     bool is_confirmed[MOST_THREADS];
 };
 
@@ -51,26 +52,54 @@ static bool outline_share(void *context, size_t index, struct task *task)
     uint64_t stop = outlining->starts[index + 1], next_checkpoint = 0;
     record_reader_open(&reader, outlining->source, outlining->starts[index], stop, task);
     reader.keeps_compressed = true;
-    bool is_compressed = false;
+    bool is_compressed = false, big_endian = outlining->source->big_endian;
+    size_t time_distance = outlining->source->time_distance;
+    uint64_t earliest = 0;
     for (struct record record; !is_compressed && record_read(&reader, &record);) {
         if (record.position >= next_checkpoint) {
             next_checkpoint = record.position + CHECKPOINT_DISTANCE;
+            if (share.checkpoints.count)
+                (void)vector_push(&outlining->earliest[index], earliest);
             (void)vector_push(&share.checkpoints, record.position);
+            earliest = time_distance ? UINT64_MAX : 0;
         }
-        if (record.type == PERF_RECORD_SAMPLE || record.type == RECORD_FINISHED_ROUND)
+        if (record.type == PERF_RECORD_SAMPLE) {
+            uint64_t time = sample_time_at(&record, time_distance, big_endian);
+            if (time < earliest)
+                earliest = time;
             continue;
+        }
+        if (record.type == RECORD_FINISHED_ROUND)
+            continue;
+        if (record_is_switch(&record))
+            earliest = 0;
         is_compressed = record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2;
         if (share.stretches.count && record.position - vector_last(&share.stretches)->stop < LARGEST_GAP)
             vector_last(&share.stretches)->stop = reader.position;
         else
             (void)vector_push(&share.stretches, (struct stretch){record.position, reader.position});
     }
+    (void)vector_push(&outlining->earliest[index], earliest);
     outlining->shares[index] = share;
     outlining->is_confirmed[index] = !is_compressed && task_ok(task) && reader.position == stop;
     // After a wrong guess anything looks like damage. Real damage is met again by the one thread.
     if (task->status == TASK_FAILED)
         task->status = TASK_RUNNING;
     return task_ok(task);
+}
+
+static void keep_earliest_times(const struct outlining *outlining, size_t index)
+{
+    const __auto_type checkpoints = &outlining->shares[index].checkpoints;
+    for (size_t i = 0; i < checkpoints->count && i < outlining->earliest[index].count; i++) {
+        struct earliest_time found = {checkpoints->items[i], outlining->starts[index + 1],
+                                      outlining->earliest[index].items[i]};
+        if (i + 1 < checkpoints->count)
+            found.stop = checkpoints->items[i + 1];
+        struct earliest_time *kept = found.time ? map_put(&outlining->source->earliest_times, &found.key) : NULL;
+        if (kept)
+            *kept = found;
+    }
 }
 
 bool outline_make(struct outline *outline, struct source *source, unsigned threads, struct task *task)
@@ -92,6 +121,9 @@ bool outline_make(struct outline *outline, struct source *source, unsigned threa
             (void)vector_push(&outline->checkpoints, *checkpoint);
         vector_each (stretch, &outlining.shares[i].stretches)
             (void)vector_push(&outline->stretches, *stretch);
+        if (is_sound)
+            keep_earliest_times(&outlining, i);
+        vector_free(&outlining.earliest[i]);
         outline_free(&outlining.shares[i]);
     }
     if (!is_sound)

@@ -5,7 +5,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-enum { FIRST_WINDOW = 16 << 10, LARGEST_WINDOW = 256 << 10, LARGEST_RECORD = 256 << 20, LONGEST_MESSAGE = 4096 };
+enum { FIRST_WINDOW = 16 << 10, LARGEST_WINDOW = 256 << 10 };
+enum { USUAL_RECORD = 1024, LARGEST_RECORD = 256 << 20, LONGEST_MESSAGE = 4096 };
 
 static uint64_t offset_of(uint64_t position)
 {
@@ -24,6 +25,7 @@ void source_free(struct source *source)
         file_close(&part->descriptor);
     }
     vector_free(&source->parts);
+    map_free(&source->earliest_times);
 }
 
 uint64_t source_size(const struct source *source)
@@ -133,6 +135,9 @@ static bool fill(struct record_reader *reader, size_t needed)
                         reads_expansion(reader) ? -1 : (double)offset / (double)(part->end + 1)))
         return false;
     size_t wanted = reader->window.capacity ? LARGEST_WINDOW : FIRST_WINDOW;
+    // A reader of a few records, or of a slice's last, needs little more than those.
+    if (reader->stop > reader->position && reader->stop - reader->position < wanted)
+        wanted = reader->stop - reader->position + USUAL_RECORD;
     size_t size = available(reader, wanted > needed ? wanted : needed);
     reader->at = reader->end = NULL;
     if (size < needed || !vector_reserve(&reader->window, size))

@@ -22,8 +22,15 @@ struct part {
     struct expansion *expansion;
 };
 
+// The earliest sample among the records from `key` up to `stop`.
+struct earliest_time {
+    uint64_t key, stop, time;
+};
+
 struct source {
     VECTOR(struct part) parts;
+    size_t time_distance;                     // how many bytes lie before the time in every sample; 0 if that varies
+    MAP(struct earliest_time) earliest_times; // where an outline saw them in passing
     bool big_endian;
 };
 
@@ -80,6 +87,11 @@ ALWAYS_INLINE bool record_read(struct record_reader *reader, struct record *reco
 static inline bool record_is_switch(const struct record *record)
 {
     return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
+static inline uint64_t sample_time_at(const struct record *record, size_t distance, bool big_endian)
+{
+    return record->body.size >= distance + 8 ? load_u64(record->body.data + distance, big_endian) : UINT64_MAX;
 }
 
 static inline uint64_t record_payload_position(const struct record *record)

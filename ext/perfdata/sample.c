@@ -116,10 +116,7 @@ void sample_parse_rare_fields(struct sample *sample, struct cursor *cursor)
     const uint64_t fields = event->sample_type;
     if (fields & PERF_SAMPLE_READ)
         sample->counters = take_counters(cursor, event->read_format);
-    if (fields & PERF_SAMPLE_CALLCHAIN)
-        sample->callchain = cursor_take(cursor, cursor_u64(cursor), 8);
-    if (fields & PERF_SAMPLE_RAW)
-        sample->raw = cursor_take(cursor, cursor_u32(cursor), 1);
+    sample_parse_chain_and_raw(sample, cursor);
     if (fields & PERF_SAMPLE_BRANCH_STACK)
         sample->branches = take_branches(cursor, event->branch_sample_type);
     if (fields & PERF_SAMPLE_REGS_USER)
@@ -203,10 +200,12 @@ uint64_t record_time(const struct perf_file *file, const struct record *record)
 {
     if (record_is_switch(record))
         return record_origin(file, record).time;
-    const struct event *event = record->type == PERF_RECORD_SAMPLE ? event_of_record(file, record) : NULL;
-    if (!event || !(event->sample_type & PERF_SAMPLE_TIME))
+    if (record->type != PERF_RECORD_SAMPLE)
         return UINT64_MAX;
-    struct cursor cursor = perf_file_cursor(file, record->body);
-    cursor_take(&cursor, words(event->sample_type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID), 8);
-    return cursor_u64(&cursor);
+    size_t distance = file->source.time_distance;
+    if (!distance) {
+        const struct event *event = event_of_record(file, record);
+        distance = event ? event_time_distance(event) : 0;
+    }
+    return distance ? sample_time_at(record, distance, file->source.big_endian) : UINT64_MAX;
 }

@@ -54,6 +54,15 @@ void sample_parse_rare_fields(struct sample *sample, struct cursor *cursor);
 // Puts right the fields of a parsed sample of `perf record --off-cpu`. False if it is too short.
 bool sample_finish_off_cpu(struct sample *sample, bool big_endian);
 
+ALWAYS_INLINE void sample_parse_chain_and_raw(struct sample *sample, struct cursor *cursor)
+{
+    const uint64_t fields = sample->event->sample_type;
+    if (fields & PERF_SAMPLE_CALLCHAIN)
+        sample->callchain = cursor_take(cursor, cursor_u64(cursor), 8);
+    if (fields & PERF_SAMPLE_RAW)
+        sample->raw = cursor_take(cursor, cursor_u32(cursor), 1);
+}
+
 // `sample` must have been reset for the record's event. False if the record is too short.
 ALWAYS_INLINE bool sample_parse(struct sample *sample, const struct record *record, bool big_endian)
 {
@@ -93,6 +102,10 @@ ALWAYS_INLINE bool sample_parse(struct sample *sample, const struct record *reco
                             PERF_SAMPLE_PERIOD;
     if (!(fields & ~common))
         return !cursor.overrun;
+    if (!(fields & ~(common | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW))) {
+        sample_parse_chain_and_raw(sample, &cursor);
+        return !cursor.overrun;
+    }
     struct cursor rest = cursor; // a copy, so that `cursor` can stay in registers
     sample_parse_rare_fields(sample, &rest);
     return !rest.overrun;

@@ -1,13 +1,21 @@
 #include "streams/addresses.h"
 
 // The kernel's data lies past its mapping. This spares opening every other binary, as the static layers would.
-static struct location in_kernel_image(struct recording *recording, uint64_t address, struct task *task)
+static bool build_kernel_image(struct recording *recording, struct rows *rows, struct task *task)
 {
     struct dso *kernel = recording->dsos.kernel;
     struct mapping whole = kernel->first_mapping;
-    if (!kernel->has_code || !dso_static_extent(kernel, &whole, task) || address < whole.start || address >= whole.end)
+    return !kernel->has_code || !dso_static_extent(kernel, &whole, task) || rows_add(rows, whole);
+}
+
+static struct location in_kernel_image(struct recording *recording, uint64_t address, struct task *task)
+{
+    static const struct row_source kernel_image = {sizeof(struct mapping), build_kernel_image};
+    const struct rows *rows = recording_rows(recording, &kernel_image, task);
+    const struct mapping *whole = rows ? (const struct mapping *)rows->items : NULL;
+    if (!whole || address < whole->start || address >= whole->end)
         return (struct location){0};
-    return mapping_location(&whole, address);
+    return mapping_location(whole, address);
 }
 
 bool place_of_address(struct recording *recording, int64_t pid, uint64_t moment, uint64_t address, struct place *place,

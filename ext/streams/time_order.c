@@ -51,6 +51,11 @@ static bool find_earliest(void *context, size_t index, struct task *task)
     struct ordering *ordering = context;
     struct timed_slice *timed = &ordering->slices.items[index];
     struct perf_file *file = ordering->decoder->recording->file;
+    const struct earliest_time *known = map_get(&file->source.earliest_times, &timed->slice.first);
+    if (known && known->stop == timed->slice.stop) {
+        timed->earliest = known->time;
+        return true;
+    }
     struct record_reader reader CLEANUP(record_reader_close);
     record_reader_open(&reader, &file->source, timed->slice.first, timed->slice.stop, task);
     uint64_t earliest = UINT64_MAX;

@@ -125,16 +125,31 @@ static bool begins_wait(enum wait_event_kind kind)
     return kind != WAIT_WAKING && kind != WAIT_LOCK_END && kind != WAIT_FUTEX_EXIT;
 }
 
-static uint64_t hash_of_chain(struct sample_stream *stream, callchain *chain)
+// The process changes with each switch, and a resolver remembers only the last.
+struct chain_room {
+    callchain chain;
+    struct span_cache processes[16];
+};
+
+static void chain_room_free(struct chain_room *room)
 {
-    if (!callchain_read(stream, chain))
+    vector_free(&room->chain);
+}
+
+static uint64_t hash_of_chain(struct sample_stream *stream, struct chain_room *room)
+{
+    if (!callchain_read(stream, &room->chain))
         return 0;
-    struct chain_in_context context = chain_of_sample(stream, chain);
+    struct span_cache *process = &room->processes[(uint64_t)stream->sample.pid % LENGTH(room->processes)];
+    if (span_holds(process, stream->sample.pid, stream->sample.moment))
+        stream->resolver.process = *process;
+    struct chain_in_context context = chain_of_sample(stream, &room->chain);
+    *process = stream->resolver.process;
     return chain_hash(&stream->resolver, &context);
 }
 
 static bool decode_sample(const struct wait_decoder *decoder, struct sample_stream *stream, const struct record *record,
-                          callchain *chain, struct wait_event *out)
+                          struct chain_room *room, struct wait_event *out)
 {
     const struct event *event = event_of_sample(stream, record);
     const struct wait_role *role = event ? &decoder->roles.items[event->index] : NULL;
@@ -165,7 +180,7 @@ static bool decode_sample(const struct wait_decoder *decoder, struct sample_stre
         out->flags = sample->time == UNKNOWN;
     }
     if (decoder->wants_chains && begins_wait(role->kind))
-        out->chain = hash_of_chain(stream, chain);
+        out->chain = hash_of_chain(stream, room);
     return true;
 }
 
@@ -186,13 +201,13 @@ static bool decode_switch(const struct wait_decoder *decoder, const struct recor
 
 bool wait_events_read(const struct wait_decoder *decoder, struct sample_stream *stream, wait_event_list *events)
 {
-    callchain chain AUTO_FREE = {0};
+    struct chain_room room CLEANUP(chain_room_free) = {0};
     for (struct record record; record_read(&stream->reader, &record);) {
         if (!vector_reserve(events, events->count + 1))
             return false;
         struct wait_event *out = &events->items[events->count];
         if (record.type == PERF_RECORD_SAMPLE)
-            events->count += decode_sample(decoder, stream, &record, &chain, out);
+            events->count += decode_sample(decoder, stream, &record, &room, out);
         else if (record_is_switch(&record) && decoder->topic == TOPIC_SCHEDULER)
             events->count += decode_switch(decoder, &record, out);
     }

@@ -62,7 +62,7 @@ LOCATOR(lock_sums, lock_count, &row->sums)
 static union cell get_blocking_caller(void *row, struct scan *scan)
 {
     const struct stack *stack = ((const struct off_cpu_count *)row)->key.stack.frames;
-    return text_cell(stack ? frame_function(stack, frames_of_blocking(stack, scan->task), scan->task) : NULL);
+    return text_cell(stack ? blocking_caller(stack, scan->task) : NULL);
 }
 
 static const struct column off_cpu_columns[] = {
