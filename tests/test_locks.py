@@ -1,16 +1,18 @@
 """Waits for the kernel's locks and for futexes; allocations; and the names and words in a tracepoint's fields."""
 import json
 import lzma
+import platform
 import sqlite3
 from pathlib import Path
 
 import pytest
 
-from support.database import one, open_recording, rows
+from support.database import BUILD, one, open_recording, rows
 from support.events import CONTEXT_KERNEL, CONTEXT_USER
 from support.kernel_events import FORMATS, KERNEL, MUTEX, READ, SPIN, WRITE, KernelEvents
 from support.tools import build
 from test_damage import damage_recordings
+from test_hosting import host
 
 LOCKS = "lock:contention_begin", "lock:contention_end"
 FUTEXES = "syscalls:sys_enter_futex", "syscalls:sys_exit_futex"
@@ -138,6 +140,24 @@ def test_the_caller_that_a_chain_of_frame_pointers_skips(db, tmp_path):
     assert ask(db, kernel, "SELECT caller FROM report_locks") == ["deposit"]
 
 
+def test_a_futex_s_owner_is_the_member_that_was_locked(db, tmp_path):
+    source = """#include <sys/types.h>
+                struct Account { long balance; pthread_mutex_t guard; };
+                #define APART __attribute__((noipa))
+                APART void pthread_mutex_lock(void *lock) {}
+                APART void deposit(struct Account *account) { pthread_mutex_lock(&account->guard); account->balance++; }
+                int main(void) {}"""
+    kernel, thread = kernel_with(*FUTEXES)
+    program = thread.load(build(tmp_path / "demo", source), time=2)
+    open_recording(db, tmp_path / "demo")
+    after_call = one(db, """SELECT address + size FROM instructions
+                            WHERE symbol = 'deposit' AND mnemonic IN ('call', 'bl')""")
+    kernel.recording.machine = platform.machine()
+    chain = [*stack("fill"), CONTEXT_USER, program["pthread_mutex_lock"], program.bias + after_call]
+    kernel.futex(100, 400, thread, 0x7000_0000, WAIT | PRIVATE, stack=chain)
+    assert ask(db, kernel, "SELECT owner, caller FROM report_locks") == [("Account.guard", "deposit")]
+
+
 def test_no_contention_is_an_empty_report_and_no_events_an_error(db):
     assert ask(db, kernel_with(*LOCKS)[0], "SELECT * FROM report_locks") == []
     assert ask(db, kernel_with("kmem:kmalloc")[0], "SELECT * FROM report_allocations") == []
@@ -192,10 +212,10 @@ def test_flags_have_the_words_of_their_format(db, print_format, flags, words):
     assert [json.loads(payload) for payload in ask(db, kernel, "SELECT payload FROM samples")] == [expected]
 
 
-def test_damaged_recordings(tmp_path):
+def write_every_event(path):
     kernel, thread = kernel_with(*FORMATS)
     other = thread.spawn(11, time=2)
-    kernel.record_on(0, 1, 2, 3)
+    kernel.record_on(-1)
     for time in range(100, 1000, 100):
         kernel.begin(time, 0, thread, HEAP, MUTEX | SPIN, stack=stack("down_write", "fill"))
         kernel.switch(time + 1, 0, thread, other, stack=stack("fill"))
@@ -206,7 +226,18 @@ def test_damaged_recordings(tmp_path):
         kernel.end(time + 7, 0, thread, HEAP)
         kernel.fire("kmem:kmalloc", time + 8, 0, thread, SYMBOLS["fill"], HEAP, 40, 64, 0xcc0, -1)
     thread.lost(1, time=2000)
-    damage_recordings(tmp_path, [kernel.recording.write(tmp_path / "perf.data")])
+    return kernel.recording.write(path)
+
+
+def test_damaged_recordings(tmp_path):
+    damage_recordings(tmp_path, [write_every_event(tmp_path / "perf.data")])
+
+
+def test_each_allocation_may_fail(tmp_path):
+    query = "".join(f"SELECT * FROM {name}_counts;" for name in ("off_cpu", "latency", "lock", "allocation"))
+    query += "SELECT symbol_at(payload ->> 'call_site') FROM samples WHERE time < 110"
+    recording = write_every_event(tmp_path / "perf.data")
+    assert int(host("allocations", recording, query, BUILD / "tests/failing/dtprof.so")) > 30
 
 
 def test_a_real_kernel_s_contentions_are_perf_s(db, corpus):

@@ -1,5 +1,6 @@
 #include "counts/lock_counts.h"
 
+#include "counts/lock_owner.h"
 #include "counts/lock_pairs.h"
 #include "streams/addresses.h"
 
@@ -59,14 +60,23 @@ static const char *variable_at(struct recording *recording, const struct lock_pa
     return place_with_label(&place, task) ? pool_printable(&recording->pool, place.label) : NULL;
 }
 
-static void name_lock(struct lock_count *count, bool is_futex, struct task *task)
+// The code tells of a member, where the address tells only of the variable around it.
+static void name_owner(struct recording *recording, struct lock_count *count, uint64_t flags, struct task *task)
 {
-    const struct stack *stack = count->key.stack;
-    count->owner = count->key.variable;
+    struct owner owner = owner_of_lock(recording, count->key.stack, flags, task);
+    if (count->key.variable && (!owner.name || owner.member_id == UNKNOWN))
+        owner = (struct owner){count->key.variable};
+    count->owner = owner.name;
+    count->owner_reason = owner.reason;
+}
+
+static const char *caller_of_lock(const struct stack *stack, uint64_t flags, struct task *task)
+{
     if (!stack)
-        return;
-    count->caller =
-        is_futex ? blocking_caller(stack, task) : frame_function(stack, frames_of_kernel_lock(stack, task), task);
+        return NULL;
+    if (flags & LOCK_FUTEX)
+        return blocking_caller(stack, task);
+    return frame_function(stack, frames_of_kernel_lock(stack, task), task);
 }
 
 static bool build_lock_counts(struct recording *recording, struct rows *rows, struct task *task)
@@ -85,8 +95,10 @@ static bool build_lock_counts(struct recording *recording, struct rows *rows, st
         struct lock_count *count = map_put(&counts, &key);
         if (!count || !task_continues(task, "naming locks", -1))
             return false;
-        if (!count->sums.waits && !count->sums.unmeasured)
-            name_lock(count, flags & LOCK_FUTEX, task);
+        if (!count->sums.waits && !count->sums.unmeasured) {
+            count->caller = caller_of_lock(stack, flags, task);
+            name_owner(recording, count, flags, task);
+        }
         wait_sums_add(&count->sums, &pairs->sums);
     }
     return rows_append(rows, counts.items, counts.count);

@@ -11,7 +11,7 @@ struct lock_count {
         const char *variable; // the global that holds the lock, with an offset
     } key;
     struct wait_sums sums;
-    const char *owner, *caller;
+    const char *owner, *owner_reason, *caller;
 };
 ASSERT_KEY(struct lock_count_key, kind, pid, address, stack, variable);
 

@@ -107,12 +107,12 @@ static void begin_lock(struct pairing *pairing, struct waiter *waiter, const str
 {
     uint32_t flags = event->flags % LOCK_FUTEX;
     size_t depth = depth_of_lock(waiter, event->value);
-    const struct open_wait *same = depth ? &waiter->waits[depth - 1] : NULL;
+    uint32_t earlier_flags = depth ? waiter->waits[depth - 1].flags : 0;
     // A mutex tells each time that its waiter turns from spinning to sleeping, or back.
-    if (same && (same->flags & flags & LOCK_MUTEX))
+    if (earlier_flags & flags & LOCK_MUTEX)
         return;
     // With other flags, it is the spinlock with which a semaphore or an rt_mutex begins.
-    if (same && (same->flags == flags || flags != LOCK_SPINS))
+    if (depth && (earlier_flags == flags || flags != LOCK_SPINS))
         abandon(pairing, waiter, depth - 1);
     push_wait(pairing, waiter, event, flags);
     // So one that is first seen going to sleep had begun to wait before.

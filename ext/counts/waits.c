@@ -54,8 +54,11 @@ static bool is_in_thread_library(const struct frame *frame, struct task *task)
 {
     static const char libraries[] = "libc.so libc-2. libpthread libstdc++ libc++ ld-musl ";
     // As they are named when linked statically, or compiled from a header.
-    static const char functions[] = "pthread_ GI_ lll_ futex_ gthread_ syscall_ std::mutex std::lock_guard "
-                                    "std::unique_lock std::sys:: std::sync:: runtime.futex ";
+    static const char functions[] =
+        "pthread_ sem_ new_sem_ GI_ lll_ futex_ gthread_ syscall_ std::mutex std::recursive_ std::timed_mutex "
+        "std::shared_ std::__shared_mutex std::__glibcxx_rwlock std::scoped_lock std::condition_variable "
+        "std::__condvar std::thread::join std::lock_guard "
+        "std::unique_lock std::sys:: std::sync:: runtime.futex ";
     return is_named(frame->place->dso_name, libraries) || is_named(symbol_of(frame, task), functions);
 }
 

@@ -25,21 +25,11 @@ static struct bytes take_sized(struct cursor *cursor)
     "(\\[[A-Za-z0-9_ +*/()<>-]*\\])*;\toffset:[0-9]{1,5};\tsize:[0-9]{1,5};\tsigned:[01];\n"
 
 // The parser leaks or crashes on text that it does not expect, so it gets only what a kernel would write.
-static bool is_well_formed(const char *fields)
-{
-    regex_t pattern;
-    if (regcomp(&pattern,
-                "^name: [A-Za-z0-9_]+\nID: [0-9]{1,9}\nformat:\n(" FIELD_LINE ")+\n((" FIELD_LINE ")+\n|\n)?$",
-                REG_EXTENDED | REG_NOSUB)) {
-        memory_note_failure();
-        return false;
-    }
-    bool matches = !regexec(&pattern, fields, 0, NULL, 0);
-    regfree(&pattern);
-    return matches;
-}
+static const char well_formed[] =
+    "^name: [A-Za-z0-9_]+\nID: [0-9]{1,9}\nformat:\n(" FIELD_LINE ")+\n((" FIELD_LINE ")+\n|\n)?$";
 
-static void add_format(struct pool *pool, struct tracepoints *tracepoints, struct bytes format, const char *system)
+static void add_format(struct pool *pool, struct tracepoints *tracepoints, const regex_t *pattern, struct bytes format,
+                       const char *system)
 {
     // The library gets only the fields: its parser for the print format is not safe on damaged text.
     static const char marker[] = "print fmt:";
@@ -48,7 +38,7 @@ static void add_format(struct pool *pool, struct tracepoints *tracepoints, struc
         return;
     LOCAL_TEXT(fields);
     text_append(&fields, (const char *)format.data, print - format.data);
-    if (strlen(text_string(&fields)) != fields.count || !is_well_formed(text_string(&fields)))
+    if (strlen(text_string(&fields)) != fields.count || regexec(pattern, text_string(&fields), 0, NULL, 0))
         return;
     text_add(&fields, "print fmt: \"\"\n");
     struct tep_event *parsed = NULL;
@@ -65,6 +55,11 @@ static void add_format(struct pool *pool, struct tracepoints *tracepoints, struc
 static void read_formats(struct perf_file *file, struct tracepoints *tracepoints, struct bytes section)
 {
     enum { SIGNATURE_SIZE = 10 };
+    regex_t pattern;
+    if (regcomp(&pattern, well_formed, REG_EXTENDED | REG_NOSUB)) {
+        memory_note_failure();
+        return;
+    }
     struct cursor cursor = perf_file_cursor(file, section);
     cursor_skip(&cursor, SIGNATURE_SIZE);
     cursor_text(&cursor);
@@ -76,13 +71,14 @@ static void read_formats(struct perf_file *file, struct tracepoints *tracepoints
         take_sized(&cursor);
     }
     for (uint32_t count = cursor_u32(&cursor); count && !cursor.overrun; count--)
-        add_format(&file->pool, tracepoints, take_sized(&cursor), "ftrace");
+        add_format(&file->pool, tracepoints, &pattern, take_sized(&cursor), "ftrace");
     for (uint32_t systems = cursor_u32(&cursor); systems && !cursor.overrun; systems--) {
         struct bytes name = cursor_text(&cursor);
         const char *system = pool_printable_within(&file->pool, (const char *)name.data, name.size);
         for (uint32_t count = cursor_u32(&cursor); system && count && !cursor.overrun; count--)
-            add_format(&file->pool, tracepoints, take_sized(&cursor), system);
+            add_format(&file->pool, tracepoints, &pattern, take_sized(&cursor), system);
     }
+    regfree(&pattern);
 }
 
 static struct tep_event *find_format(struct perf_file *file, const struct event *event, struct task *task)

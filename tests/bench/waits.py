@@ -196,7 +196,9 @@ def check_planted_wait() -> bool:
     path, program = FOLDER / "planted.data", build(FOLDER / "planted", PLANTED, "-pthread")
     options = f"-m 64M --call-graph dwarf,2048 --switch-events {SCHEDULER} {FUTEXES}"
     waited = int(record(path, options, program))
-    is_right = True
+    (owner,), *_ = ask(path, "SELECT owner FROM report_locks")
+    print(f"The planted wait is for {owner}")
+    is_right = owner == "Account.guard"
     # A thread that yields to other programs waits too, but only for a CPU.
     for report in "report_off_cpu WHERE state IS NOT 'R'", "report_locks":
         ((caller, wait_time),) = ask(path, f"SELECT caller, wait_time FROM {report} LIMIT 1")

@@ -84,7 +84,8 @@ class KernelEvents:
         return self.recording.process(comm, pid, time=1)
 
     def record_on(self, *cpus: int) -> None:
-        """Writes the index of ids, which says that each event was opened on these CPUs. Its own id is the first's."""
+        """Writes the index of ids, which says that each event was opened on these CPUs, or with -1 on any. Its own
+        id is the first's."""
         entries = [word for event in self.recording.events for n, cpu in enumerate(cpus)
                    for word in (event.id + 1000 * n, n, cpu, -1)]
         self.recording.raw(ID_INDEX, self.recording.pack.words(len(entries) // 4, *entries))

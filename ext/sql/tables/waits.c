@@ -92,6 +92,7 @@ const struct table latency_counts_table = {
 
 static const struct column lock_columns[] = {
     MEMBER("owner", TEXT, struct lock_count, owner, "the member or global variable that the lock is"),
+    MEMBER("owner_reason", TEXT, struct lock_count, owner_reason, "why `owner` is NULL"),
     MEMBER("kind", TEXT, struct lock_count, key.kind, "such as spinlock, mutex, rwsem:W or futex"),
     MEMBER("caller", TEXT, struct lock_count, caller, "the function that wanted the lock"),
     MEMBER("lock_address", INTEGER, struct lock_count, key.address, "the lock's address at run time"),
