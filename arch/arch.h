@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 
 struct instruction_set;
+struct patching_rules;
 
 // One relocation of an object file, with its symbol resolved.
 struct relocation {
@@ -54,8 +55,9 @@ struct arch {
     const char *growing_module_section; // the kernel sizes it when it loads a module
     void (*relocate)(const struct relocation *relocation);
 
-    uint64_t kernel_link_address; // of _text, if nearly all kernels have the same; or 0
-    uint32_t kernel_header_size;  // from _text to _stext
+    uint64_t kernel_link_address;          // of _text, if nearly all kernels have the same; or 0
+    uint32_t kernel_header_size;           // from _text to _stext
+    const struct patching_rules *patching; // NULL if its kernel's tables are not read
 };
 
 // Neither returns NULL: an unknown architecture gets one that decodes nothing.

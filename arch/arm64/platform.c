@@ -1,5 +1,5 @@
 #include "arch.h"
-#include "instruction.h"
+#include "patching.h"
 
 #include <elf.h>
 
@@ -81,4 +81,5 @@ const struct arch arch_arm64 = {
     .growing_module_section = ".plt",
     .relocate = relocate,
     .kernel_header_size = 0x10000,
+    .patching = &arm64_patching,
 };

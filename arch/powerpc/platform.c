@@ -1,5 +1,5 @@
 #include "arch.h"
-#include "instruction.h"
+#include "patching.h"
 
 #include <elf.h>
 
@@ -73,6 +73,7 @@ const struct arch arch_powerpc64 = {
     .samplers = samplers,
     .growing_module_section = ".stubs",
     .kernel_link_address = 0xc000000000000000,
+    .patching = &powerpc_patching,
     POWERPC,
 };
 

@@ -1,5 +1,5 @@
 #include "arch.h"
-#include "instruction.h"
+#include "patching.h"
 
 #include <elf.h>
 
@@ -58,4 +58,5 @@ const struct arch arch_x86_64 = {
     .relative_relocation = R_X86_64_RELATIVE,
     .relocate = relocate,
     .kernel_link_address = 0xffffffff81000000,
+    .patching = &x86_64_patching,
 };

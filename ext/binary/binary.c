@@ -38,6 +38,9 @@ void binary_free(struct binary *binary)
     debug_info_free(binary->debug_info);
     pointer_table_free(binary->pointers);
     symbol_table_free(&binary->symbols);
+    vector_free(&binary->marks);
+    vector_free(&binary->uncertain_sites);
+    vector_free(&binary->rewritten);
     split_units_free(binary->split_units);
     image_free(binary->shared_debug_image);
     image_free(binary->symbol_image);
@@ -84,6 +87,13 @@ struct bytes binary_bytes(const struct binary *binary, uint64_t address)
 struct code binary_code(struct binary *binary, uint64_t address)
 {
     return (struct code){binary_bytes(binary, address), address, binary->big_endian};
+}
+
+const struct patch_site *binary_uncertain_site(const struct binary *binary, uint64_t address)
+{
+    size_t count = vector_count_up_to(&binary->uncertain_sites, address);
+    const struct patch_site *site = count ? &binary->uncertain_sites.items[count - 1] : NULL;
+    return site && address < site->end ? site : NULL;
 }
 
 bool binary_decode(struct binary *binary, uint64_t address, struct instruction *instruction)

@@ -7,13 +7,23 @@
 #include "base/task.h"
 #include "binary/image.h"
 #include "binary/symbols.h"
-#include "instruction.h"
+#include "patching.h"
 
 #include <elfutils/libdw.h>
 
 #define die_each_child(child, parent)                                                                                  \
     for (Dwarf_Die(child), *child##_more = dwarf_child(parent, &(child)) ? NULL : &(child); child##_more;              \
          child##_more = dwarf_siblingof(&(child), &(child)) ? NULL : &(child))
+
+// A label that bounds one of a kernel's tables, which is no symbol of a function or a variable.
+struct mark {
+    const char *name;
+    uint64_t address;
+};
+
+struct patch_site {
+    uint64_t start, end;
+};
 
 struct binary {
     struct image *image;              // has the code, unless only a debug file was found
@@ -32,7 +42,14 @@ struct binary {
     uint64_t listed_shift;
     struct symbol_table symbols;
     struct symbol_table resolvers; // of indirect functions, while the symbols are being read
+    VECTOR(struct mark) marks;
     bool has_read_symbols;
+
+    // For a kernel or a module of a recording, which ran with other code than its file has: see patches.h.
+    bool has_booted;
+    struct boot_facts boot_facts;
+    VECTOR(struct patch_site) uncertain_sites, rewritten;
+
     struct debug_info *debug_info;
     struct pointer_table *pointers;
     struct unwinder *unwinder;
@@ -54,6 +71,8 @@ struct bytes binary_bytes(const struct binary *binary, uint64_t address);
 struct code binary_code(struct binary *binary, uint64_t address);
 // False if there is no code there, or the architecture is not decoded. Bytes that are no instruction still have a size.
 bool binary_decode(struct binary *binary, uint64_t address, struct instruction *instruction);
+// The site around an address if a kernel may have had other code there than these give; or NULL.
+const struct patch_site *binary_uncertain_site(const struct binary *binary, uint64_t address);
 // Functions, PLT entries (`name@plt`) and variables; no thread-local ones.
 struct symbol_table *binary_symbols(struct binary *binary);
 

@@ -19,11 +19,22 @@ static bool is_wanted(const GElf_Sym *entry, const char *name, const struct sect
     return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT;
 }
 
+static void note_if_mark(struct binary *binary, const char *name, uint64_t address)
+{
+    if (!name || name[0] != '_' || name[1] != '_')
+        return;
+    if (starts_with(name, "__start_") || starts_with(name, "__stop_") || starts_with(name, "__alt_instructions") ||
+        starts_with(name, "__static_call_text_"))
+        (void)vector_push(&binary->marks, (struct mark){name, address});
+}
+
 static void add_symbol(struct binary *binary, const struct image *image, const GElf_Sym *entry, const char *name,
                        bool is_complete)
 {
     uint64_t address = image_symbol_address(image, entry);
     const struct section *section = image_section_around(binary->image, address);
+    if (binary->has_booted && !binary->is_module)
+        note_if_mark(binary, name, address);
     if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS || !is_wanted(entry, name, section))
         return;
     int type = GELF_ST_TYPE(entry->st_info), binding = GELF_ST_BIND(entry->st_info);
@@ -164,6 +175,10 @@ static void add_listed_symbols(struct binary *binary)
     vector_each (alias, &listed->aliases)
         if (!alias->has_module)
             table->aliases.items[table->aliases.count++] = shifted_symbol(alias, binary->listed_shift);
+    vector_each (symbol, &table->symbols)
+        note_if_mark(binary, symbol->linkage_name, symbol->address);
+    vector_each (alias, &table->aliases)
+        note_if_mark(binary, alias->linkage_name, alias->address);
 }
 
 struct symbol_table *binary_symbols(struct binary *binary)

@@ -35,6 +35,7 @@ struct range_entry {
         uint64_t start;
     } key;
     struct code_range range;
+    VECTOR(uint64_t) sampled;
 };
 ASSERT_KEY(struct range_key, binary_id, start);
 typedef MAP(struct range_entry) range_map;
@@ -46,28 +47,34 @@ static uint64_t own_end(const struct symbol_table *table, const struct symbol *s
     return holds_next ? symbol[1].address : symbol->address + symbol->size;
 }
 
-static void add_range(range_map *ranges, struct dso *dso, uint64_t start, uint64_t end)
+// NULL if there is no code there.
+static struct range_entry *add_range(range_map *ranges, struct dso *dso, uint64_t start, uint64_t end)
 {
     size_t stored = binary_bytes(dso_binary(dso), start).size;
     struct range_key key = {dso->binary_id, start};
     struct range_entry *entry = stored && start < end ? map_put(ranges, &key) : NULL;
     if (entry && !entry->range.dso)
         entry->range = (struct code_range){start, end - start < stored ? end : start + stored, dso, NULL};
+    return entry;
 }
 
-static void add_place(range_map *ranges, const struct place *place)
+static void add_touch(range_map *ranges, const struct touch *touch)
 {
+    const struct place *place = touch->key;
     if (place->address == UNKNOWN || !dso_binary(place->dso))
         return;
     uint64_t address = place->address, named = address - (place->kind == PLACE_OF_RETURN);
     const struct symbol_table *table = dso_symbols(place->dso);
     const struct symbol *symbol = symbol_table_at(table, named);
+    struct range_entry *function = NULL;
     if (!dso_binary(place->dso)->arch->instructions)
         add_range(ranges, place->dso, named, named + 1);
     else if (symbol && symbol->is_code && named < own_end(table, symbol))
-        add_range(ranges, place->dso, symbol->address, own_end(table, symbol));
+        function = add_range(ranges, place->dso, symbol->address, own_end(table, symbol));
     else if (!symbol || !symbol->is_code || symbol == symbol_table_at(table, address))
         add_range(ranges, place->dso, address, address + 1);
+    if (function && touch->samples)
+        (void)vector_push(&function->sampled, address);
 }
 
 static bool add_touched(struct recording *recording, range_map *ranges, struct task *task)
@@ -82,7 +89,7 @@ static bool add_touched(struct recording *recording, range_map *ranges, struct t
         return false;
     rows_each (const struct touch, touch, touches)
         if (place_with_address(touch->key, task))
-            add_place(ranges, touch->key);
+            add_touch(ranges, touch);
     return task_ok(task);
 }
 
@@ -96,13 +103,18 @@ static int compare_ranges(const void *a, const void *b)
 static bool build_touched_ranges(struct recording *recording, struct rows *rows, struct task *task)
 {
     range_map ranges CLEANUP(map_free) = {0};
-    if (!add_touched(recording, &ranges, task))
-        return false;
-    vector_each (entry, &ranges)
+    bool is_whole = add_touched(recording, &ranges, task);
+    vector_each (entry, &ranges) {
+        size_t size = entry->sampled.count * sizeof(uint64_t);
+        if (size && vector_sort_by_key(&entry->sampled))
+            entry->range.sampled.items = arena_copy(&recording->pool.arena, entry->sampled.items, size);
+        entry->range.sampled.count = entry->range.sampled.items ? entry->sampled.count : 0;
+        vector_free(&entry->sampled);
         rows_add(rows, entry->range);
+    }
     if (rows->count)
         qsort(rows->items, rows->count, rows->row_size, compare_ranges);
-    return true;
+    return is_whole;
 }
 
 bool code_range_starts_instruction(struct code_range *range, uint64_t address)
@@ -120,6 +132,12 @@ bool code_range_starts_instruction(struct code_range *range, uint64_t address)
         range->instruction_starts = starts;
     }
     return range->instruction_starts && bits(range->instruction_starts[offset / 8], offset % 8, 1);
+}
+
+uint64_t code_range_next_sampled(const struct code_range *range, uint64_t address)
+{
+    size_t earlier = address ? vector_count_up_to(&range->sampled, address - 1) : 0;
+    return earlier < range->sampled.count ? range->sampled.items[earlier] : range->end;
 }
 
 const struct row_source touched_places = {sizeof(struct touch), build_touched_places};

@@ -31,6 +31,12 @@ static bool is_without_access(struct cause cause)
     return cause.kind == CAUSE_NO_ACCESS || (cause.kind == CAUSE_INSTRUCTION && !cause.step->access);
 }
 
+// The step is then a stand-in, whose type says nothing of what ran.
+static bool is_uncertain(const struct stop *stop, struct cause cause)
+{
+    return cause.kind == CAUSE_INSTRUCTION && binary_uncertain_site(stop->binary, cause.step->address);
+}
+
 // Whether SQL would show the same type and access for both.
 static bool access_the_same(const struct stop *stop, const struct flow_step *a, const struct flow_step *b)
 {
@@ -50,6 +56,8 @@ static struct cause agree(const struct stop *stop, struct cause a, struct cause 
         return a;
     if (is_without_access(a) && is_without_access(b))
         return (struct cause){CAUSE_NO_ACCESS};
+    if (is_uncertain(stop, a) || is_uncertain(stop, b))
+        return (struct cause){disagreement};
     if (is_access(a) && is_access(b) && access_the_same(stop, a.step, b.step))
         return a;
     return (struct cause){disagreement};
@@ -218,7 +226,7 @@ static bool follows_unmasking(const struct stop *stop, const struct flow_step *s
     return false;
 }
 
-// A paravirtualised kernel's file has a call through this member where the running kernel has `sti`.
+// Before Linux 5.13, no table says that a call through this member becomes `sti`.
 static bool follows_patched_unmasking(const struct stop *stop)
 {
     flow_each_edge (edge, stop->step) {

@@ -1,5 +1,6 @@
 #include "symbols/binary_cache.h"
 
+#include "binary/patches.h"
 #include "binary/split_units.h"
 #include "dataflow/analysis.h"
 #include "symbols/kernel_parts.h"
@@ -13,6 +14,9 @@ static uint64_t key_of(const struct binary *binary)
     const bool contents[] = {image->has_code,
                              image->has_symtab,
                              binary->btf.size,
+                             binary->has_booted,
+                             binary->boot_facts.has_moved,
+                             binary->boot_facts.has_one_cpu,
                              debug,
                              debug && debug->has_dwarf,
                              debug && debug->has_symtab,
@@ -63,6 +67,9 @@ static void make_whole(struct cached_binary *cached)
     const struct cached_binary *base = cached->base;
     if (cached->owner)
         kernel_parts_assemble(cached->owner);
+    else if (binary->has_booted)
+        binary_patch(binary, NULL);
+    binary_finish_patching(binary);
     if (base && binary->btf.size && !binary->base_btf.size)
         binary->base_btf = base->owner ? kernel_parts_btf(base->owner) : base->binary->btf;
 }

@@ -47,6 +47,7 @@ struct dso_set {
     uint64_t first_time, last_time;    // of its records, as far as is known before they are all read; or 0
     bool has_missed_files;             // some code or debug information was not found,
     uint64_t folder_index_hash;        // when the `binaries=` folders held this
+    bool expects_code;                 // a query will read instructions, so a kernel may be unpacked early
     bool has_new_problems;             // a query has met something that was not announced yet
 
     MAP(struct place_entry) places[PLACE_KIND_COUNT];

@@ -3,7 +3,9 @@
 #include "symbols/placement.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <linux/magic.h>
+#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
@@ -36,11 +38,25 @@ static uint64_t file_system_of(const char *path)
     return statfs(path, &status) ? 0 : (uint32_t)status.f_type;
 }
 
+// A new file often gets the inode of the one that it replaces. ext4, xfs, btrfs and f2fs tell them apart.
+static bool has_other_generation(const char *path, const struct mapping *mapping)
+{
+    if (!mapping->generation)
+        return false;
+    struct file_stamp stamp;
+    int descriptor AUTO_CLOSE = file_open_regular(path, &stamp);
+    uint32_t generation[2] = {0}; // declared as a long, but written as an int
+    return descriptor >= 0 && !ioctl(descriptor, FS_IOC_GETVERSION, generation) && generation[0] &&
+           generation[0] != mapping->generation;
+}
+
 // Once overlayfs has copied a file up, stat gives the old inode and some kernels' mappings the new one.
 static bool is_another_file(const char *path, const struct file_stamp *stamp, const struct mapping *mapping)
 {
-    if (!mapping->inode || is_same_inode(stamp->inode, mapping->inode))
+    if (!mapping->inode)
         return false;
+    if (is_same_inode(stamp->inode, mapping->inode))
+        return has_other_generation(path, mapping);
     return is_on_device(path, stamp->device, mapping) || file_system_of(path) != OVERLAYFS_SUPER_MAGIC;
 }
 
@@ -73,7 +89,8 @@ static bool is_in_cache(const struct dso_set *set, const struct mapping *mapping
     text_add_build_id_path(&path, cache, id);
     text_add(&path, "/elf");
     struct stat status;
-    return !stat(text_string(&path), &status) && status.st_ino == mapping->inode;
+    return !stat(text_string(&path), &status) && status.st_ino == mapping->inode &&
+           !has_other_generation(text_string(&path), mapping);
 }
 
 static uint64_t nanoseconds(struct statx_timestamp time)
@@ -125,7 +142,9 @@ static bool is_system_path(const char *path)
 
 static bool has_mapped_inode(const struct dso *dso, const struct image *image)
 {
-    return dso->first_mapping.inode && is_same_inode(image->stamp.inode, dso->first_mapping.inode);
+    const struct mapping *mapping = &dso->first_mapping;
+    return mapping->inode && is_same_inode(image->stamp.inode, mapping->inode) &&
+           !has_other_generation(image->path, mapping);
 }
 
 static const char *refusal_by_time(const struct dso *dso, const struct image *image)

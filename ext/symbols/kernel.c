@@ -124,13 +124,32 @@ static bool can_be_shared(const struct dso *dso)
 {
     const struct cached_binary *cached = dso->cached;
     bool has_types = dso->has_dwarf || cached->binary->btf.size;
-    return has_types && !dso->has_listed_symbols && !(cached->base && cached->base->owner);
+    return has_types && !dso->has_listed_symbols && !live_code_exists(&dso->set->live_code) &&
+           !(cached->base && cached->base->owner);
 }
 
 static void share_if_possible(struct dso *dso)
 {
     if (can_be_shared(dso))
         dso->cached = binary_cache_share(dso->set->cache, dso->cached);
+}
+
+static void note_boot(struct dso *dso, bool has_moved)
+{
+    const struct perf_file *file = dso->set->file;
+    struct binary *binary = dso->cached->binary;
+    binary->has_booted = true;
+    binary->boot_facts = (struct boot_facts){has_moved, file->online_cpus == 1 && file->cpus.count <= 1};
+}
+
+// KASLR moves a kernel by at least 2 MiB, which is more than lies between its first byte and the recorded symbol.
+static bool has_left_its_place(const struct dso *kernel)
+{
+    enum { LEAST_SLIDE = 2 << 20 };
+    vector_each (segment, &kernel->cached->binary->image->segments)
+        if (segment->is_code)
+            return kernel->anchor_address && kernel->anchor_address - segment->address >= LEAST_SLIDE;
+    return false;
 }
 
 static bool has_own_symbols(const struct binary *binary)
@@ -157,6 +176,7 @@ static bool place_vmlinux(struct dso *kernel)
 {
     if (!has_own_symbols(kernel->cached->binary))
         return place_stripped_vmlinux(kernel);
+    note_boot(kernel, has_left_its_place(kernel));
     share_if_possible(kernel);
     uint64_t anchor_address = kernel->anchor_address;
     if (kernel->anchor_symbol && !anchor_address) {
@@ -232,6 +252,7 @@ static void note_base(struct dso *module)
 {
     struct cached_binary *kernel = module->set->kernel->cached;
     module->cached->binary->is_module = true;
+    note_boot(module, kernel && kernel->binary->boot_facts.has_moved);
     if (kernel && !module->cached->base) {
         module->cached->base = kernel;
         kernel->references++;
@@ -252,8 +273,10 @@ void kernel_finish_opening(struct dso *dso)
     kernel_search_for_parts(dso);
     if (is_module && dso->cached)
         note_base(dso);
-    if (!is_module && dso->has_listed_symbols)
+    if (!is_module && dso->has_listed_symbols) {
         dso->slide = dso->list_slide + dso->list_shift;
+        note_boot(dso, dso->slide);
+    }
 }
 
 bool module_address_of_offset(struct dso *module, uint64_t offset, uint64_t *address)

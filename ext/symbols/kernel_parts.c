@@ -1,5 +1,6 @@
 #include "symbols/kernel_parts.h"
 
+#include "binary/patches.h"
 #include "symbols/kernel_image.h"
 
 #include <errno.h>
@@ -87,18 +88,57 @@ static struct image *image_of_live_code(const struct dso *dso)
     return image;
 }
 
+// A run-time address minus the binary's.
+static uint64_t load_bias(const struct dso *dso)
+{
+    return dso->kind == DSO_KERNEL ? dso->slide : dso->first_mapping.start;
+}
+
+// Of a module, only the code that stays loaded, and whose place its file tells.
+static bool has_known_place(const struct dso *dso, uint64_t address)
+{
+    const struct image *image = dso->cached->binary->image;
+    return dso->kind == DSO_KERNEL || !image->elf || address < image->fixed_code_size;
+}
+
+static struct bytes live_section(const void *context, const struct section *section)
+{
+    const struct dso *dso = context;
+    if (!has_known_place(dso, section->address))
+        return (struct bytes){0};
+    return live_code_at(&dso->set->live_code, section->address + load_bias(dso));
+}
+
+static void apply_pokes(const struct dso *dso, bool has_own_bytes)
+{
+    struct binary *binary = dso->cached->binary;
+    vector_each (site, &dso->set->live_code.sites) {
+        uint64_t address = site->address - load_bias(dso);
+        if (!image_is_code(binary->image, address) || !has_known_place(dso, address))
+            continue;
+        if (!site->bytes)
+            binary_doubt(binary, address, site->size);
+        else if (has_own_bytes)
+            binary_rewrite(binary, address, (struct bytes){site->bytes, site->size});
+    }
+}
+
 void kernel_parts_assemble(struct dso *dso)
 {
     struct binary *binary = dso->cached->binary;
     binary->btf = kernel_parts_btf(dso);
     struct image *image = dso->parts->image;
     dso->parts->image = NULL;
-    if (!image && !binary->image->has_code && dso->has_listed_symbols)
+    bool has_file = image || binary->image->has_code;
+    if (!has_file && dso->has_listed_symbols)
         image = image_of_live_code(dso);
     if (image) {
         image_free(binary->image);
         binary->image = image;
     }
+    if (has_file)
+        binary_patch(binary, &(struct live_source){live_section, dso, dso->slide});
+    apply_pokes(dso, has_file);
 }
 
 void kernel_parts_free(struct kernel_parts *parts)

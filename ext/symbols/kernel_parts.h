@@ -1,5 +1,5 @@
 // A kernel or a module that no one file describes, put together for one recording: symbols from a kallsyms, code from a
-// stripped vmlinux, a boot file or a kcore, and BTF from one of those or from /sys/kernel/btf.
+// stripped vmlinux, a boot file, a kcore and text pokes, and BTF from one of those or from /sys/kernel/btf.
 //
 // Opening only chooses the places. They are read when a query first needs code or types, so that names stay cheap.
 #pragma once
@@ -25,6 +25,6 @@ void kernel_parts_note_fault(struct kernel_parts *parts, const char *path, const
 bool kernel_parts_may_have_live_code(const struct dso *dso);
 // Its BTF, which may be empty. Any thread may call it.
 struct bytes kernel_parts_btf(struct dso *dso);
-// Puts the code and the BTF into its binary.
+// Puts the code that ran and the BTF into its binary.
 void kernel_parts_assemble(struct dso *dso);
 void kernel_parts_free(struct kernel_parts *parts);

@@ -7,6 +7,7 @@
 enum { HAS_ADDRESS = 1, HAS_SYMBOL = 2, HAS_SYMBOL_FILE = 4, HAS_LINE = 8, HAS_INSTRUCTION = 16, HAS_CALL = 32 };
 
 static const struct typing no_binary = UNTYPED("no binary"), instruction_fetch = UNTYPED("instruction fetch");
+const struct typing patched_code = UNTYPED("patched code");
 
 struct place place_make(struct location location, enum place_kind kind)
 {
@@ -137,7 +138,8 @@ struct place *place_with_instruction(struct place *place, struct task *task)
 {
     struct binary *binary = learns(place, HAS_INSTRUCTION) ? binary_of(place, task) : NULL;
     struct instruction instruction;
-    if (binary && binary_decode(binary, place->address, &instruction)) {
+    if (binary && !binary_uncertain_site(binary, place->address) &&
+        binary_decode(binary, place->address, &instruction)) {
         place->access = instruction.access;
         place->access_size = instruction.access_size;
         place->branch_kind = instruction.branch_kind;
@@ -163,10 +165,20 @@ int64_t place_instruction_address(struct place *place, struct task *task)
     return place->call_address;
 }
 
+// NULL if the instruction is known.
+static const struct typing *reason_without_instruction(struct place *place, struct task *task)
+{
+    const struct binary *binary = binary_of(place, task);
+    if (!binary)
+        return &no_binary;
+    return binary_uncertain_site(binary, place->address) ? &patched_code : NULL;
+}
+
 const struct typing *place_own_typing(struct place *place, struct task *task)
 {
-    if (!binary_of(place, task))
-        return &no_binary;
+    const struct typing *reason = reason_without_instruction(place, task);
+    if (reason)
+        return reason;
     struct analysis *analysis = cached_binary_analysis(place->dso->cached);
     return analysis ? analysis_type_at(analysis, place->address, task) : NULL;
 }
@@ -203,10 +215,10 @@ static struct analysis *analysis_for(struct place *place, struct task *task)
 
 const struct typing *place_typing(struct place *place, struct task *task)
 {
+    if (!place->typing)
+        place->typing = reason_without_instruction(place, task);
     if (place->typing)
         return place->typing;
-    if (!binary_of(place, task))
-        return place->typing = &no_binary;
     struct analysis *analysis = analysis_for(place, task);
     return place->typing = analysis ? analysis_type_at(analysis, place->address, task) : NULL;
 }
@@ -224,7 +236,7 @@ const struct typing *place_typing_for(struct place *place, const struct data_acc
 {
     if (access->is_fetch)
         return &instruction_fetch;
-    if (!access->data.dso || !access->data.dso->cached || !binary_of(place, task))
+    if (!access->data.dso || !access->data.dso->cached || reason_without_instruction(place, task))
         return place_typing(place, task);
     struct analysis *analysis = analysis_for(place, task), *owner = cached_binary_analysis(access->data.dso->cached);
     return analysis && owner ? analysis_type_with_data(analysis, place->address, owner, access->data.offset, task)

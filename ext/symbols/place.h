@@ -24,6 +24,9 @@ struct place {
     struct landing *landing; // the last that was looked up here; see counts/skid.h
 };
 
+// For code that a kernel may have rewritten.
+extern const struct typing patched_code;
+
 // The recording's one place for a location. NULL when memory runs out.
 struct place *place_at(struct location location, enum place_kind kind);
 // A place that the caller keeps, for one that is needed only briefly.

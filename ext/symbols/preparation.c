@@ -2,9 +2,10 @@
 
 #include "base/parallel.h"
 #include "dataflow/flow.h"
+#include "symbols/kernel_parts.h"
 
 // Opening uses the recording's memory, so only the slowest case, a kernel with no vmlinux, is left to a worker.
-bool preparation_add(struct preparation *preparation, struct dso *dso, struct place *place, struct task *task)
+static bool add_work(struct preparation *preparation, struct dso *dso, struct place *place, struct task *task)
 {
     dso_find_files(dso, task);
     if (place ? !place_with_address(place, task) : (dso->kind != DSO_KERNEL || dso->cached) && !dso_open(dso, task))
@@ -14,6 +15,41 @@ bool preparation_add(struct preparation *preparation, struct dso *dso, struct pl
     if (work)
         work->dso = dso;
     return work && (!place || vector_push(&work->places, place));
+}
+
+bool preparation_add(struct preparation *preparation, struct dso *dso, struct place *place, struct task *task)
+{
+    return place ? add_work(preparation, dso, place, task) : vector_push(&preparation->unopened, dso);
+}
+
+// The kernel, if it has parts that the query will need; or NULL.
+static struct dso *kernel_to_unpack(const struct preparation *preparation, struct task *task)
+{
+    vector_each (item, &preparation->unopened) {
+        struct dso *dso = *item;
+        if (dso->kind == DSO_KERNEL && dso->set->expects_code)
+            return dso_open(dso, task) && dso->parts ? dso : NULL;
+    }
+    return NULL;
+}
+
+struct opening {
+    struct preparation *preparation;
+    struct dso *kernel;
+};
+
+// Unpacking a kernel takes about as long as opening its modules, and needs none of the recording's memory.
+static bool open_or_unpack(void *context, size_t index, struct task *task)
+{
+    const struct opening *opening = context;
+    if (index) {
+        kernel_parts_btf(opening->kernel);
+        return task_ok(task);
+    }
+    vector_each (dso, &opening->preparation->unopened)
+        if (!add_work(opening->preparation, *dso, NULL, task))
+            return false;
+    return true;
 }
 
 static void prepare_flow(const struct place *place, struct task *task)
@@ -59,6 +95,10 @@ static int compare_sizes(const void *a, const void *b)
 
 bool preparation_run(struct preparation *preparation, struct task *task)
 {
+    struct opening opening = {preparation, kernel_to_unpack(preparation, task)};
+    if (task_ok(task))
+        parallel_run(task, preparation->threads, opening.kernel ? 2 : 1, open_or_unpack, &opening);
+    vector_free(&preparation->unopened);
     vector_sort(&preparation->binaries, compare_sizes);
     if (task_ok(task))
         parallel_run(task, preparation->threads, preparation->binaries.count, prepare_binary, preparation);

@@ -15,6 +15,7 @@ struct binary_work {
 struct preparation {
     unsigned threads, needs;
     MAP(struct binary_work) binaries;
+    VECTOR(struct dso *) unopened;
 };
 
 // `place` may be NULL.

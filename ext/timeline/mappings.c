@@ -92,6 +92,7 @@ static void note_times(const struct mapping_records *mappings, struct dso_set *s
     struct cursor times = perf_file_cursor(set->file, set->file->features[FEATURE_SAMPLE_TIME]);
     set->first_time = cursor_u64(&times);
     set->last_time = cursor_u64(&times);
+    live_code_open(&set->live_code, set->file->path, set->first_time, set->last_time);
     vector_each (record, &mappings->records) {
         uint64_t time = record->mapping.time;
         if (record->mapping.time == UNKNOWN)
@@ -124,7 +125,6 @@ bool mappings_prepare(struct mapping_records *mappings)
         return false;
     set->kernel->build_id = kernel->build_id;
     set->kernel->given_file = set->options->vmlinux;
-    live_code_open(&set->live_code, set->file->path);
     return true;
 }
 
@@ -161,9 +161,10 @@ static enum id_doubt doubt_header_id(struct mapping_records *mappings, const str
         return ID_UNDOUBTED;
     if (file->is_replaced)
         return ID_OF_REPLACEMENT;
-    if (!file->was_looked_for)
+    if (!file->was_looked_for || file->generation != mapping->generation)
         file->at_path = identity_look_at_path(set, mapping, id);
     file->was_looked_for = true;
+    file->generation = mapping->generation;
     return identity_doubt(set, &file->at_path, mapping);
 }
 

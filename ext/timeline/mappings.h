@@ -25,6 +25,7 @@ struct file_facts {
     uint64_t key, last_moment;
     bool is_replaced; // a later file took its path on the same device, and this one was not mapped again
     bool was_looked_for;
+    uint32_t generation; // of the mapping that `at_path` was compared with
     struct file_at_path at_path;
 };
 

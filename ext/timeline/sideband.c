@@ -76,6 +76,8 @@ static void read_mmap(struct gathering *gathering, struct sideband_record *in)
             mapping->device = (uint64_t)cursor_u32(&identity) << 32;
             mapping->device |= cursor_u32(&identity);
             mapping->inode = cursor_u64(&identity);
+            // perf does not know it for the mappings that it describes itself, which have no time.
+            mapping->generation = in->time == UNKNOWN ? 0 : cursor_u64(&identity);
         }
         uint32_t protection = cursor_u32(&in->fields);
         mapping->is_code &= !protection || (protection & PROTECTION_EXECUTE);
@@ -114,6 +116,19 @@ static void read_deferred_callchain(struct gathering *gathering, struct sideband
         chain->addresses = keep(gathering, cursor_take(&in->fields, cursor_u64(&in->fields), 8));
 }
 
+// One without old or new bytes tells of a trampoline that came or went, which is in no binary.
+static void read_text_poke(struct gathering *gathering, struct sideband_record *in)
+{
+    struct text_poke poke = {cursor_u64(&in->fields), in->time == UNKNOWN ? 0 : in->time};
+    uint64_t old_size = cursor_unsigned(&in->fields, 2), new_size = cursor_unsigned(&in->fields, 2);
+    struct bytes before = cursor_take(&in->fields, old_size, 1), after = cursor_take(&in->fields, new_size, 1);
+    if (!before.size || !after.size)
+        return;
+    poke.before = keep(gathering, before);
+    poke.after = keep(gathering, after);
+    (void)vector_push(&gathering->timeline->dsos->live_code.pokes, poke);
+}
+
 static bool is_known(uint32_t type)
 {
     return type <= RECORD_CALLCHAIN_DEFERRED || (type >= RECORD_ATTR && type <= RECORD_LAST_OF_PERF) ||
@@ -138,6 +153,7 @@ static bool gather(struct gathering *gathering, const struct record *record)
     case PERF_RECORD_EXIT: read_fork_or_exit(gathering, &in); break;
     case PERF_RECORD_KSYMBOL: read_ksymbol(gathering, &in); break;
     case RECORD_CALLCHAIN_DEFERRED: read_deferred_callchain(gathering, &in, origin.tid); break;
+    case PERF_RECORD_TEXT_POKE: read_text_poke(gathering, &in); break;
     case PERF_RECORD_THROTTLE: timeline->throttles++; break;
     case PERF_RECORD_LOST_SAMPLES:
         if (!(record->misc & LOST_SAMPLES_WERE_FILTERED))

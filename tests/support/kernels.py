@@ -9,9 +9,10 @@ from support.recording import Recording
 from support.tools import build, run
 
 RELEASE = "6.12.0-test"
-MACHINES = {"x86_64": ("x86_64-linux-gnu-", 0xffffffff81000000, ["-mcmodel=kernel"]),
-            "aarch64": ("aarch64-linux-gnu-", 0xffff800080000000, []),
-            "ppc64le": ("powerpc64le-linux-gnu-", 0xc000000000000000, [])}
+MACHINES: dict[str, tuple[str, int, list[str]]] = {
+    "x86_64": ("x86_64-linux-gnu-", 0xffffffff81000000, ["-mcmodel=kernel"]),
+    "aarch64": ("aarch64-linux-gnu-", 0xffff800080000000, []),
+    "ppc64le": ("powerpc64le-linux-gnu-", 0xc000000000000000, [])}
 SCRIPT = """SECTIONS {{ . = {address:#x}; _text = .;
     .text : {{ {header} _stext = .; *(.text .text.*) _etext = .; }}
     .rodata : {{ *(.rodata .rodata.*) {tables} }}
@@ -41,13 +42,13 @@ def bzimage(payload: bytes, plain_size: int, release: str = RELEASE, load_addres
 
 
 class Kernel:
-    """`tables` names input sections that are gathered between __start_NAME and __stop_NAME."""
+    """`tables` gives input sections that only symbols bound, each with the names of those two."""
 
-    def __init__(self, folder: Path, source: str, machine: str = "x86_64", tables: Iterable[str] = ()):
+    def __init__(self, folder: Path, source: str, machine: str = "x86_64", tables: Iterable[tuple[str, str, str]] = ()):
         self.folder, self.machine = folder, machine
         self.prefix, self.address, flags = MACHINES[machine]
         folder.mkdir(parents=True, exist_ok=True)
-        gathered = "".join(f". = ALIGN(8); __start_{name} = .; *({name}) __stop_{name} = .; " for name in tables)
+        gathered = "".join(f". = ALIGN(8); {start} = .; *({name}) {stop} = .; " for name, start, stop in tables)
         header = ARM64_HEADER if machine == "aarch64" else ""
         (folder / "layout").write_text(SCRIPT.format(address=self.address, header=header, tables=gathered))
         source += f'\nconst char linux_banner[] = "Linux version {RELEASE} (builder)";\n'
@@ -67,13 +68,14 @@ class Kernel:
         return "".join(f"{int(address, 16) + slide:016x} {kind} {name}\n" for address, kind, name in lines
                        if name not in without)
 
-    def record(self, addresses: Iterable[int], slide: int = 0, anchor: str = "_text") -> Recording:
-        recording = Recording(self.machine, release=RELEASE)
-        event = recording.event()
+    def record(self, addresses: Iterable[int], slide: int = 0, anchor: str = "_text", cpus: int = 4,
+               event_name: str = "cycles") -> Recording:
+        recording = Recording(self.machine, release=RELEASE, cpus=cpus)
+        event = recording.event(event_name)
         recording.map_kernel(self.elf[anchor] + slide, self.elf["_end"] - self.elf[anchor], self.elf.build_id, anchor)
         thread = recording.process("demo")
         for address in addresses:
-            thread.sample(event, address + slide, exact=True)
+            thread.sample(event, address + slide, exact=event_name == "cycles")
         return recording
 
 

@@ -22,6 +22,21 @@ static size_t first_reaching(const struct rows *ranges, int64_t binary_id, uint6
     return low;
 }
 
+// False if the range has no row at that address.
+static bool enter_at(struct code_walk *walk, struct code_range *range, uint64_t address)
+{
+    uint64_t start = address;
+    if (code_range_next_sampled(range, address) == address)
+        while (start < range->end && !code_range_starts_instruction(range, start))
+            start++;
+    else if (!code_range_starts_instruction(range, address))
+        return false;
+    walk->range = range;
+    walk->next_address = address;
+    walk->next_start = start;
+    return true;
+}
+
 // In each binary, only one range can hold the wanted address.
 static bool next_range_at_address(struct code_walk *walk)
 {
@@ -32,11 +47,8 @@ static bool next_range_at_address(struct code_walk *walk)
         bool is_wanted = scan_allows(scan, "binary_id", integer_cell(binary_id));
         size_t found = is_wanted ? first_reaching(scan->rows, binary_id, walk->low) : 0;
         scan->next_row = first_reaching(scan->rows, binary_id + 1, 0);
-        if (is_wanted && found < scan->next_row && code_range_starts_instruction(&ranges[found], walk->low)) {
-            walk->range = &ranges[found];
-            walk->next_address = walk->low;
+        if (is_wanted && found < scan->next_row && enter_at(walk, &ranges[found], walk->low))
             return true;
-        }
     }
     return false;
 }
@@ -57,11 +69,33 @@ static bool next_range(struct code_walk *walk)
             scan_allows(scan, "symbol", text_cell(start.symbol)) &&
             scan_allows(scan, "symbol_address", integer_cell(start.symbol_address))) {
             walk->range = range;
-            walk->next_address = range->start;
+            walk->next_address = walk->next_start = range->start;
             return true;
         }
     }
     return false;
+}
+
+static void decode(struct code_walk *walk, uint64_t address)
+{
+    struct binary *binary = dso_binary(walk->range->dso);
+    bool is_inside = address != walk->next_start;
+    walk->is_decoded = binary_decode(binary, address, &walk->instruction);
+    if (!is_inside) {
+        bool has_next = walk->is_decoded && (uint64_t)walk->instruction.size < walk->range->end - address;
+        walk->next_start = has_next ? address + walk->instruction.size : walk->range->end;
+    }
+    // A program may jump past a prefix, but a sample inside a kernel's instruction shows that it was patched.
+    walk->is_uncertain = binary_uncertain_site(binary, address) || (is_inside && binary->has_booted);
+    if (!walk->is_uncertain)
+        return;
+    walk->place.typing = &patched_code;
+    walk->instruction = (struct instruction){address,
+                                             (int64_t)(walk->next_start - address),
+                                             UNKNOWN,
+                                             .access_size = UNKNOWN,
+                                             .displacement = UNKNOWN,
+                                             .branch_target = UNKNOWN};
 }
 
 bool code_walk_next(struct scan *scan)
@@ -72,10 +106,9 @@ bool code_walk_next(struct scan *scan)
         return false;
     uint64_t address = walk->next_address;
     walk->place = place_make((struct location){walk->range->dso, address}, PLACE_OF_ADDRESS);
-    walk->is_decoded = binary_decode(dso_binary(walk->range->dso), address, &walk->instruction);
-    walk->next_address = walk->is_decoded && (uint64_t)walk->instruction.size < walk->range->end - address
-                             ? address + walk->instruction.size
-                             : walk->range->end;
+    decode(walk, address);
+    uint64_t sampled = code_range_next_sampled(walk->range, address + 1);
+    walk->next_address = sampled < walk->next_start ? sampled : walk->next_start;
     scan->position = hash_mix(0, walk->range->dso->binary_id) + address;
     return true;
 }

@@ -9,9 +9,11 @@ struct code_walk {
     int64_t low, high;
     struct code_range *range;
     uint64_t next_address;
+    uint64_t next_start; // of an instruction; a sampled address may come before it
     struct place place;
     struct instruction instruction; // if `is_decoded`
     bool is_decoded;
+    bool is_uncertain; // a kernel may have had other code there, so `instruction` has only a size
 };
 
 bool code_walk_open(struct scan *scan);
