@@ -23,6 +23,8 @@ struct patcher {
     bool (*is_function)(struct patcher *patcher, uint64_t address, const char *name);
     void (*write)(struct patcher *patcher, uint64_t address, const uint8_t *bytes, size_t size);
     void (*doubt)(struct patcher *patcher, uint64_t address, size_t size);
+    // The same where one of the forms is a repeated instruction, in which an interrupt can land.
+    void (*doubt_repeated)(struct patcher *patcher, uint64_t address, size_t size);
 };
 
 struct patching_rules {

@@ -33,6 +33,7 @@ long work(struct rq *q) {
     asm volatile(SITE("tracer", "call other") TABLE("__mcount_loc", ".quad 1b")
                  SITE("pad", "endbr64") TABLE(".ibt_endbr_seal", ".long 1b - .")
                  SITE("copy", "rep movsb; nop; nop; nop") OTHER(580, 1, "call other")
+                 SITE("long_copy", "jmp 2f") OTHER(297, 0, "rep movsb")
                  SITE("key", ".byte 0x66, 0x90") TABLE("__jump_table", ".long 1b - ., 2b - .; .quad 0")
                  SITE("locked", "lock incl (%%%%rdx)") TABLE(".smp_locks", ".long 1b - .")
                  PARAVIRTUAL("unlock", 276, "movb $0, (%%%%rdi)") PARAVIRTUAL("enable", 272, "sti")
@@ -44,7 +45,8 @@ long work(struct rq *q) {
                  SITE("leave", "jmp other") TABLE(".return_sites", ".long 1b - .") ::: "memory", "rcx");
     return count;
 }"""
-X86_SITES = "tracer pad copy key locked unlock enable after_enable absolute static_call retpoline leave".split()
+X86_SITES = """tracer pad copy long_copy key locked unlock enable after_enable absolute static_call retpoline
+               leave""".split()
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +82,7 @@ def test_what_is_certain_is_applied(db, x86, is_stripped):
         open_recording(db, "perf.data", vmlinux="stripped", kallsyms="kallsyms")
     assert {name: shown(db, x86, name) for name in X86_SITES} == {
         "tracer": "nop", "pad": "nop", "locked": "lock inc", "enable": "sti", "after_enable": "nop", "absolute": "mov",
-        **dict.fromkeys(["copy", "key", "unlock", "static_call", "retpoline", "leave"], "patched code")}
+        **dict.fromkeys("copy long_copy key unlock static_call retpoline leave".split(), "patched code")}
 
 
 @pytest.mark.parametrize("age", ["5.13", "4.0"])
@@ -111,6 +113,12 @@ def test_an_uncertain_site_has_no_field_and_spoils_no_other(db, x86):
 def test_a_sample_after_a_paravirtual_unmasking(db, x86, slide):
     start(db, x86, [site(x86, "after_enable")], slide, event_name="cpu-clock")
     assert one(db, "SELECT type_reason FROM samples") == "interrupts masked"
+
+
+def test_a_timer_can_land_in_what_may_be_a_repeated_copy(db, x86):
+    start(db, x86, [site(x86, "long_copy")], event_name="cpu-clock")
+    assert one(db, "SELECT type_reason, blamed_address = address FROM samples") == ("patched code", 1)
+    assert one(db, "SELECT count FROM problems WHERE kind = 'patched code'") == 1
 
 
 def test_samples_inside_instructions_are_annotated(db, x86):

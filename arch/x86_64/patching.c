@@ -1,6 +1,8 @@
 // The tables of the kernel's arch/x86/kernel/alternative.c, jump_label.c, static_call.c and ftrace.c.
 #include "patching.h"
 
+#include "timing.h"
+
 enum { CALL = 0xe8, JUMP = 0xe9, LOCK = 0xf0, DS = 0x3e, BRANCH_SIZE = 5 };
 enum { FEATURE_ALWAYS = 3 * 32 + 21, FEATURE_XENPV = 8 * 32 + 16 };
 
@@ -101,7 +103,7 @@ static void apply(struct patcher *patcher, const struct alternative *alternative
 struct choice {
     uint64_t address;
     size_t size;
-    bool is_uncertain, drops_original;
+    bool is_uncertain, drops_original, may_repeat;
     struct alternative stand_in; // of size 0 to keep the file's bytes
 };
 
@@ -114,6 +116,7 @@ static void weigh(struct patcher *patcher, struct choice *choice, const struct a
         return;
     bool is_usable = !alternative->is_direct_call && can_be_copied(alternative->replacement);
     choice->is_uncertain = verdict != APPLIED || !is_usable;
+    choice->may_repeat |= x86_64_timing.describe(&alternative->replacement).is_repeated;
     choice->drops_original |= verdict == APPLIED;
     // A paravirtual call, or the test in static_cpu_has, never stays. It would also be a poor stand-in.
     if (is_usable && choice->drops_original)
@@ -124,7 +127,9 @@ static void settle(struct patcher *patcher, const struct choice *choice)
 {
     if (choice->stand_in.size)
         apply(patcher, &choice->stand_in);
-    if (choice->is_uncertain)
+    if (choice->is_uncertain && choice->may_repeat)
+        patcher->doubt_repeated(patcher, choice->address, choice->size);
+    else if (choice->is_uncertain)
         patcher->doubt(patcher, choice->address, choice->size);
 }
 

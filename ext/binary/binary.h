@@ -23,6 +23,7 @@ struct mark {
 
 struct patch_site {
     uint64_t start, end;
+    bool may_repeat; // one of its forms is an instruction that can be interrupted part way
 };
 
 struct binary {

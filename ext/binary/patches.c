@@ -98,12 +98,22 @@ static void write_site(struct patcher *patcher, uint64_t address, const uint8_t 
         memmove(writable(section, address), bytes, size);
 }
 
-static void doubt_site(struct patcher *patcher, uint64_t address, size_t size)
+static void add_site(struct patcher *patcher, uint64_t address, size_t size, bool may_repeat)
 {
     struct patching *patching = (struct patching *)patcher;
     const struct section *section = size ? enter(patching, address, size) : NULL;
     if (section && !take_live_site(patching, section, address, size))
-        binary_doubt(patching->binary, address, size);
+        (void)vector_push(&patching->binary->uncertain_sites, (struct patch_site){address, address + size, may_repeat});
+}
+
+static void doubt_site(struct patcher *patcher, uint64_t address, size_t size)
+{
+    add_site(patcher, address, size, false);
+}
+
+static void doubt_repeated_site(struct patcher *patcher, uint64_t address, size_t size)
+{
+    add_site(patcher, address, size, true);
 }
 
 // Patches and relocations change a tenth or so of the bytes, so other code is easily told apart.
@@ -180,7 +190,9 @@ void binary_patch(struct binary *binary, const struct live_source *live)
     const struct image *image = binary->image;
     const uint8_t **live_sections AUTO_FREE = memory_zeroed(image->sections.count, sizeof *live_sections);
     struct patching patching = {
-        {binary->boot_facts, find_table, code_at, is_function, write_site, doubt_site}, binary, .live = live_sections};
+        {binary->boot_facts, find_table, code_at, is_function, write_site, doubt_site, doubt_repeated_site},
+        binary,
+        .live = live_sections};
     if (!live_sections)
         return;
     if (live)
@@ -227,8 +239,10 @@ void binary_finish_patching(struct binary *binary)
             continue;
         if (!kept || site->start >= sites[kept - 1].end)
             sites[kept++] = *site;
-        else if (site->end > sites[kept - 1].end)
-            sites[kept - 1].end = site->end;
+        struct patch_site *merged = &sites[kept - 1];
+        merged->may_repeat |= site->may_repeat;
+        if (site->end > merged->end)
+            merged->end = site->end;
     }
     binary->uncertain_sites.count = kept;
     vector_free(&binary->rewritten);

@@ -129,6 +129,21 @@ static void add_contested_code(struct recording *recording, const struct rows *t
                      "jitdump, and record with -k mono");
 }
 
+static void add_patched_code(struct recording *recording, const struct rows *touches, struct rows *problems,
+                             struct task *task)
+{
+    uint64_t count = 0;
+    rows_each (const struct touch, touch, touches) {
+        struct place *place = touch->key;
+        const struct binary *binary = touch->samples && place_with_address(place, task) ? dso_binary(place->dso) : NULL;
+        if (binary && binary_uncertain_site(binary, place->address))
+            count += touch->samples;
+    }
+    if (count)
+        problems_add(problems, "patched code", recording->dsos.kernel->path, count,
+                     "the kernel rewrites these instructions, so what ran is not known; record with --kcore");
+}
+
 static bool add_binary_problems(struct recording *recording, struct rows *problems, struct task *task)
 {
     const struct rows *touches = recording_rows(recording, &touched_places, task);
@@ -155,6 +170,7 @@ static bool add_binary_problems(struct recording *recording, struct rows *proble
             add_dso_problem(*item, count || *item == recording->dsos.nowhere ? count : 1, true, problems);
     }
     add_contested_code(recording, touches, problems, task);
+    add_patched_code(recording, touches, problems, task);
     return true;
 }
 

@@ -248,6 +248,9 @@ static bool was_masked(const struct stop *stop)
 
 bool stop_is_part_way(const struct stop *stop)
 {
+    const struct patch_site *site = binary_uncertain_site(stop->binary, stop->step->address);
+    if (site && site->may_repeat)
+        return true;
     return stop->step->access && timing_of(stop->binary, stop->step).is_repeated;
 }
 
