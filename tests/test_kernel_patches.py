@@ -187,6 +187,7 @@ WORDS = r"""
 #define TABLE(name, entry) ".pushsection " name ", \"a\"; " entry "; .popsection\n"
 #define SITE(name, code) ".globl " name "; .set " name ", 1f - work; 1: " code "; 2:\n"
 void _mcount(void) {}
+void mcount(void) __attribute__((alias("_mcount")));
 asm(".text; .globl work; .type work, %function; work:\n" CODE
     SITE("key", "nop") TABLE("__jump_table", ".long 1b - ., 2b - .; .quad 0") TABLE("__mcount_loc", ".quad 0")
     SITE("plain", "nop") ".size work, . - work");"""

@@ -77,8 +77,15 @@ static bool is_function(struct patcher *patcher, uint64_t address, const char *n
 {
     struct binary *binary = ((struct patching *)patcher)->binary;
     const struct import *import = image_import_at(binary->image, address);
-    const struct symbol *symbol = import ? NULL : symbol_table_at(binary_symbols(binary), address);
-    return import ? same_text(import->name, name) : symbol && same_text(symbol->linkage_name, name);
+    if (import)
+        return same_text(import->name, name);
+    const struct symbol_table *table = binary_symbols(binary);
+    for (size_t i = vector_count_up_to(&table->aliases, address); i && table->aliases.items[i - 1].address == address;
+         i--)
+        if (same_text(table->aliases.items[i - 1].linkage_name, name))
+            return true;
+    const struct symbol *symbol = symbol_table_at(table, address);
+    return symbol && same_text(symbol->linkage_name, name);
 }
 
 // False if the site's section was not recorded as it ran. The vmlinux takes all its changes at once, later.
