@@ -207,3 +207,18 @@ def test_other_architectures(db, tmp_path, machine):
     start(db, kernel)
     assert [shown(db, kernel, name) for name in ("tracer", "feature", "key", "plain")] == [
         tracer, "patched code", "patched code", "nop"]
+
+
+def test_both_ways_of_an_arm64_feature_test_have_types(db, tmp_path):
+    kernel = Kernel(tmp_path, r"""struct rq { long a, with, without; };
+        long work(struct rq *q) {
+            asm goto("1: b %l0; .pushsection .altinstructions, \"a\"; .long 1b - ., 0; .short 7; .byte 4, 0;"
+                     ".popsection" :::: without);
+            return q->with;
+        without:
+            return q->without * 3;
+        }""", "aarch64")
+    Path("vmlinux").write_bytes(kernel.copy("-g"))
+    kernel.record([kernel.elf["work"]]).write("perf.data")
+    open_recording(db, "perf.data", vmlinux="vmlinux")
+    assert rows(db, "SELECT field FROM instructions WHERE access NOT NULL ORDER BY 1") == ["with", "without"]

@@ -87,7 +87,7 @@ static bool contradicts_sample(const struct stop *stop, const struct flow_edge *
 {
     if (stop->ran_on && (edge->is_jump || is_return_edge(edge)))
         return true;
-    if (!stop->has_flags || edge->from->branch_kind != BRANCH_JCC)
+    if (!stop->has_flags || edge->from->branch_kind != BRANCH_JCC || is_uncertain(stop, cause_at(edge->from)))
         return false;
     struct code code = binary_code(stop->binary, edge->from->address);
     enum branch_outcome outcome = stop->binary->arch->instructions->timing->outcome(&code, stop->flags);
