@@ -2,6 +2,7 @@
 // function below accesses, leaving out those that its prototype and its calls cannot show.
 #define CASE __attribute__((noipa))
 #define EXTERNAL __attribute__((noipa))
+#define UNUSED __attribute__((unused))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer) - __builtin_offsetof(type, member)))
 
 __attribute__((section("__ksymtab"), used)) static const long exported = 1;
@@ -124,7 +125,7 @@ EXTERNAL struct task_struct *find_task(int pid)
 
 //= struct task_struct: mm
 //= struct mm_struct: count.counter
-CASE int from_parameter(int unused, struct task_struct *task)
+CASE int from_parameter(UNUSED int first, struct task_struct *task)
 {
     return task->mm->count.counter;
 }
@@ -205,7 +206,7 @@ CASE long named_as_its_struct(void)
 #undef CASE
 #define CASE static __attribute__((noinline))
 //= struct task_struct: pid, flags, mm
-CASE long cloned(struct file *unused, struct task_struct *task)
+CASE long cloned(UNUSED struct file *file, struct task_struct *task)
 {
     return task->mm ? task->pid : task->flags;
 }
@@ -249,7 +250,7 @@ asm(".text\n .globl __fentry__, __x86_return_thunk, __x86_indirect_thunk_rax\n"
     "__fentry__: ret\n __x86_return_thunk: ret\n __x86_indirect_thunk_rax: jmp *%rax\n"
     ".type in_assembly, @function\n in_assembly: mov 8(%rdi), %rax\n ret\n .size in_assembly, . - in_assembly");
 
-EXTERNAL int third_argument(long a, long b, struct task_struct *task)
+EXTERNAL int third_argument(UNUSED long a, UNUSED long b, struct task_struct *task)
 {
     return task->pid;
 }
