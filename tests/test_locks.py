@@ -69,6 +69,19 @@ def test_a_mutex_that_spins_and_sleeps_is_one_wait_and_waits_nest(db):
     assert ask(db, kernel, REPORT) == [("mutex", 1, 800, 800, 0), ("semaphore", 1, 60, 60, 0), ("spinlock", 2, 5, 3, 0)]
 
 
+def test_a_mutex_s_wait_that_began_before_the_recording_has_no_length(db):
+    """Its later turns of spinning look like a first, except for where in the kernel they are."""
+    kernel, thread = kernel_with(*LOCKS)
+    first, sleep, again = (KERNEL + offset for offset in (16, 32, 48))
+    kernel.begin(100, 0, thread, HEAP, MUTEX | SPIN, ip=again)
+    kernel.end(101, 0, thread, HEAP)
+    kernel.begin(200, 0, thread, HEAP, MUTEX | SPIN, ip=first)
+    kernel.begin(210, 0, thread, HEAP, MUTEX, ip=sleep)
+    kernel.begin(290, 0, thread, HEAP, MUTEX | SPIN, ip=again)
+    kernel.end(300, 0, thread, HEAP)
+    assert ask(db, kernel, REPORT) == [("mutex", 1, 100, 100, 1)]
+
+
 def test_each_cpu_s_idle_thread_waits_on_its_own(db):
     kernel, _ = kernel_with(*LOCKS)
     kernel.begin(100, 0, kernel.idle, HEAP, SPIN)

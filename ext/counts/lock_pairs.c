@@ -36,6 +36,7 @@ struct pairing {
     MAP(struct waiter) waiters;
     lock_pairs_map *counts;
     bool mutexes_spin_first;
+    pointer_map later_sites; // of the tracepoints by which a mutex's wait goes on
 };
 
 static void pairing_free(struct pairing *pairing)
@@ -43,6 +44,7 @@ static void pairing_free(struct pairing *pairing)
     wait_decoder_close(&pairing->decoder);
     blind_spots_free(&pairing->blind);
     map_free(&pairing->waiters);
+    map_free(&pairing->later_sites);
 }
 
 static struct wait_sums *sums_of(struct pairing *pairing, const struct open_wait *wait)
@@ -64,6 +66,8 @@ static void push_wait(struct pairing *pairing, struct waiter *waiter, const stru
     struct lock_pairs_key key = {event->chain, flags, (int64_t)event->value};
     if (is_futex)
         key.space = resolve_space(&pairing->resolver, event->pid, moment);
+    if (flags & LOCK_MUTEX)
+        key.site = (uint32_t)event->subject;
     if (pairing->counts->count >= MOST_LOCK_ENTRIES && !map_get(pairing->counts, &key))
         key.address = UNKNOWN;
     struct lock_pairs *entry = map_put(pairing->counts, &key);
@@ -109,16 +113,28 @@ static void begin_lock(struct pairing *pairing, struct waiter *waiter, const str
     size_t depth = depth_of_lock(waiter, event->value);
     uint32_t earlier_flags = depth ? waiter->waits[depth - 1].flags : 0;
     // A mutex tells each time that its waiter turns from spinning to sleeping, or back.
-    if (earlier_flags & flags & LOCK_MUTEX)
+    if (earlier_flags & flags & LOCK_MUTEX) {
+        uint64_t site = (uint32_t)event->subject;
+        const struct lock_pairs_key *first = &pairing->counts->items[waiter->waits[depth - 1].entry].key;
+        if (site != first->site)
+            map_put(&pairing->later_sites, &site);
         return;
+    }
     // With other flags, it is the spinlock with which a semaphore or an rt_mutex begins.
     if (depth && (earlier_flags == flags || flags != LOCK_SPINS))
         abandon(pairing, waiter, depth - 1);
     push_wait(pairing, waiter, event, flags);
-    // So one that is first seen going to sleep had begun to wait before.
-    if (flags == LOCK_MUTEX && pairing->mutexes_spin_first && waiter->depth)
-        abandon(pairing, waiter, waiter->depth - 1);
     pairing->mutexes_spin_first |= flags == (LOCK_MUTEX | LOCK_SPINS);
+}
+
+// A wait for a mutex that was first seen in one of its later turns had begun before the recording, or in a loss.
+static void discount_late_starts(const struct pairing *pairing)
+{
+    vector_each (entry, pairing->counts) {
+        bool is_late = entry->key.flags == LOCK_MUTEX && pairing->mutexes_spin_first;
+        if (is_late || ((entry->key.flags & LOCK_MUTEX) && map_get(&pairing->later_sites, &entry->key.site)))
+            entry->sums = (struct wait_sums){.unmeasured = entry->sums.waits + entry->sums.unmeasured};
+    }
 }
 
 static void end_lock(struct pairing *pairing, struct waiter *waiter, const struct wait_event *event)
@@ -217,5 +233,6 @@ bool lock_pairs_count(struct recording *recording, lock_pairs_map *counts, struc
         return false;
     vector_each (waiter, &pairing.waiters)
         abandon(&pairing, waiter, 0);
+    discount_late_starts(&pairing);
     return true;
 }

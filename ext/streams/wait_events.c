@@ -173,6 +173,8 @@ static bool decode_sample(const struct wait_decoder *decoder, struct sample_stre
     };
     if (role->kind == WAIT_WAKING) {
         out->value = waker_context(role, out->flags);
+    } else if (role->kind == WAIT_LOCK_BEGIN) {
+        out->subject = (int32_t)sample->ip;
     } else if (role->kind == WAIT_FUTEX_EXIT) {
         out->value = tracepoint_signed_number(&role->value, sample->raw, big_endian);
     } else if (role->kind == WAIT_BLOCKED) {

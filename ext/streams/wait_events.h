@@ -13,7 +13,7 @@ enum wait_event_kind {
     WAIT_SWITCH_IN,
     WAIT_WAKING,      // of `subject`; `value` is an enum waker_context
     WAIT_BLOCKED,     // a sample of --off-cpu: `value` is its nanoseconds, and `flags` is 1 if they are a total
-    WAIT_LOCK_BEGIN,  // `value` is the lock's address, with the kernel's `flags`
+    WAIT_LOCK_BEGIN,  // `value` is the lock's address, with the kernel's `flags`; `subject` is the low half of the ip
     WAIT_LOCK_END,    // `value` is the lock's address
     WAIT_FUTEX_ENTER, // `value` is the futex's address, `flags` the operation, and `subject` the value expected
     WAIT_FUTEX_EXIT,  // `value` is the result

@@ -91,10 +91,10 @@ class KernelEvents:
         self.recording.raw(ID_INDEX, self.recording.pack.words(len(entries) // 4, *entries))
 
     def fire(self, name: str, time: int, cpu: int, thread: Thread, *values: Any, stack: Sequence[int] = (),
-             context: int = 0) -> None:
+             context: int = 0, ip: int = KERNEL) -> None:
         event = self.events[name]
         raw = self.recording.pack(self.layouts[name], event.config, context, 0, thread.tid, *values)
-        thread.sample(event, KERNEL, time=time, cpu=cpu, raw=raw, callchain=stack)
+        thread.sample(event, ip, time=time, cpu=cpu, raw=raw, callchain=stack)
 
     def switch(self, time: int, cpu: int, stopping: Thread, starting: Thread, state: int = SLEEPING,
                host_offset: int = 0, **more: Any) -> None:
