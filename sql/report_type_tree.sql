@@ -10,11 +10,11 @@
 --   depth INTEGER  0 for a type, 1 for a field
 --   type TEXT  the type accessed
 --   type_offset INTEGER  the offset accessed
---   field TEXT  the member there
+--   field TEXT  the member there, or a scalar's global variable
 CREATE TEMP VIEW report_type_tree AS
 WITH fields AS MATERIALIZED (
-    SELECT event, coalesce(type, '(' || type_reason || ')') AS title, type, type_offset, field,
-           sum(samples) AS samples, sum(period) AS period
+    SELECT event, coalesce(type, '(' || type_reason || ')') AS title, type, type_offset,
+           coalesce(field, global_name) AS field, sum(samples) AS samples, sum(period) AS period
     FROM dtprof_data_types
     GROUP BY 1, 2, 3, 4, 5
 ), members AS MATERIALIZED (

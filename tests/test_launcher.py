@@ -9,7 +9,8 @@ import pytest
 
 from support.database import BUILD, DEMO, ROOT
 from support.mixed import write_mixed
-from support.tools import run
+from support.recording import Recording
+from support.tools import build, run
 
 LAUNCHER = BUILD / "bin" / "dtprof"
 ON_DEMO = ["-i", DEMO / "perf.data", f"--binaries={DEMO}"]
@@ -48,9 +49,7 @@ def test_exit_status(tmp_path, arguments, status, message):
     assert result.returncode == status and message in result.stderr
 
 
-def test_on_a_terminal_tables_fit_and_problems_are_told(tmp_path):
-    arguments = [*ON_DEMO, "-n", "5", "lines"]
-    assert dtprof(*arguments).stderr == ""
+def lines_on_terminal(arguments, tmp_path):
     ours, theirs = pty.openpty()
     subprocess.run([LAUNCHER, *arguments], stdout=theirs, stderr=theirs, env=os.environ | {
         "COLUMNS": "90",
@@ -62,9 +61,27 @@ def test_on_a_terminal_tables_fit_and_problems_are_told(tmp_path):
         while piece := os.read(ours, 1 << 16):
             output += piece
     os.close(ours)
-    lines = output.decode().splitlines()
+    return output.decode().splitlines()
+
+
+def test_on_a_terminal_tables_fit_and_problems_are_told(tmp_path):
+    arguments = [*ON_DEMO, "-n", "5", "lines"]
+    assert dtprof(*arguments).stderr == ""
+    lines = lines_on_terminal(arguments, tmp_path)
     assert "dtprof: missing binary: [kernel.kallsyms]: give vmlinux=FILE or kallsyms=FILE" in lines
     assert max(len(line) for line in lines[-6:]) == 90
+
+
+def test_names_are_short_only_on_a_terminal(tmp_path):
+    source = "#include <vector>\nint main() { std::vector<int> numbers; numbers.push_back(1); }"
+    recording = Recording()
+    event = recording.event()
+    thread = recording.process("program")
+    elf = thread.load(build(tmp_path / "program", source, "-O0", compiler="g++", language="cc"))
+    thread.sample(event, elf["_ZNSt6vectorIiSaIiEE9push_backEOi"])
+    arguments = ["-i", recording.write(tmp_path / "perf.data"), "symbols"]
+    assert "std::vector<int, std::allocator<int> >::push_back" in dtprof(*arguments).stdout
+    assert "std::vector<int>::push_back" in lines_on_terminal(arguments, tmp_path)[-1]
 
 
 def test_install_and_uninstall(tmp_path):

@@ -8,7 +8,7 @@ from support.database import DEMO, connect, one, open_recording, rows
 from support.mixed import write_mixed
 
 PLACE = "binary_id dso address symbol symbol_address symbol_offset symbol_file source_file source_line".split()
-TYPE = "type type_offset field type_id member_id type_reason".split()
+TYPE = "type type_offset field type_id member_id type_reason global_name".split()
 SUMS = {"samples": "count(*)", "exact_samples": "sum(exact)", "period": "sum(period)", "total_weight": "sum(weight)"}
 TABLES = [
     "samples", "branches", "instructions", "inlines", "frames", "sample_counts", "data_types", "symbols",
@@ -99,6 +99,12 @@ def test_counted_samples(mixed):
         })
 
 
+def test_counted_owners(mixed):
+    counted(mixed, "owner_counts", "copy_samples",
+            "event comm owner owner_member_id owner_function owner_reason type type_offset field type_reason".split(),
+            SUMS)
+
+
 def test_counted_branches(mixed):
     ends = [f"{end}_{column}" for end in ("from", "to") for column in PLACE]
     counted(mixed, "branch_counts", "copy_branches", ["event", "comm", "kind", "addr_from", "addr_to", *ends],
@@ -129,7 +135,8 @@ def test_every_sampled_instruction_joins_once(mixed):
 def test_threads_and_the_order_of_queries_change_nothing(db, tmp_path):
     path = write_mixed(tmp_path / "large.data", 20000)
     tables = [
-        "sample_counts", "data_types", "branch_counts", "stack_counts", "frame_counts", "instructions", "problems"
+        "sample_counts", "data_types", "branch_counts", "stack_counts", "frame_counts", "instructions", "problems",
+        "owner_counts"
     ]
     open_recording(db, path, binaries=DEMO, threads=1)
     expected = {table: rows(db, f"SELECT * FROM {table}") for table in tables}

@@ -64,6 +64,8 @@ fit() {
                 line = ""
                 for (i = 1; i <= columns; i++) {
                     text = cell[row, i]
+                    # A qualified name says most at its end.
+                    if (length(text) > width[i] && text ~ /::/) text = "~" substr(text, length(text) - width[i] + 2)
                     if (length(text) > width[i]) text = substr(text, 1, width[i] - 1) "~"
                     line = line sprintf(is_text[i] ? "%-" width[i] "s  " : "%" width[i] "s  ", text)
                 }
@@ -161,7 +163,14 @@ elif [[ $what =~ ^[a-z][a-z0-9_-]*$ ]]; then
     what=${what//-/_}
     name=$(run :memory: "${setup[0]}" "SELECT name FROM dtprof_tables WHERE name IN ('report_$what', '$what') ORDER BY kind LIMIT 1")
     [[ -n $name ]] || misused "there is no report or table named $what; 'dtprof list' names them"
-    show_table "SELECT * FROM $name LIMIT $limit"
+    columns='*'
+    if [[ -t 1 && -z $format ]]; then
+        columns=$(run :memory: "${setup[0]}" "SELECT group_concat(printf(iif(type = 'TEXT' AND is_name, 'short_name(\"%w\") AS \"%w\"', '\"%w\"'), name, name))
+            FROM (SELECT *, name GLOB '*symbol' OR name GLOB '*type' OR name GLOB '*function'
+                            OR name IN ('name', 'owner', 'caller', 'callee') AS is_name
+                  FROM dtprof_columns WHERE table_name = '$name')")
+    fi
+    show_table "SELECT $columns FROM $name LIMIT $limit"
 else
     show_query " $what"
 fi

@@ -135,8 +135,6 @@ static bool follow_unseen(const struct ascent *ascent, struct routine unseen, st
     *result = (struct finding){0};
     vector_each (call, &unseen.lineage->calls) {
         struct gap rest = {gap.functions - 1, gap.may_call && call->is_tail};
-        if (!call->is_tail && !call->import)
-            rest.functions = 0; // or each function that it calls would be analysed
         struct finding passed;
         if ((call->is_tail || gap.may_call) && follow_call(ascent, unseen, call, rest, &passed)) {
             finding_add(result, &passed);
@@ -224,7 +222,9 @@ static struct owner follow_stack(struct recording *recording, const struct footh
     for (; has_leads(&at->found); caller++) {
         if (!stack || caller >= stack->depth)
             return UNOWNED(stack && stack->depth > 1 ? stack_ends : no_stack);
-        bool is_unwound = recording_needs_unwinding(recording) && !dso_binary(at->routine.dso)->is_kernel;
+        bool is_unwound = recording_needs_unwinding(recording);
+        if (dso_binary(at->routine.dso)->is_kernel)
+            is_unwound = recording->arch->dwarf_link_register < 0; // by its own tables
         struct ascent ascent = {recording, task, at->routine, &at->found};
         at = climb_once(&ascent, stack->frames[caller].place, caller == 1 && !is_unwound);
         if (!at)

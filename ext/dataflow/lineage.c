@@ -197,6 +197,14 @@ static bool link_remaining_nodes(struct lineage_builder *builder)
     return true;
 }
 
+// It steps its own address register, and may repeat.
+static bool is_string_instruction(const struct function *function, const struct step *step)
+{
+    const struct operation *clobber = step_operation(function, step, OP_CLOBBER);
+    const struct operation *access = step_operation(function, step, step->access == ACCESS_LOAD ? OP_LOAD : OP_STORE);
+    return clobber && access && ((uint64_t)clobber->constant >> access->a & 1);
+}
+
 static void link_access(struct lineage_builder *builder, const struct step *step)
 {
     struct function *function = builder->function;
@@ -207,9 +215,8 @@ static void link_access(struct lineage_builder *builder, const struct step *step
     uint32_t link = LINK_UNKNOWN;
     if (step->place.node != NODE_UNSET)
         link = link_value(builder, step->place, pointee_of_access(function, step->place, &choice));
-    bool is_word = step->access_size <= function->word_size && !step_operation(function, step, OP_CLOBBER);
-    bool is_atomic = step->access == ACCESS_LOAD_STORE && step->access_size <= function->word_size;
-    (void)vector_push(&builder->accesses, (struct lineage_access){step->address, link, is_word || is_atomic});
+    bool is_word = step->access_size <= function->word_size && !is_string_instruction(function, step);
+    (void)vector_push(&builder->accesses, (struct lineage_access){step->address, link, is_word});
 }
 
 // The values that a step stores in the frame, a word at a time. Returns how many; at most two.
@@ -234,6 +241,8 @@ static void link_frame_stores(struct lineage_builder *builder, uint32_t index)
     struct value values[2];
     unsigned count = stored_in_frame(function, index, values);
     for (unsigned i = 0; i < count; i++) {
+        if (is_saved_register(function, values[i])) // or pushed only to align the stack
+            continue;
         struct frame_store store = {plus(function->steps.items[index].place.offset, (int64_t)i * function->word_size),
                                     link_pointer(builder, values[i], index, NULL, 0)};
         (void)vector_push(&builder->stores, store);

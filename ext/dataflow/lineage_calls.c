@@ -175,9 +175,15 @@ void link_exit(struct lineage_builder *builder, uint32_t index)
         call.type = type_called_through(function, index);
     call.returns_argument = returns_argument(function, callee, name);
     for (unsigned i = 0; i < function->abi->argument_count; i++) {
-        struct type *expected = type_target(parameter_type(function, callee, step->target, i));
-        call.arguments[i] = link_pointer(builder, value_before(function, index, function->abi->arguments[i]), index,
-                                         expected, length_used(function, index, name, expected));
+        struct type *parameter = parameter_type(function, callee, step->target, i);
+        struct type *expected = type_target(parameter);
+        struct value value = value_before(function, index, function->abi->arguments[i]);
+        // A library's code may not show which of two arguments is the index.
+        if (call.import && parameter->kind == TYPE_INTEGER && !function->binary->is_kernel)
+            call.arguments[i] = LINK_NUMBER;
+        else
+            call.arguments[i] =
+                link_pointer(builder, value, index, expected, length_used(function, index, name, expected));
     }
     link_construction(builder, index, callee, &call);
     for (unsigned i = 0; call.is_tail && i < LENGTH(builder->returned); i++) {

@@ -212,6 +212,13 @@ const struct variable_piece *local_object_of(const struct function *function, co
     return NULL;
 }
 
+static bool is_scalar_global(const struct function *function, const struct step *step, const struct choice *choice)
+{
+    const struct view *view = &choice->view;
+    return !choice->reason && view->is_object && view->variable && !has_members(view) &&
+           !is_on_stack(function, step->place) && !local_object_of(function, view);
+}
+
 bool function_verdicts(struct function *function, verdict_list *verdicts)
 {
     if (!function_attach_facts(function) || !function_find_temporaries(function) || !function_derive_views(function))
@@ -222,6 +229,7 @@ bool function_verdicts(struct function *function, verdict_list *verdicts)
         const struct step *step = &function->steps.items[i];
         if (step->access) {
             struct choice choice = choose(function, i);
+            choice.probe.is_global = is_scalar_global(function, step, &choice);
             choice.may_borrow = lacks_classes && is_open_to_doubt(&choice);
             if (!vector_push(verdicts, (struct verdict){step->address, choice}))
                 return false;

@@ -1,5 +1,6 @@
 #include "sql/functions.h"
 
+#include "base/short_name.h"
 #include "sql/pictures/svg.h"
 
 // NULL is spelled out, so that it fails like any other wrong path or option.
@@ -82,6 +83,22 @@ static void base_symbol(sqlite3_context *context, int count, sqlite3_value **val
     sqlite3_result_text(context, name, (int)size, SQLITE_TRANSIENT);
 }
 
+static void shorten(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    enum { USUAL_WIDTH = 80 };
+    const char *name = (const char *)sqlite3_value_text(values[0]);
+    if (!name)
+        return;
+    sqlite3_int64 width = count > 1 ? sqlite3_value_int64(values[1]) : USUAL_WIDTH;
+    LOCAL_TEXT(shortened);
+    short_name(name, width > 0 ? (size_t)width : 0, &shortened);
+    if (memory_failed())
+        sqlite3_result_error_nomem(context);
+    else
+        sqlite3_result_text(context, text_string(&shortened), -1, SQLITE_TRANSIENT);
+    memory_clear_failure();
+}
+
 static void raise_error(sqlite3_context *context, int count, sqlite3_value **values)
 {
     (void)count;
@@ -106,6 +123,8 @@ int functions_register(struct connection *connection)
         {"dtprof_error", 1, SQLITE_INNOCUOUS, raise_error},
         {"hex_address", 1, PURE, hex_address},
         {"base_symbol", 1, PURE, base_symbol},
+        {"short_name", 1, PURE, shorten},
+        {"short_name", 2, PURE, shorten},
         {"flame_graph", 2, PURE, flame_graph_step, flame_graph_finish},
         {"flame_graph", 3, PURE, flame_graph_step, flame_graph_finish},
         {"layout_svg", 7, PURE, layout_picture_step, layout_picture_finish},

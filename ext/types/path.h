@@ -16,6 +16,7 @@ struct probe {
     uint32_t size;   // 0 if it is not known
     uint64_t length; // of all that a repeating instruction covers, or ANY_LENGTH; 0 for any other
     bool is_float, is_load, is_dereferenced;
+    bool is_global;        // the type is that of a global or static variable
     uint64_t bits;         // those of the value that are used or changed; 0 if that is not known
     struct type *pointee;  // of the value
     struct type *enclosed; // a type that the access is known to be within

@@ -103,6 +103,8 @@ bool typing_describe(struct type_store *store, struct type *type, const char *va
                               .model = type};
     if (variable)
         typing->variable = spell_variable(store, variable, path, first);
+    if (variable && probe->is_global && !is_aggregate(type))
+        typing->global_name = pool_printable(&store->pool, variable);
     note_what_paths_pass(store, &paths, first, typing);
 
     LOCAL_TEXT(field);

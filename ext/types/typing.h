@@ -6,6 +6,7 @@
 // What is not known is NULL or UNKNOWN. Exactly one of `type` and `type_reason` is set.
 struct typing {
     const char *type, *field, *type_reason, *field_type, *variable;
+    const char *global_name; // of a global variable that is a scalar or an array of them
     int64_t type_offset, type_id, member_id, type_size, field_size;
 
     struct type *model;       // what `type` names
@@ -25,7 +26,7 @@ struct typing {
 static inline uint64_t typing_hash(const struct typing *typing)
 {
     uint64_t hash = hash_mix(hash_mix(hash_mix(0, typing->type_id), typing->member_id), typing->type_offset);
-    return hash_text(typing->field, hash_text(typing->type_reason, hash));
+    return hash_text(typing->global_name, hash_text(typing->field, hash_text(typing->type_reason, hash)));
 }
 
 struct type_store;

@@ -54,7 +54,8 @@ const struct table sample_counts_table = {
      {type_reason_column, locate_typing},
      {access_columns, locate_blamed},
      {measure_columns, locate_sums},
-     {blamed_columns, locate_blamed}},
+     {blamed_columns, locate_blamed},
+     {global_name_column, locate_typing}},
     .source = &typed_place_counts,
     .open = open_sample_counts,
 };
@@ -103,6 +104,7 @@ const struct table data_types_table = {
      {type_size_columns, locate_counted_type},
      {cacheline_column},
      {measure_columns, locate_type_sums},
-     {direction_columns}},
+     {direction_columns},
+     {global_name_column, locate_counted_type}},
     .source = &data_type_counts,
 };

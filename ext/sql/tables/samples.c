@@ -241,6 +241,7 @@ const struct table samples_table = {
      {data_source_columns, locate_source},
      {json_columns},
      {blamed_columns, locate_blamed},
+     {global_name_column, locate_typing},
      {owner_columns, locate_owner}},
     .scan_size = sizeof(struct sample_scan),
     .open = open_samples,

@@ -79,6 +79,9 @@ const struct column type_columns[] = {
 const struct column type_reason_column[] = {
     MEMBER("type_reason", TEXT, struct typing, type_reason, "why `type` is NULL"), {0}};
 
+const struct column global_name_column[] = {
+    MEMBER("global_name", TEXT, struct typing, global_name, "the global variable, if `type` is a scalar"), {0}};
+
 const struct column owner_columns[] = {
     MEMBER("owner", TEXT, struct owner, name,
            "the program's own member or variable that holds the memory; see [Owners](owners.md)"),

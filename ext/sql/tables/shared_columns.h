@@ -12,6 +12,7 @@ extern const struct column blamed_columns[];      // struct place
 extern const struct column type_columns[];        // struct typing
 extern const struct column type_reason_column[];  // struct typing
 extern const struct column type_size_columns[];   // struct typing
+extern const struct column global_name_column[];  // struct typing
 extern const struct column owner_columns[];       // struct owner
 extern const struct column measure_columns[];     // struct measures
 extern const struct column data_source_columns[]; // struct data_source
