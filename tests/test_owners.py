@@ -41,7 +41,7 @@ def test_containers_of_cpp(db, compiler, level):
 def test_libc_and_the_users_own_containers(db, compiler, level):
     record("plain.c", compiler, [level], UNWOUND)
     open_recording(db, "perf.data", generic="link")
-    check_phases(db, 11)
+    check_phases(db, 12)
     counts = "SELECT comm, owner, owner_reason, {} FROM {} GROUP BY 1, 2, 3"
     assert rows(db, counts.format("sum(samples)", "owner_counts")) == rows(db, counts.format("count(*)", "samples"))
     open_recording(db, "perf.data")

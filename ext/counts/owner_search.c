@@ -33,11 +33,14 @@ static struct trail without_offsets(struct trail trail)
 {
     struct trail blurred = direct_trail(trail.is_exact);
     blurred.loads = trail.loads > 0;
+    blurred.reach = trail.reach;
     return blurred;
 }
 
 static struct trail displaced_by(struct trail trail, int64_t distance)
 {
+    if (!trail.reach)
+        trail.reach = (int16_t)(magnitude(distance) < INT16_MAX ? distance : INT16_MAX);
     if (!trail.loads) {
         trail.is_exact &= !distance;
     } else if (trail.offsets[0] != UNKNOWN_OFFSET) {
@@ -52,6 +55,7 @@ static struct trail with_load(struct trail trail)
 {
     memmove(trail.offsets + 1, trail.offsets, sizeof trail.offsets - sizeof *trail.offsets);
     trail.offsets[0] = 0;
+    trail.reach = 0;
     trail.loads += trail.loads <= REMEMBERED_LOADS;
     return trail;
 }
@@ -62,6 +66,7 @@ static struct trail without_load(struct trail trail)
     memmove(trail.offsets, trail.offsets + 1, sizeof trail.offsets - sizeof *trail.offsets);
     trail.offsets[REMEMBERED_LOADS - 1] = UNKNOWN_OFFSET;
     trail.loads--;
+    trail.reach = 0;
     return trail;
 }
 
@@ -121,12 +126,22 @@ static bool find_member(const struct pointee *pointee, struct trail trail, const
         if (offset >= 0 && offset < pointee->type->size)
             probe.offset = offset;
     }
-    bool is_exact = pointee->is_accessed || (trail.loads ? trail.offsets[0] != UNKNOWN_OFFSET : trail.is_exact);
+    // A pointer to the start of a struct is not to its first member, if the access lies beyond that.
+    bool is_placed = trail.loads && trail.offsets[0] != UNKNOWN_OFFSET;
+    if (!pointee->is_accessed && !is_placed && !probe.offset && trail.reach)
+        probe.length = trail.reach > 0 ? trail.reach + 1ULL : ANY_LENGTH;
+    bool is_exact = pointee->is_accessed || is_placed || (!trail.loads && trail.is_exact);
     const char *global = pointee->storage == STORAGE_GLOBAL ? pointee->variable : NULL;
     enum reach_of_use use = is_exact ? USE_IS_EXACT : USE_IS_OPEN;
     if (pointee->is_accessed && !trail.loads)
         use = USE_IS_ACCESS;
     return owner_within(pointee->type, global, &probe, use, rules, owner);
+}
+
+// A number that addresses are computed from, such as the start of a kernel's direct map, holds nothing.
+static bool is_base_of_addresses(const struct pointee *global)
+{
+    return global->type ? global->type->kind == TYPE_INTEGER : ends_with(global->variable, "_base");
 }
 
 bool owner_of_pointee(struct recording *recording, struct routine routine, const struct pointee *pointee,
@@ -135,11 +150,13 @@ bool owner_of_pointee(struct recording *recording, struct routine routine, const
     struct ownership_rules rules = rules_for(recording, routine);
     if (is_in_library(routine))
         return false;
+    if (pointee->storage == STORAGE_GLOBAL && !pointee->variable) // memory ran out
+        return false;
     if (pointee->type && find_member(pointee, trail, &rules, owner))
         return true;
     *owner = (struct owner){pointee->variable, .member_id = UNKNOWN};
     if (pointee->storage == STORAGE_GLOBAL)
-        return true;
+        return !trail.loads || !is_base_of_addresses(pointee);
     if (!pointee->storage || (trail.loads && !type_holds_memory(pointee->type, &rules)))
         return false;
     if (pointee->storage == STORAGE_LOCAL)
@@ -249,7 +266,10 @@ static void visit(struct owner_search *search, const struct link *link, struct t
     switch (link->kind) {
     case LINK_NUMBER: break;
     case LINK_FRAME: visit_frame(search, trail); break;
-    case LINK_ARGUMENT: add_lead(&search->finding, (struct lead){link->number, trail}); break;
+    case LINK_ARGUMENT:
+        trail.reach = 0; // a string routine reads past the end of its buffer
+        add_lead(&search->finding, (struct lead){link->number, trail});
+        break;
     case LINK_LOAD: plan_inputs(search, link, with_load(trail)); break;
     case LINK_MERGE: plan_inputs(search, link, without_offsets(trail)); break;
     case LINK_RESULT: visit_result(search, link, trail); break;

@@ -18,10 +18,11 @@ enum { REMEMBERED_LOADS = 3, MOST_LEADS = 6 };
 // The way from a pointer to the memory whose owner is wanted.
 struct trail {
     int32_t offsets[REMEMBERED_LOADS]; // at which the next pointers are loaded, the nearest first
-    uint16_t loads;                    // 0 if it points into that memory itself; may count too few, but not 0
-    uint16_t is_exact;                 // without loads: just the scalar that it points to is accessed
+    uint8_t loads;                     // 0 if it points into that memory itself; may count too few, but not 0
+    uint8_t is_exact;                  // without loads: just the scalar that it points to is accessed
+    int16_t reach;                     // how far from the pointer this function's next access is, or 0
 };
-ASSERT_KEY(struct trail, offsets, loads, is_exact);
+ASSERT_KEY(struct trail, offsets, loads, is_exact, reach);
 
 // An argument that the search ended at, for the caller to go on with.
 struct lead {

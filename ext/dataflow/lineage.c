@@ -170,10 +170,10 @@ static struct link describe_node(struct lineage_builder *builder, uint32_t index
         count = bases_of(&builder->bases, index, operands);
         link.kind = count ? LINK_INDEX : LINK_UNKNOWN;
         for (unsigned i = 0; i < count; i++) {
-            // Of an aligned address, the constant part says which member it is in.
+            // Of an aligned address, the constant part says which array it is in.
             bool is_rounded = node->kind != KIND_SUM;
-            operands[i] =
-                is_rounded ? link_pointer(builder, node->a, node->step, NULL, 0) : link_node(builder, operands[i]);
+            operands[i] = is_rounded ? link_pointer(builder, node->a, node->step, NULL, ANY_LENGTH)
+                                     : link_node(builder, operands[i]);
         }
     }
     for (unsigned i = 0; i < count; i++)
@@ -214,7 +214,7 @@ static void link_access(struct lineage_builder *builder, const struct step *step
         choice = builder->verdicts->items[count - 1].choice;
     uint32_t link = LINK_UNKNOWN;
     if (step->place.node != NODE_UNSET)
-        link = link_value(builder, step->place, pointee_of_access(function, step->place, &choice));
+        link = link_value(builder, step->place, pointee_of_access(function, step - function->steps.items, choice));
     bool is_word = step->access_size <= function->word_size && !is_string_instruction(function, step);
     (void)vector_push(&builder->accesses, (struct lineage_access){step->address, link, is_word});
 }

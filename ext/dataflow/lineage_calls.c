@@ -111,8 +111,11 @@ static uint64_t length_used(const struct function *function, uint32_t index, con
     if (expected->size > 1)
         return expected->size;
     struct value length = value_before(function, index, function->abi->arguments[LENGTH_ARGUMENT]);
-    bool takes_length = strstr(name, "mem") || strstr(name, "copy") || !strcmp(name, "bcmp");
-    return takes_length && length.node == NODE_CONSTANT ? (uint64_t)bounded(length.offset) : 0;
+    static const char *const stems[] = {"memcpy", "memmove", "memset", "memcmp", "bcmp", "copy_to", "copy_from"};
+    for (size_t i = 0; i < LENGTH(stems); i++)
+        if (strstr(name, stems[i]))
+            return length.node == NODE_CONSTANT ? (uint64_t)bounded(length.offset) : ANY_LENGTH;
+    return 0;
 }
 
 static bool is_constructor(struct type *callee, const struct type *object)

@@ -1,5 +1,6 @@
 #include "dataflow/pointees.h"
 
+#include "types/classes.h"
 #include "types/generic.h"
 
 typedef VECTOR(uint32_t) node_list;
@@ -104,15 +105,6 @@ static struct pointee pointee_of_choice(struct function *function, struct value 
     return pointee;
 }
 
-const struct pointee *pointee_of_access(struct function *function, struct value place, const struct choice *choice)
-{
-    if (choice->reason)
-        return pointee_of_symbol(function, place);
-    struct pointee pointee = pointee_of_choice(function, place, choice);
-    pointee.is_accessed = true;
-    return keep(function, &pointee);
-}
-
 // An object may start with an empty member, which no access could be to. A pointer to it still points there.
 static struct choice largest_object_around(struct function *function, struct value pointer, uint32_t step)
 {
@@ -131,6 +123,22 @@ static struct choice largest_object_around(struct function *function, struct val
             choice = (struct choice){.view = *view, .probe = {.offset = offset}};
     }
     return choice;
+}
+
+const struct pointee *pointee_of_access(struct function *function, uint32_t step, struct choice choice)
+{
+    struct value place = function->steps.items[step].place;
+    // The member's class may be described only in another binary.
+    if (choice.reason == REASON_NO_MEMBER) {
+        struct choice around = largest_object_around(function, place, step);
+        if (!around.reason && type_lacks_definition(around.view.type))
+            choice = around;
+    }
+    if (choice.reason)
+        return pointee_of_symbol(function, place);
+    struct pointee pointee = pointee_of_choice(function, place, &choice);
+    pointee.is_accessed = true;
+    return keep(function, &pointee);
 }
 
 const struct pointee *pointee_of_pointer(struct function *function, struct value pointer, uint32_t step,

@@ -8,7 +8,7 @@
 bool function_derive_views_of(struct function *function, const struct value *values, size_t count);
 
 // These give NULL if nothing is known. The results are kept in the function's store.
-const struct pointee *pointee_of_access(struct function *function, struct value place, const struct choice *choice);
+const struct pointee *pointee_of_access(struct function *function, uint32_t step, struct choice choice);
 // `expected` is the type that the pointer is passed as, or NULL. `length` is how many bytes are used there, or 0.
 const struct pointee *pointee_of_pointer(struct function *function, struct value pointer, uint32_t step,
                                          struct type *expected, uint64_t length);

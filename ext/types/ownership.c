@@ -10,7 +10,10 @@ static struct path_step part_at(struct type *type, int64_t offset)
     for (size_t i = 0; type->kind == TYPE_STRUCT && i < type->member_count; i++) {
         struct member *member = &type->members[i];
         int64_t within = offset - member->offset;
-        if (within >= 0 && within < member->type->size && (!found.type || member->type->size > found.type->size))
+        // A class that is only declared reaches up to the next member.
+        bool is_open = member->type->is_declaration && (i + 1 == type->member_count || offset < member[1].offset);
+        bool is_larger = within < member->type->size && (!found.type || member->type->size > found.type->size);
+        if (within >= 0 && (is_open || is_larger))
             found = (struct path_step){member, member->type, 0, within};
     }
     return found;
@@ -91,7 +94,9 @@ static void widen_to_use(struct path *path, unsigned start, uint64_t length)
         return;
     while (path->length > start) {
         const struct path_step *last = &path->steps[path->length - 1];
-        bool is_enough = length ? path_step_holds(last, length) : !last->member || last->member->offset;
+        bool is_enough = !last->member || last->member->offset;
+        if (length)
+            is_enough = path_step_holds(last, length) || last->type->is_declaration;
         if (is_enough && is_named_member(last))
             return;
         if (is_enough && !length && !last->member)
@@ -112,6 +117,25 @@ static int nearest_struct(const struct path *path, struct type *root, int start)
 static bool ends_in_generic_type(const struct path *path)
 {
     return path->length && is_aggregate(innermost_element(path->steps[path->length - 1].type));
+}
+
+static bool passes_array(const struct path *path, unsigned from)
+{
+    for (unsigned i = from; i < path->length; i++)
+        if (!path->steps[i].member)
+            return true;
+    return false;
+}
+
+// Where one path ends within another, only what they share is sure.
+static void drop_alternatives_of_whole(struct paths *paths)
+{
+    unsigned shared = paths_shared_length(paths);
+    for (unsigned i = 0; i < paths->count; i++)
+        if (paths->items[i].length == shared) {
+            paths->items[0].length = shared;
+            paths->count = 1;
+        }
 }
 
 static bool is_listed(const struct path *paths, unsigned count, const struct path *path)
@@ -163,7 +187,8 @@ bool owner_within(struct type *type, const char *global, const struct probe *pro
         int own_start = cut_to_own_part(&path, type, global, rules);
         if (own_start < 0)
             continue;
-        if (probe->length || use == USE_IS_OPEN)
+        bool is_generic_buffer = probe->length == ANY_LENGTH && passes_array(&paths.items[i], path.length);
+        if ((probe->length || use == USE_IS_OPEN) && !is_generic_buffer)
             widen_to_use(&path, own_start, probe->length);
         for (unsigned j = 0; j < path.length; j++)
             path.steps[j].index = UNKNOWN;
@@ -179,11 +204,12 @@ bool owner_within(struct type *type, const char *global, const struct probe *pro
     // The members of a generic union may be different types of the program.
     if (!count || paths_shared_length(&paths) < (unsigned)start)
         return false;
+    drop_alternatives_of_whole(&paths);
     // A container has one name, whichever struct around its own the code happens to know.
     if (!is_plain_field) {
         struct path shared = paths.items[0];
         unsigned shared_length = paths_shared_length(&paths);
-        shared.length = count > 1 && shared_length < shared.length ? shared_length + 1 : shared_length;
+        shared.length = paths.count > 1 && shared_length < shared.length ? shared_length + 1 : shared_length;
         start = nearest_struct(&shared, type, start);
     }
     *owner = name_owner(type_before(paths.items, start, type), global, &paths, start);

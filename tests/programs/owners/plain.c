@@ -51,6 +51,10 @@ KEEP long cleared(struct pair *pair, size_t size)
 {
     return memset(pair, 0, size) != NULL;
 }
+KEEP long cleared_from(struct session *session, size_t size)
+{
+    return memset(&session->lock, 0, size) != NULL;
+}
 KEEP char *banner_of(struct server *server)
 {
     return server->banner;
@@ -71,6 +75,7 @@ KEEP void run(struct server *server, struct session *session, struct pair *pair,
     PHASE("session.token", matches(session, text));
     PHASE("session.lock", locked(session));
     PHASE("pair", cleared(pair, n * sizeof *pair));
+    PHASE("session", cleared_from(session, n * 100));
     PHASE("table", table[n]);
     PHASE("scratch", scratch[n]);
     PHASE("several owners", either(server, n));
