@@ -14,4 +14,4 @@ void bases_close(struct bases *bases);
 
 // The nodes that a sum or an aligned address may point into the same object as. Returns how many: two if the code does
 // not show which, and none if the node is of another kind or no pointer.
-unsigned bases_of(struct bases *bases, uint32_t node, uint32_t found[2]);
+unsigned bases_of(struct bases *bases, uint32_t index, uint32_t found[2]);

@@ -31,8 +31,8 @@ uint32_t link_pointer(struct lineage_builder *builder, struct value value, uint3
 // lineage_calls.c
 bool step_leaves_function(const struct function *function, const struct step *step);
 // Where a call through a register or the GOT goes, as far as the dataflow knows.
-struct value indirect_target(const struct function *function, uint32_t step);
+struct value indirect_target(const struct function *function, uint32_t index);
 // Adds the call, jump or return at a step for which that holds.
-void link_exit(struct lineage_builder *builder, uint32_t step);
+void link_exit(struct lineage_builder *builder, uint32_t index);
 // Whether a register that would hold a call's result is known to keep what it held.
 bool call_keeps_register(struct function *function, const struct node *result);

@@ -144,16 +144,6 @@ static void link_construction(struct lineage_builder *builder, uint32_t index, s
     (void)vector_push(&builder->stores, (struct frame_store){object.offset, link});
 }
 
-static struct type *type_called_through(struct function *function, uint32_t index)
-{
-    struct views views;
-    views_of(function, indirect_target(function, index), index, &views);
-    for (const struct view *view = views.items; view < views.items + views.count; view++)
-        if (view->type && view->type->kind == TYPE_FUNCTION && is_strong(view))
-            return view->type;
-    return NULL;
-}
-
 static void link_return(struct lineage_builder *builder, uint32_t index)
 {
     const struct function *function = builder->function;
@@ -174,8 +164,8 @@ void link_exit(struct lineage_builder *builder, uint32_t index)
         return;
     }
     struct type *callee = function->type ? callee_at(function, step) : NULL;
-    if (step->target == UNKNOWN)
-        call.type = type_called_through(function, index);
+    if (function->type && step->target == UNKNOWN)
+        call.type = callee_type(function, index, indirect_target(function, index));
     call.returns_argument = returns_argument(function, callee, name);
     for (unsigned i = 0; i < function->abi->argument_count; i++) {
         struct type *parameter = parameter_type(function, callee, step->target, i);

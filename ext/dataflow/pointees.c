@@ -148,8 +148,9 @@ const struct pointee *pointee_of_pointer(struct function *function, struct value
         return pointee_of_symbol(function, pointer);
     struct choice choice = choose_view(function, pointer, step, (struct probe){0});
     // A guess may rest on a prototype that the compiler no longer follows. Where the pointer came from is surer.
-    bool is_new = is_on_stack(function, pointer) || node_of(function, pointer)->kind == KIND_RESULT;
-    if (!choice.reason && !is_strong(&choice.view) && !is_new)
+    bool has_only_guesses = function->has_only_prototypes || is_on_stack(function, pointer) ||
+                            node_of(function, pointer)->kind == KIND_RESULT;
+    if (!choice.reason && !is_strong(&choice.view) && !has_only_guesses)
         choice.reason = REASON_UNTYPED;
     if (choice.reason != REASON_CONFLICT && (choice.reason || !has_members(&choice.view))) {
         struct choice around = largest_object_around(function, pointer, step);
