@@ -27,7 +27,7 @@ def check_phases(db, least):
     assert len(found) >= least
 
 
-@pytest.mark.parametrize("compiler, level", [("g++", "-O2"), ("clang++", "-O2"), ("g++", "-O0")])
+@pytest.mark.parametrize("compiler, level", [("g++", "-O2"), ("clang++", "-O2"), ("g++", "-O0"), ("g++", "-Os")])
 def test_containers_of_cpp(db, compiler, level):
     record("containers.cc", compiler, [level], UNWOUND)
     open_recording(db, "perf.data")
@@ -37,7 +37,7 @@ def test_containers_of_cpp(db, compiler, level):
                        ON m.member_id = owner_member_id WHERE owner = 'W.hashes'""") == [("struct W", "hashes")]
 
 
-@pytest.mark.parametrize("compiler, level", [("gcc", "-O2"), ("clang", "-O2"), ("gcc", "-O0")])
+@pytest.mark.parametrize("compiler, level", [("gcc", "-O2"), ("clang", "-O2"), ("gcc", "-O0"), ("gcc", "-Os")])
 def test_libc_and_the_users_own_containers(db, compiler, level):
     record("plain.c", compiler, [level], UNWOUND)
     open_recording(db, "perf.data", generic="link")

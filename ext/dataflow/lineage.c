@@ -205,17 +205,36 @@ static bool is_string_instruction(const struct function *function, const struct 
     return clobber && access && ((uint64_t)clobber->constant >> access->a & 1);
 }
 
-static void link_access(struct lineage_builder *builder, const struct step *step)
+// x86 copies with one instruction, which may wait for either side. The frame is seldom the slow one, and user memory is
+// none of a kernel's own.
+static uint32_t link_copy(struct lineage_builder *builder, uint32_t index, uint32_t destination)
+{
+    const struct function *function = builder->function;
+    const char *name = function->binary->is_kernel && function->type ? function->type->bare_name : NULL;
+    struct value source = value_before(function, index, function->abi->arguments[1]);
+    if (is_on_stack(function, source) || (name && strstr(name, "copy_from")))
+        return destination;
+    uint32_t sides[] = {link_pointer(builder, source, index, NULL, ANY_LENGTH), destination};
+    if (is_on_stack(function, function->steps.items[index].place) || (name && strstr(name, "copy_to")))
+        return sides[0];
+    return link_add(builder, (struct link){LINK_MERGE}, sides, LENGTH(sides));
+}
+
+static void link_access(struct lineage_builder *builder, uint32_t index)
 {
     struct function *function = builder->function;
+    const struct step *step = &function->steps.items[index];
     size_t count = vector_count_up_to(builder->verdicts, step->address);
     struct choice choice = {.reason = REASON_NO_DEBUG_INFO};
     if (count)
         choice = builder->verdicts->items[count - 1].choice;
     uint32_t link = LINK_UNKNOWN;
     if (step->place.node != NODE_UNSET)
-        link = link_value(builder, step->place, pointee_of_access(function, step - function->steps.items, choice));
-    bool is_word = step->access_size <= function->word_size && !is_string_instruction(function, step);
+        link = link_value(builder, step->place, pointee_of_access(function, index, choice));
+    bool is_string = is_string_instruction(function, step);
+    if (is_string && step->access == ACCESS_LOAD_STORE)
+        link = link_copy(builder, index, link);
+    bool is_word = step->access_size <= function->word_size && !is_string;
     (void)vector_push(&builder->accesses, (struct lineage_access){step->address, link, is_word});
 }
 
@@ -339,7 +358,7 @@ const struct lineage *function_lineage(struct function *function, const verdict_
             continue;
         if (step->access) {
             node_of(function, step->place)->is_dereferenced = true;
-            link_access(&builder, step);
+            link_access(&builder, i);
             link_frame_stores(&builder, i);
         }
         if (step_leaves_function(function, step))

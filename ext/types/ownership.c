@@ -121,9 +121,12 @@ static bool ends_in_generic_type(const struct path *path)
 
 static bool passes_array(const struct path *path, unsigned from)
 {
-    for (unsigned i = from; i < path->length; i++)
+    for (unsigned i = from; i < path->length; i++) {
+        if (i && path->steps[i - 1].type->kind == TYPE_UNION) // its bytes only give it a size
+            return false;
         if (!path->steps[i].member)
             return true;
+    }
     return false;
 }
 
