@@ -7,13 +7,12 @@
 --   period INTEGER  the sum of their periods
 --   type TEXT  the type accessed
 --   type_offset INTEGER  the offset accessed
---   field TEXT  the member there
+--   field TEXT  the member there, or a scalar's global variable
 --   type_reason TEXT  why there is no type
---   global_name TEXT  the global variable, if the type is a scalar
 CREATE TEMP VIEW report_fields AS
 SELECT event, round(100.0 * sum(period) / sum(sum(period)) OVER (PARTITION BY event), 2) AS percent,
        sum(samples) AS samples, sum(exact_samples) AS exact_samples, sum(period) AS period,
-       type, type_offset, field, type_reason, global_name
+       type, type_offset, coalesce(field, global_name) AS field, type_reason
 FROM dtprof_data_types
 GROUP BY event, type, type_offset, field, type_reason, global_name
-ORDER BY event, period DESC, type, type_offset, field, type_reason, global_name;
+ORDER BY event, period DESC, type, type_offset, field, type_reason;

@@ -112,8 +112,7 @@ def test_scalar_globals_keep_their_names(db, tmp_path):
     for function in ("read_total", "read_total", "read_limit"):
         program.sample(program.find(function, "ldr"))
     program.open(db)
-    assert rows(db, "SELECT samples, type, global_name FROM report_fields") == [(2, "long", "total"),
-                                                                                (1, "long", "limit")]
+    assert rows(db, "SELECT samples, type, field FROM report_fields") == [(2, "long", "total"), (1, "long", "limit")]
     assert rows(db, "SELECT name FROM report_type_tree") == ["long", "    +0 total", "    +0 limit"]
 
 
