@@ -47,6 +47,8 @@ static void add_symbol(struct binary *binary, const struct image *image, const G
                             .binding = binding == STB_WEAK    ? SYMBOL_WEAK
                                        : binding == STB_LOCAL ? SYMBOL_LOCAL
                                                               : SYMBOL_GLOBAL};
+    if (binary->arch->has_local_entries)
+        symbol.local_entry = PPC64_LOCAL_ENTRY_OFFSET(entry->st_other);
     struct stored_pointer entry_point;
     if (is_function && binary->arch->has_function_descriptors && !strcmp(section->name, ".opd")) {
         if (!binary_pointer(binary, address, &entry_point) ||

@@ -10,7 +10,8 @@ struct symbol {
     const char *linkage_name;
     const char *name; // see symbol_name
     uint8_t binding;
-    bool is_code, has_guessed_size, has_type : 1;
+    uint8_t local_entry; // on powerpc, how far into a function a caller in the same binary enters it; else 0
+    bool is_code, has_guessed_size : 1, has_type : 1;
     bool has_module : 1; // see kallsyms_module
     uint32_t enclosing;  // the nearest earlier symbol that reaches past this one, counted from 1
 };

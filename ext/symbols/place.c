@@ -78,6 +78,7 @@ struct place *place_with_symbol(struct place *place, struct task *task)
         place->symbol = symbol_name(table, symbol);
         place->symbol_address = (int64_t)symbol->address;
         place->symbol_offset = (int64_t)(place->address - symbol->address);
+        place->is_local_entry = symbol->local_entry && place->symbol_offset == symbol->local_entry;
     }
     return place;
 }

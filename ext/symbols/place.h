@@ -8,6 +8,7 @@ struct place {
     struct dso *dso;
     uint64_t offset;
     uint8_t kind, known;
+    bool is_local_entry;      // see struct symbol; set with the symbol
     uint32_t function_number; // in the recording's function_names, from 1
 
     const char *dso_name;

@@ -1,7 +1,6 @@
 // Branches, one by one and counted.
 #include "counts/branch_counts.h"
 #include "sql/tables/shared_columns.h"
-#include "streams/local_entries.h"
 
 struct branch_scan {
     struct scan scan;
@@ -79,7 +78,9 @@ static union cell get_label(void *object, struct scan *scan)
 static union cell get_target_label(void *object, struct scan *scan)
 {
     struct place *place = object;
-    return is_local_entry(scan->recording, place, scan->task) ? text_cell(place->symbol) : get_label(place, scan);
+    if (place_with_symbol(place, scan->task) && place->is_local_entry)
+        return text_cell(place->symbol);
+    return get_label(place, scan);
 }
 
 static union cell get_mode(void *place, struct scan *scan)
