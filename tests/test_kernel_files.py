@@ -147,6 +147,13 @@ def test_btf_without_code(db, kernels):
     assert "--kcore" in one(db, "SELECT advice FROM problems WHERE kind = 'missing code'")
 
 
+def test_damaged_btf_is_not_announced_as_types(db, kernels):
+    put("root/sys/kernel/btf/vmlinux", kernels["x86_64"].btf[:-9])
+    open_with(db, kernels["x86_64"])
+    assert "its BTF is damaged" in described(db) and "types from BTF" not in described(db)
+    assert rows(db, "SELECT kind FROM problems") == ["no debug information"]
+
+
 @pytest.mark.parametrize("evidence", ["notes", "boot file"])
 def test_btf_of_another_build_is_refused(db, kernels, other, evidence):
     put("root/sys/kernel/btf/vmlinux", other.btf)

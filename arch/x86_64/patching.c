@@ -100,14 +100,14 @@ static void apply(struct patcher *patcher, const struct alternative *alternative
 }
 
 // The alternatives of one site, of which the last that applies counts.
-struct choice {
+struct alternative_choice {
     uint64_t address;
     size_t size;
     bool is_uncertain, drops_original, may_repeat;
     struct alternative stand_in; // of size 0 to keep the file's bytes
 };
 
-static void weigh(struct patcher *patcher, struct choice *choice, const struct alternative *alternative)
+static void weigh(struct patcher *patcher, struct alternative_choice *choice, const struct alternative *alternative)
 {
     enum verdict verdict = judge(patcher, alternative);
     if (alternative->size > choice->size)
@@ -123,7 +123,7 @@ static void weigh(struct patcher *patcher, struct choice *choice, const struct a
         choice->stand_in = *alternative;
 }
 
-static void settle(struct patcher *patcher, const struct choice *choice)
+static void settle(struct patcher *patcher, const struct alternative_choice *choice)
 {
     if (choice->stand_in.size)
         apply(patcher, &choice->stand_in);
@@ -139,12 +139,12 @@ static void patch_alternatives(struct patcher *patcher)
     size_t entry_size = alternative_entry_size(patcher, &table);
     if (!entry_size)
         return;
-    struct choice choice = {0};
+    struct alternative_choice choice = {0};
     table_each_entry (at, table, entry_size) {
         struct alternative alternative = read_alternative(patcher, &table, at, entry_size);
         if (alternative.address != choice.address) {
             settle(patcher, &choice);
-            choice = (struct choice){alternative.address};
+            choice = (struct alternative_choice){alternative.address};
         }
         if (alternative.size)
             weigh(patcher, &choice, &alternative);

@@ -107,9 +107,9 @@ static bool parse_perf_map_line(struct symbol_list *list, char *line)
     return vector_push(&list->table.symbols, (struct symbol){address, size, line, .is_code = true});
 }
 
-static void add_contested(struct symbol_list *list, struct address_range range)
+static void add_contested(struct symbol_list *list, struct contested_range range)
 {
-    address_ranges *all = &list->contested;
+    contested_ranges *all = &list->contested;
     if (!all->count || range.start > vector_last(all)->end)
         (void)vector_push(all, range);
     else if (range.end > vector_last(all)->end)
@@ -130,7 +130,7 @@ void symbol_list_find_contested(struct symbol_list *list)
         if (furthest && symbol->address < end_of(furthest) &&
             strcmp(symbol->linkage_name, furthest->linkage_name) != 0) {
             uint64_t end = end_of(symbol) < end_of(furthest) ? end_of(symbol) : end_of(furthest);
-            add_contested(list, (struct address_range){symbol->address, end});
+            add_contested(list, (struct contested_range){symbol->address, end});
         }
         if (!furthest || end_of(symbol) > end_of(furthest))
             furthest = symbol;

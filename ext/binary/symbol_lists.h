@@ -3,17 +3,17 @@
 
 #include "binary/symbols.h"
 
-struct address_range {
+struct contested_range {
     uint64_t start, end;
 };
-typedef VECTOR(struct address_range) address_ranges;
+typedef VECTOR(struct contested_range) contested_ranges;
 
 struct symbol_list {
     struct symbol_table table;
     struct text contents; // the names point into it
     size_t bad_lines, first_bad_line;
     // Where a compiler put one function in the place of another. A list has no times, so these addresses get no name.
-    address_ranges contested;
+    contested_ranges contested;
 };
 
 // Both take the list with its contents filled in. They return the reason if it holds no usable symbol.

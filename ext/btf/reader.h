@@ -27,7 +27,7 @@ struct btf_source {
 };
 
 // What a type's `origin` points to. That of a member points to its struct btf_member.
-struct record_origin {
+struct btf_origin {
     uint32_t id;       // 0 for a pointer or an array that no record describes, or a function without a prototype
     uint32_t named_id; // the same, or the typedef of a struct that has no tag
 };
@@ -37,7 +37,7 @@ static inline struct btf_source *btf_source_of(const struct type_store *store)
     return (struct btf_source *)store->source;
 }
 
-static inline struct record_origin *record_origin_of(const struct type *type)
+static inline struct btf_origin *record_origin_of(const struct type *type)
 {
     return type->origin;
 }

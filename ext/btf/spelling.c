@@ -3,16 +3,16 @@
 
 #include "btf/reader.h"
 
-struct speller {
+struct btf_speller {
     struct type_store *store;
     struct text *name;
     unsigned skipped_dimensions;
     bool keeps_typedefs; // and qualifiers
 };
 
-static void spell(struct speller speller, uint32_t id, const char *declarator, unsigned depth);
+static void spell(struct btf_speller speller, uint32_t id, const char *declarator, unsigned depth);
 
-static void add_parameters(struct speller speller, const struct btf_type *prototype, struct text *declarator,
+static void add_parameters(struct btf_speller speller, const struct btf_type *prototype, struct text *declarator,
                            unsigned depth)
 {
     const struct btf_param *parameters = btf_params(prototype);
@@ -34,7 +34,7 @@ static const char *keyword_of(const struct btf_type *record)
     return btf_is_any_enum(record) ? "enum " : "";
 }
 
-static void spell_named(struct speller speller, uint32_t id, const char *declarator)
+static void spell_named(struct btf_speller speller, uint32_t id, const char *declarator)
 {
     const struct records *records = btf_records(speller.store);
     const struct btf_type *record = record_at(records, id);
@@ -46,14 +46,14 @@ static void spell_named(struct speller speller, uint32_t id, const char *declara
 }
 
 // Whether a typedef gives way to the type that it stands for.
-static bool is_hidden(struct speller speller, uint32_t id)
+static bool is_hidden(struct btf_speller speller, uint32_t id)
 {
     const struct type *type = btf_type_of(speller.store, id);
     bool names_struct = type->origin && record_origin_of(type)->named_id == id;
     return !names_struct && (!speller.keeps_typedefs || speller.skipped_dimensions);
 }
 
-static void add_const(struct speller speller, uint32_t id)
+static void add_const(struct btf_speller speller, uint32_t id)
 {
     bool is_of_pointer = innermost_element(btf_type_of(speller.store, id))->kind == TYPE_POINTER;
     if (speller.keeps_typedefs && !is_of_pointer && !ends_with(text_string(speller.name), "const "))
@@ -61,7 +61,7 @@ static void add_const(struct speller speller, uint32_t id)
 }
 
 // `declarator` is what surrounds the place of the variable's name so far, such as `*[4]`.
-static void spell(struct speller speller, uint32_t id, const char *declarator, unsigned depth)
+static void spell(struct btf_speller speller, uint32_t id, const char *declarator, unsigned depth)
 {
     LOCAL_TEXT(outer);
     const struct btf_type *record = record_at(btf_records(speller.store), id);
@@ -94,11 +94,11 @@ void btf_spell(struct type *type, struct text *name)
     for (; type->origin && !record_origin_of(type)->id && type->element; type = type->element)
         text_add(&declarator, type->kind == TYPE_POINTER ? "*" : "");
     uint32_t id = type->origin ? record_origin_of(type)->named_id : 0;
-    spell((struct speller){type->store, name}, id, text_string(&declarator), 0);
+    spell((struct btf_speller){type->store, name}, id, text_string(&declarator), 0);
 }
 
 void btf_spell_member(struct type *parent, const struct member *member, unsigned indexes, struct text *name)
 {
     const struct btf_member *entry = member->origin;
-    spell((struct speller){parent->store, name, indexes, true}, entry->type, "", 0);
+    spell((struct btf_speller){parent->store, name, indexes, true}, entry->type, "", 0);
 }

@@ -6,7 +6,7 @@ static struct type *read_type(struct type_store *store, uint32_t id, unsigned de
 struct type *btf_new_type(struct type_store *store, uint32_t id, enum type_kind kind, uint64_t size)
 {
     const struct records *records = btf_records(store);
-    struct record_origin origin = {id, id};
+    struct btf_origin origin = {id, id};
     struct type *type = type_new(store, kind, size, arena_copy(&store->arena, &origin, sizeof origin));
     if (type->origin && id && kind != TYPE_POINTER && kind != TYPE_ARRAY)
         type->bare_name = name_at(records, record_at(records, id)->name_off);

@@ -44,7 +44,7 @@ static bool add_named_types(struct dso *dso, const char *name, pointer_map *seen
 {
     if (!dso->has_code && !dso->anchor_symbol && dso->kind != DSO_KERNEL)
         return true;
-    if (!dso_open(dso, task) || !dso->cached || !(dso->has_dwarf || binary_has_btf(dso->cached->binary)))
+    if (!dso_open(dso, task) || !dso->cached || !(dso->may_have_types || binary_has_btf(dso->cached->binary)))
         return task_ok(task);
     struct analysis *analysis = cached_binary_analysis(dso->cached);
     type_list found AUTO_FREE = {0};

@@ -1,5 +1,6 @@
 #include "counts/problems.h"
 
+#include "btf/source.h"
 #include "counts/skid_problems.h"
 #include "counts/step_counts.h"
 #include "counts/touched.h"
@@ -57,7 +58,7 @@ static void add_with_status(struct rows *problems, const char *kind, const struc
 // A kernel or a module without DWARF.
 static void add_kernel_problem(struct dso *dso, uint64_t count, struct rows *problems)
 {
-    bool has_btf = binary_has_btf(cached_binary_whole(dso->cached)), is_kernel = dso->kind == DSO_KERNEL;
+    bool has_btf = btf_is_readable(cached_binary_whole(dso->cached)), is_kernel = dso->kind == DSO_KERNEL;
     if (!has_btf)
         add_with_status(
             problems, "no debug information", dso, count,

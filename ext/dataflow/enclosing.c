@@ -7,7 +7,7 @@
 enum { MOST_TRIED = 4000, MOST_LEVELS = 8, MOST_FITS = 24 };
 
 // The node points `offset` bytes into a `type`.
-struct placement {
+struct enclosure {
     struct type *type;
     int64_t offset;
 };
@@ -26,7 +26,7 @@ struct puzzle {
     int64_t low, high;   // of the bytes that are accessed, from the node
     struct views pieces; // the structs that it is known to point into, or near
     unsigned tried, fit_count;
-    struct placement fits[MOST_FITS];
+    struct enclosure fits[MOST_FITS];
 };
 
 static struct probe probe_of(const struct function *function, const struct step *step)
@@ -36,7 +36,7 @@ static struct probe probe_of(const struct function *function, const struct step 
                               step->data.node >= NODE_ENTRY && node_of(function, step->data)->is_dereferenced};
 }
 
-static bool has_piece(struct placement outer, const struct view *piece)
+static bool has_piece(struct enclosure outer, const struct view *piece)
 {
     struct paths paths;
     struct probe probe = {.offset = minus(outer.offset, piece->offset), .enclosed = piece->type};
@@ -47,7 +47,7 @@ static bool has_piece(struct placement outer, const struct view *piece)
     return step && !step->within;
 }
 
-static bool has_member_for(const struct function *function, struct placement outer, const struct step *step)
+static bool has_member_for(const struct function *function, struct enclosure outer, const struct step *step)
 {
     struct paths paths;
     struct probe probe = probe_of(function, step);
@@ -64,7 +64,7 @@ static bool has_member_for(const struct function *function, struct placement out
     return !holds_address || member->kind == TYPE_POINTER || member->size == function->word_size;
 }
 
-static bool suits(const struct puzzle *puzzle, struct placement outer)
+static bool suits(const struct puzzle *puzzle, struct enclosure outer)
 {
     if (plus(outer.offset, puzzle->low) < 0 || plus(outer.offset, puzzle->high) > outer.type->size)
         return false;
@@ -78,7 +78,7 @@ static bool suits(const struct puzzle *puzzle, struct placement outer)
     return true;
 }
 
-static void add_fit(struct puzzle *puzzle, struct placement fit)
+static void add_fit(struct puzzle *puzzle, struct enclosure fit)
 {
     for (unsigned i = 0; i < puzzle->fit_count; i++)
         if (puzzle->fits[i].offset == fit.offset && type_equals(puzzle->fits[i].type, fit.type))
@@ -87,7 +87,7 @@ static void add_fit(struct puzzle *puzzle, struct placement fit)
 }
 
 // Goes outwards until a struct suits. False if there were too many to try them all.
-static bool search_around(struct puzzle *puzzle, struct placement inner, unsigned level)
+static bool search_around(struct puzzle *puzzle, struct enclosure inner, unsigned level)
 {
     embedding_list embeddings AUTO_FREE = {0};
     btf_embeddings_of(inner.type, &embeddings);
@@ -95,7 +95,7 @@ static bool search_around(struct puzzle *puzzle, struct placement inner, unsigne
     if (puzzle->tried > MOST_TRIED)
         return false;
     vector_each (embedding, &embeddings) {
-        struct placement outer = {embedding->outer, plus(inner.offset, embedding->offset)};
+        struct enclosure outer = {embedding->outer, plus(inner.offset, embedding->offset)};
         if (outer.type->bare_name && suits(puzzle, outer))
             add_fit(puzzle, outer);
         else if (level < MOST_LEVELS && is_aggregate(outer.type) && !search_around(puzzle, outer, level + 1))
@@ -116,12 +116,12 @@ static bool share_first_word(const char *a, const char *b)
 }
 
 // NULL unless one stands out.
-static const struct placement *best_fit(const struct puzzle *puzzle)
+static const struct enclosure *best_fit(const struct puzzle *puzzle)
 {
-    const struct placement *best = NULL;
+    const struct enclosure *best = NULL;
     if (puzzle->fit_count == 1)
         return puzzle->fits;
-    for (const struct placement *fit = puzzle->fits; fit < puzzle->fits + puzzle->fit_count; fit++) {
+    for (const struct enclosure *fit = puzzle->fits; fit < puzzle->fits + puzzle->fit_count; fit++) {
         if (!share_first_word(fit->type->bare_name, puzzle->function->type->bare_name))
             continue;
         if (best)
@@ -171,7 +171,7 @@ static bool gather(struct puzzle *puzzle)
 
 // The struct is sure to be there only once an access has shown it. For a parameter, containers.c finds the other
 // places where that is so.
-static void add_facts(const struct puzzle *puzzle, const struct placement *fit)
+static void add_facts(const struct puzzle *puzzle, const struct enclosure *fit)
 {
     enum { MOST_FACTS = 32 };
     struct function *function = puzzle->function;
@@ -200,9 +200,9 @@ static bool solve(struct puzzle *puzzle)
     for (const struct view *piece = largest; piece < puzzle->pieces.items + puzzle->pieces.count; piece++)
         if (piece->type->size > largest->type->size)
             largest = piece;
-    if (!search_around(puzzle, (struct placement){largest->type, largest->offset}, 0))
+    if (!search_around(puzzle, (struct enclosure){largest->type, largest->offset}, 0))
         return false;
-    const struct placement *fit = best_fit(puzzle);
+    const struct enclosure *fit = best_fit(puzzle);
     if (!fit)
         return false;
     add_facts(puzzle, fit);

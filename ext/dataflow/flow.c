@@ -11,7 +11,7 @@ struct flow_builder {
 static void add_edge(struct flow_builder *builder, uint32_t from, uint32_t to)
 {
     const struct step *source = &builder->function->steps.items[from];
-    bool is_jump = source->branch_kind == BRANCH_JMP || (source->branch_kind == BRANCH_JCC && to != from + 1);
+    bool is_jump = source->branch_kind == BRANCH_JMP || to != from + 1;
     struct flow_edge edge = {&builder->steps[from], is_jump, step_dominates(builder->function, to, from)};
     if (vector_push(&builder->edges, edge))
         builder->steps[to].edge_count++;

@@ -181,16 +181,16 @@ static bool connect_blocks(struct function *function)
 // Appends what `root` reaches to the order, in reverse postorder.
 static bool order_from(struct function *function, uint32_t root)
 {
-    struct visit {
+    struct block_visit {
         uint32_t block, edge;
     };
-    LOCAL_VECTOR(struct visit, stack);
+    LOCAL_VECTOR(struct block_visit, stack);
     struct basic_block *blocks = function->blocks.items;
     size_t start = function->order.count;
     blocks[root].order = 1;
-    (void)vector_push(&stack, (struct visit){root, blocks[root].first_edge[SUCCESSORS]});
+    (void)vector_push(&stack, (struct block_visit){root, blocks[root].first_edge[SUCCESSORS]});
     while (stack.count) {
-        struct visit *top = vector_last(&stack);
+        struct block_visit *top = vector_last(&stack);
         if (top->edge == blocks[top->block + 1].first_edge[SUCCESSORS]) {
             (void)vector_push(&function->order, top->block);
             stack.count--;
@@ -199,7 +199,7 @@ static bool order_from(struct function *function, uint32_t root)
         uint32_t next = function->edges[SUCCESSORS].items[top->edge++];
         if (!blocks[next].order) {
             blocks[next].order = 1;
-            (void)vector_push(&stack, (struct visit){next, blocks[next].first_edge[SUCCESSORS]});
+            (void)vector_push(&stack, (struct block_visit){next, blocks[next].first_edge[SUCCESSORS]});
         }
     }
     uint32_t *order = function->order.items;

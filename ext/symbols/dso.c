@@ -50,12 +50,12 @@ static void describe_files(struct dso *dso, const struct binary *binary, const s
     const struct image *debug = binary->debug_image;
     dso->file = pool_printable(pool, binary->image->path);
     dso->debug_file = debug ? pool_printable(pool, debug->path) : NULL;
-    dso->has_dwarf = binary_has_dwarf(binary);
-    if (dso->has_dwarf && binary->image->has_code)
+    dso->may_have_types = binary_has_dwarf(binary);
+    if (dso->may_have_types && binary->image->has_code)
         dso_note_status(dso, "ok");
     else
-        dso_note_status(dso, "%s%s%s", dso->has_dwarf ? "no code" : "no debug information", tried->count ? ": " : "",
-                        text_string(tried));
+        dso_note_status(dso, "%s%s%s", dso->may_have_types ? "no code" : "no debug information",
+                        tried->count ? ": " : "", text_string(tried));
 }
 
 static void name_running_process(const struct dso *dso, struct wanted_binary *wanted)

@@ -30,14 +30,14 @@ struct dso {
 
     // For a JIT map.
     int64_t jit_pid;
-    address_ranges anonymous_code;
+    contested_ranges anonymous_code;
     struct dso *parent_map; // of the process that this one was forked from
 
     // Set by dso_open.
     int64_t binary_id;
     struct cached_binary *cached;
     struct symbol_list list; // where there is no ELF file
-    bool has_dwarf;          // or may have BTF
+    bool may_have_types;     // it has DWARF, or somewhere to look for BTF
     bool has_read_injected_lines;
     jit_lines jit_lines;
     struct placement placement; // of a file

@@ -136,7 +136,7 @@ static void hide_contested_code(struct dso *dso, const struct jitdump *dump, uin
         uint64_t size = range->end - range->start;
         (void)vector_push(code_mappings,
                           (struct mapping){0, range->start, range->end, end, dso, dso->path, .is_code = true});
-        (void)vector_push(&dso->list.contested, (struct address_range){end, end + size});
+        (void)vector_push(&dso->list.contested, (struct contested_range){end, end + size});
         end += size;
     }
 }

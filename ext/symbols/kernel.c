@@ -116,14 +116,14 @@ static void drop_vmlinux(struct dso *kernel, const char *failure)
     cached_binary_release(kernel->cached);
     kernel->cached = NULL;
     kernel->file = kernel->debug_file = NULL;
-    kernel->has_dwarf = false;
+    kernel->may_have_types = false;
 }
 
 // Whether its files say all that there is to know, so that other recordings can use what is worked out from them.
 static bool can_be_shared(const struct dso *dso)
 {
     const struct cached_binary *cached = dso->cached;
-    bool has_types = dso->has_dwarf || cached->binary->btf.size;
+    bool has_types = dso->may_have_types || cached->binary->btf.size;
     return has_types && !dso->has_listed_symbols && !live_code_exists(&dso->set->live_code) &&
            !(cached->base && cached->base->owner);
 }
@@ -267,7 +267,7 @@ void kernel_finish_opening(struct dso *dso)
         share_if_possible(dso);
     }
     if (dso->cached && can_be_shared(dso)) {
-        dso->has_dwarf = true;
+        dso->may_have_types = true;
         return;
     }
     kernel_search_for_parts(dso);

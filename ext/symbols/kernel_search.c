@@ -1,5 +1,6 @@
 #include "symbols/kernel_search.h"
 
+#include "btf/source.h"
 #include "symbols/kernel.h"
 #include "symbols/kernel_image.h"
 #include "symbols/kernel_parts.h"
@@ -130,7 +131,7 @@ void kernel_search_for_parts(struct dso *dso)
     }
     struct binary *binary = dso->cached->binary;
     dso->cached->owner = dso;
-    dso->has_dwarf |= binary->btf.size || parts->boot_files.count || parts->btf_path;
+    dso->may_have_types |= binary->btf.size || parts->boot_files.count || parts->btf_path;
     binary->is_kernel = true;
     if (dso->has_listed_symbols) {
         binary->listed_symbols = &dso->list.table;
@@ -144,11 +145,17 @@ void kernel_search_for_parts(struct dso *dso)
 void kernel_search_describe(struct dso *dso)
 {
     struct pool *pool = &dso->set->pool;
-    const struct binary *binary = cached_binary_whole(dso->cached);
+    struct binary *binary = cached_binary_whole(dso->cached);
     const struct kernel_parts *parts = dso->parts;
     const char *faults = parts ? text_string(&parts->faults) : "";
-    bool has_code = dso_binary(dso), has_btf = binary_has_btf(binary);
     if (binary_has_dwarf(binary))
+        return;
+    bool has_code = dso_binary(dso), has_btf = btf_is_readable(binary);
+    if (!has_btf && binary_has_btf(binary))
+        faults = pool_format(pool, "%s; its BTF is damaged, too new, or made for another kernel", faults);
+    else if (!has_btf && binary->btf.size)
+        faults = pool_format(pool, "%s; its BTF needs the kernel's", faults);
+    if (!faults)
         return;
     if (has_code)
         dso->file = pool_printable(pool, binary->image->path);
@@ -161,6 +168,5 @@ void kernel_search_describe(struct dso *dso)
     else if (has_btf)
         dso_note_status(dso, "types from BTF, and no lines");
     else
-        dso_note_status(dso, "no debug information: %s%s%s", dso->search_status, faults,
-                        binary->btf.size ? "; its BTF needs the kernel's" : "");
+        dso_note_status(dso, "no debug information: %s%s", dso->search_status, faults);
 }

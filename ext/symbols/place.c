@@ -195,7 +195,8 @@ static struct analysis *borrower_of(struct dso *dso, struct task *task)
             continue;
         if (!dso_open(other, task))
             return NULL;
-        struct analysis *analysis = other->cached && other->has_dwarf ? cached_binary_analysis(other->cached) : NULL;
+        struct analysis *analysis =
+            other->cached && other->may_have_types ? cached_binary_analysis(other->cached) : NULL;
         if (analysis)
             (void)vector_push(&others, analysis);
     }

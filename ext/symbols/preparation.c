@@ -33,7 +33,7 @@ static struct dso *kernel_to_unpack(const struct preparation *preparation, struc
     return NULL;
 }
 
-struct opening {
+struct dso_opening {
     struct preparation *preparation;
     struct dso *kernel;
 };
@@ -41,7 +41,7 @@ struct opening {
 // Unpacking a kernel takes about as long as opening its modules, and needs none of the recording's memory.
 static bool open_or_unpack(void *context, size_t index, struct task *task)
 {
-    const struct opening *opening = context;
+    const struct dso_opening *opening = context;
     if (index) {
         kernel_parts_btf(opening->kernel);
         return task_ok(task);
@@ -95,7 +95,7 @@ static int compare_sizes(const void *a, const void *b)
 
 bool preparation_run(struct preparation *preparation, struct task *task)
 {
-    struct opening opening = {preparation, kernel_to_unpack(preparation, task)};
+    struct dso_opening opening = {preparation, kernel_to_unpack(preparation, task)};
     if (task_ok(task))
         parallel_run(task, preparation->threads, opening.kernel ? 2 : 1, open_or_unpack, &opening);
     vector_free(&preparation->unopened);

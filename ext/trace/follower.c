@@ -94,7 +94,7 @@ static __attribute__((noinline)) const struct cached_block *read_block(struct fo
     struct cached_block *cached = map_put(&follower->blocks, &key);
     if (cached) {
         struct trace_code code = follower->host.code(follower->host.context, &now->context, key.address);
-        cached->block = basic_block_scan(code.bytes, key.address, bits(key.view, 0, 2), bits(key.view, 2, 2));
+        cached->block = straight_run_scan(code.bytes, key.address, bits(key.view, 0, 2), bits(key.view, 2, 2));
         cached->owner = code.owner;
         struct waypoint *waypoint = &cached->block.waypoint;
         if (code.is_unlinked && waypoint->passage == PASSAGE_DIRECT) {
@@ -114,7 +114,7 @@ ALWAYS_INLINE const struct cached_block *block_at(struct follower *follower, str
 }
 
 // Makes a step of the instructions from `at` up to `next`, which begin `block`. NULL if it cannot.
-ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const struct basic_block *block, uint64_t last,
+ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const struct straight_run *block, uint64_t last,
                                           uint64_t next, uint32_t count)
 {
     struct stream_state *now = &follower->now;
@@ -148,7 +148,7 @@ ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const struc
     return step;
 }
 
-static unsigned size_at(const struct basic_block *block, uint64_t start, uint64_t address)
+static unsigned size_at(const struct straight_run *block, uint64_t start, uint64_t address)
 {
     return block->instruction_size((struct bytes){block->code + (address - start), block->next - address});
 }
@@ -307,7 +307,7 @@ static __attribute__((noinline)) bool find_whereabouts(struct follower *follower
 }
 
 // Timestamps are sparse, so code may have been mapped since the last one.
-static __attribute__((noinline)) const struct basic_block *find_missing_block(struct follower *follower)
+static __attribute__((noinline)) const struct straight_run *find_missing_block(struct follower *follower)
 {
     struct stream_state *now = &follower->now;
     if (now->context.time != now->chunk->time)
@@ -320,7 +320,7 @@ static __attribute__((noinline)) const struct basic_block *find_missing_block(st
 }
 
 // The block that the program is in. If that is not known, the segment has ended.
-ALWAYS_INLINE const struct basic_block *current_block(struct follower *follower)
+ALWAYS_INLINE const struct straight_run *current_block(struct follower *follower)
 {
     if (follower->now.whereabouts != WHEREABOUTS_KNOWN && !find_whereabouts(follower))
         return NULL;
@@ -328,7 +328,7 @@ ALWAYS_INLINE const struct basic_block *current_block(struct follower *follower)
     return cached && cached->block.count ? &cached->block : find_missing_block(follower);
 }
 
-ALWAYS_INLINE void finish_block(struct follower *follower, const struct basic_block *block, bool is_taken)
+ALWAYS_INLINE void finish_block(struct follower *follower, const struct straight_run *block, bool is_taken)
 {
     struct stream_state *now = &follower->now;
     const struct waypoint *waypoint = &block->waypoint;
@@ -361,14 +361,14 @@ ALWAYS_INLINE void finish_block(struct follower *follower, const struct basic_bl
 
 void follow_atom(struct follower *follower, bool is_taken)
 {
-    for (const struct basic_block *block; (block = current_block(follower));) {
+    for (const struct straight_run *block; (block = current_block(follower));) {
         finish_block(follower, block, is_taken);
         if (block->waypoint.passage != PASSAGE_NONE)
             break;
     }
 }
 
-static void walk_one(struct stream_state *now, const struct basic_block *block)
+static void walk_one(struct stream_state *now, const struct straight_run *block)
 {
     now->walked += size_at(block, now->at.address, now->walked);
     now->walked_count++;
@@ -376,7 +376,7 @@ static void walk_one(struct stream_state *now, const struct basic_block *block)
 
 void follow_instruction(struct follower *follower, bool has_passed)
 {
-    const struct basic_block *block = current_block(follower);
+    const struct straight_run *block = current_block(follower);
     if (block && follower->now.walked_count + 1 >= block->count)
         finish_block(follower, block, has_passed);
     else if (block)
@@ -392,7 +392,7 @@ void follow_up_to(struct follower *follower, uint64_t address, bool is_included)
         return;
     if (address - now->walked > LONGEST_WALK && current_block(follower))
         follow_gap(follower, GAP_MISMATCH);
-    for (const struct basic_block *block; now->walked < address + is_included && (block = current_block(follower));) {
+    for (const struct straight_run *block; now->walked < address + is_included && (block = current_block(follower));) {
         if (now->walked_count + 1 < block->count)
             walk_one(now, block);
         else if (block->waypoint.passage == PASSAGE_NONE)
@@ -407,7 +407,7 @@ void follow_up_to(struct follower *follower, uint64_t address, bool is_included)
 void follow_source(struct follower *follower, struct code_point source)
 {
     struct stream_state *now = &follower->now;
-    const struct basic_block *block = current_block(follower);
+    const struct straight_run *block = current_block(follower);
     for (unsigned left = FARTHEST_SOURCE; left && block && block->last < source.address; left--) {
         finish_block(follower, block, false);
         block = current_block(follower);
@@ -421,7 +421,7 @@ void follow_source(struct follower *follower, struct code_point source)
 
 void follow_count(struct follower *follower, uint64_t count, struct code_point end)
 {
-    const struct basic_block *block = current_block(follower);
+    const struct straight_run *block = current_block(follower);
     if (block && count == block->count)
         finish_block(follower, block, end.address != block->next || block->waypoint.is_always_taken);
     else if (block && count && count < block->count)
@@ -441,7 +441,7 @@ void follow_exception(struct follower *follower, enum branch_kind kind, bool is_
         struct bytes last = {step->code + (step->last - step->start), step->next - step->last};
         kind = is_system_call(last, now->at.isa) ? BRANCH_SYSCALL : BRANCH_INT;
     } else {
-        step = add_step(follower, &(struct basic_block){0}, now->at.address, now->at.address, 0);
+        step = add_step(follower, &(struct straight_run){0}, now->at.address, now->at.address, 0);
     }
     if (!step)
         return;

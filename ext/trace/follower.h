@@ -19,7 +19,7 @@ struct cached_block {
     struct block_key {
         uint64_t address, view;
     } key;
-    struct basic_block block;
+    struct straight_run block;
     void *owner; // of code that is missing
 };
 ASSERT_KEY(struct block_key, address, view);

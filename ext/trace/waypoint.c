@@ -168,9 +168,9 @@ static unsigned t32_size(struct bytes code)
 }
 
 // Instructions are little-endian in every mode that Linux uses.
-struct basic_block basic_block_scan(struct bytes code, uint64_t address, enum isa isa, unsigned optional)
+struct straight_run straight_run_scan(struct bytes code, uint64_t address, enum isa isa, unsigned optional)
 {
-    struct basic_block block = {code.data, isa == ISA_T32 ? t32_size : word_size, .next = address};
+    struct straight_run block = {code.data, isa == ISA_T32 ? t32_size : word_size, .next = address};
     unsigned it_left = 0;
     for (size_t at = 0; isa != ISA_OTHER && at + 2 <= code.size && block.count < LONGEST_BLOCK;) {
         const uint8_t *bytes = code.data + at;

@@ -17,7 +17,7 @@ struct waypoint {
 };
 
 // A straight run of instructions, up to and with the first waypoint.
-struct basic_block {
+struct straight_run {
     const uint8_t *code;
     instruction_sizer *instruction_size;
     uint64_t last, next; // the addresses of the last instruction and of the one after it
@@ -26,7 +26,7 @@ struct basic_block {
 };
 
 // `optional` says which of the WAYPOINT_ kinds the unit reports. The count is 0 if there is no instruction.
-struct basic_block basic_block_scan(struct bytes code, uint64_t address, enum isa isa, unsigned optional);
+struct straight_run straight_run_scan(struct bytes code, uint64_t address, enum isa isa, unsigned optional);
 // The size of the instruction that makes a system call, and whether `code` starts with one.
 unsigned system_call_size(enum isa isa);
 bool is_system_call(struct bytes code, enum isa isa);

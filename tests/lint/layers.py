@@ -1,4 +1,5 @@
-"""Rejects an include that points at a later folder. docs/architecture.md explains the order."""
+"""Rejects an include that points at a later folder (docs/architecture.md has the order), and a struct tag that means
+two things."""
 import re
 import sys
 from pathlib import Path
@@ -29,9 +30,18 @@ def faults_in(path: Path, text: str) -> list[str]:
     return faults
 
 
+def repeated_tags(texts: dict[Path, str]) -> list[str]:
+    homes: dict[str, list[str]] = {}
+    for path, text in texts.items():
+        for tag in re.findall(r"\bstruct (\w+) \{", text):
+            homes.setdefault(tag, []).append(str(path))
+    return [f"struct {tag} is defined in {' and '.join(paths)}" for tag, paths in homes.items() if len(paths) > 1]
+
+
 def main() -> int:
     sources = [*ROOT.glob("ext/**/*.[ch]"), *ROOT.glob("arch/**/*.[ch]")]
-    faults = [fault for path in sorted(sources) for fault in faults_in(path.relative_to(ROOT), path.read_text())]
+    texts = {path.relative_to(ROOT): path.read_text() for path in sorted(sources)}
+    faults = [fault for path, text in texts.items() for fault in faults_in(path, text)] + repeated_tags(texts)
     for fault in faults:
         print(fault)
     return bool(faults)
