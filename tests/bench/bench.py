@@ -1,5 +1,5 @@
 """Runs dtprof and perf side by side, as whole processes, and prints a table of times, ratios and peak memory.
-Its arguments are the names of cases; or `scale`; or `stalls`; or `survey` and some recordings."""
+Its arguments are the names of cases; or `scale`; or `stalls`; or `waits`; or `survey` and some recordings."""
 import os
 import shlex
 import subprocess
@@ -9,6 +9,7 @@ from pathlib import Path
 import scale
 import stalls
 import survey
+import waits
 from cases import CASES, Case
 from inputs import FOLDER, PERF
 from measure import Run, median_run, run_once, shell
@@ -49,6 +50,8 @@ def main(names: list[str]) -> int:
         return 0
     if names == ["stalls"]:
         return not stalls.main()
+    if names == ["waits"]:
+        return not waits.main()
     if names[:1] == ["survey"]:
         survey.main([Path(name).absolute() for name in names[1:]])
         return 0
