@@ -36,7 +36,7 @@ WITH counts AS MATERIALIZED (
 )
 SELECT f.event, i.dso, i.symbol, i.address, coalesce(round(100.0 * h.period / f.total, 2), 0.0) AS percent,
        coalesce(h.samples, 0) AS samples, i.mnemonic, i.operands, i.type, i.field,
-       iif(i.access IS NULL, NULL, i.type_reason) AS type_reason,
+       iif(i.access IS NULL AND i.type_reason IS NOT 'patched code', NULL, i.type_reason) AS type_reason,
        coalesce(round(100.0 * b.period / f.blamed_total, 2), 0.0) AS blamed_percent,
        coalesce(b.samples, 0) AS blamed_samples
 FROM dtprof_instructions i

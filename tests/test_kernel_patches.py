@@ -129,6 +129,14 @@ def test_samples_inside_instructions_are_annotated(db, x86):
         "patched code"] * 4
 
 
+def test_an_uncertain_site_has_no_mnemonic(db, x86):
+    start(db, x86, [site(x86, "unlock"), site(x86, "retpoline") + 3], event_name="cpu-clock")
+    assert rows(db, "SELECT mnemonic, operands, type_reason FROM report_annotate WHERE samples") == [
+        (None, "(perhaps movb $0x0,(%rdi))", "patched code"), (None, None, "patched code")]
+    assert rows(db, "SELECT type_reason FROM samples")[1] == "patched code"
+    assert rows(db, "SELECT DISTINCT raw FROM instructions WHERE type_reason = 'patched code'") == [None]
+
+
 def ran(x86):
     """The kernel's code after it has moved, and has chosen the native unlock and a plain return."""
     code = bytearray(x86.elf.read(x86.address, x86.elf["_etext"] - x86.address))

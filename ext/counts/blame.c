@@ -126,6 +126,8 @@ static struct blame blame_landing(struct recording *recording, const struct land
     if (!skid || !landing_stop(recording, landing, &stop, task)) {
         if (skid && skid->stops == STOPS_ON)
             return (struct blame){landing->place};
+        if (binary_uncertain_site(dso_binary(dso), landing->place->address))
+            return blame_nothing(&patched_code);
         return blame_nothing(dso_binary(dso)->arch->instructions ? &not_analysed : &not_decoded);
     }
     stop.ran_on = route->kind == ROUTE_RAN_ON;

@@ -4,6 +4,7 @@
 
 static bool prepare_types(struct recording *recording, struct task *task)
 {
+    recording->dsos.expects_code = true;
     const struct rows *counts = recording_rows(recording, &place_counts, task);
     bool may_skid = false;
     vector_each (event, &recording->file->events)

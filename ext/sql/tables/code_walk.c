@@ -79,14 +79,14 @@ static bool next_range(struct code_walk *walk)
 static void decode(struct code_walk *walk, uint64_t address)
 {
     struct binary *binary = dso_binary(walk->range->dso);
-    bool is_inside = address != walk->next_start;
+    walk->is_inside = address != walk->next_start;
     walk->is_decoded = binary_decode(binary, address, &walk->instruction);
-    if (!is_inside) {
+    if (!walk->is_inside) {
         bool has_next = walk->is_decoded && (uint64_t)walk->instruction.size < walk->range->end - address;
         walk->next_start = has_next ? address + walk->instruction.size : walk->range->end;
     }
     // A program may jump past a prefix, but a sample inside a kernel's instruction shows that it was patched.
-    walk->is_uncertain = binary_uncertain_site(binary, address) || (is_inside && binary->has_booted);
+    walk->is_uncertain = binary_uncertain_site(binary, address) || (walk->is_inside && binary->has_booted);
     if (!walk->is_uncertain)
         return;
     walk->place.typing = &patched_code;

@@ -13,6 +13,7 @@ struct code_walk {
     struct place place;
     struct instruction instruction; // if `is_decoded`
     bool is_decoded;
+    bool is_inside;    // what decoding from the start of the range takes for another instruction
     bool is_uncertain; // a kernel may have had other code there, so `instruction` has only a size
 };
 

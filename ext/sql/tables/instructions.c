@@ -52,6 +52,8 @@ static union cell get_raw(void *instruction, struct scan *scan)
 {
     struct bytes *raw = &own(scan)->raw;
     size_t size = ((const struct instruction *)instruction)->size;
+    if (own(scan)->walk.is_uncertain)
+        return (union cell){.blob = NULL};
     *raw = code_of(scan).bytes;
     raw->size = size < raw->size ? size : raw->size;
     return (union cell){.blob = raw};
@@ -76,13 +78,23 @@ static union cell printed(struct scan *scan, const struct text *part)
 static union cell get_mnemonic(void *instruction, struct scan *scan)
 {
     (void)instruction;
+    if (own(scan)->walk.is_uncertain)
+        return text_cell(NULL);
     return printed(scan, &own(scan)->mnemonic);
 }
 
 static union cell get_operands(void *instruction, struct scan *scan)
 {
     (void)instruction;
-    return printed(scan, &own(scan)->operands);
+    const struct instruction_scan *instructions = own(scan);
+    if (instructions->walk.is_uncertain && instructions->walk.is_inside)
+        return text_cell(NULL);
+    union cell operands = printed(scan, &instructions->operands);
+    if (!instructions->walk.is_uncertain || !operands.text)
+        return operands;
+    text_format(scan_new_text(scan), "(perhaps %s%s%s)", text_string(&instructions->mnemonic),
+                *operands.text ? " " : "", operands.text);
+    return text_cell(text_string(&scan->text));
 }
 
 static union cell get_access(void *instruction, struct scan *scan)
@@ -103,8 +115,8 @@ static const struct column columns[] = {
     FIELD(size, INTEGER, "in bytes"),
     COMPUTED("raw", BLOB, get_raw, "the bytes, in the order of the file"),
     FIELD(opcode, INTEGER, "the instruction word, on fixed-width architectures"),
-    COMPUTED("mnemonic", TEXT, get_mnemonic, "such as `ld`"),
-    COMPUTED("operands", TEXT, get_operands, "such as `r4,312(r1)`"),
+    COMPUTED("mnemonic", TEXT, get_mnemonic, "such as `ld`; NULL for `patched code`"),
+    COMPUTED("operands", TEXT, get_operands, "such as `r4,312(r1)`; for `patched code`, one form that it can take"),
     COMPUTED("access", TEXT, get_access, "what it does to memory: load, store or load-store"),
     FIELD(access_size, INTEGER, "how many bytes it accesses"),
     FIELD(base_register, TEXT, "of the address: `r1`, `x0`, `rdi`"),
