@@ -26,9 +26,18 @@
     ((vector)->count > 1 ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare) : (void)0)
 #define vector_free(vector) (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
 
-// These two need items that begin with their uint64_t key. The sort is stable.
-#define vector_sort_by_key(vector) sort_by_key((vector)->items, (vector)->count, vector_item_size(vector))
-#define vector_count_up_to(vector, key) count_up_to((vector)->items, (vector)->count, vector_item_size(vector), key)
+// These sort and search by `key`, which must be the items' first member and a uint64_t. The sort is stable.
+#define vector_sort_by(vector, key) sort_by_key((vector)->items, (vector)->count, keyed_item_size(vector, key))
+#define vector_count_up_to(vector, key, most)                                                                          \
+    count_up_to((vector)->items, (vector)->count, keyed_item_size(vector, key), most)
+#define keyed_item_size(vector, key)                                                                                   \
+    ASSERTED(vector_item_size(vector),                                                                                 \
+             offsetof(__typeof__(*(vector)->items), key) == 0 && sizeof((vector)->items->key) == sizeof(uint64_t),     \
+             "the key must be a leading uint64_t")
+
+// The same for a vector of uint64_t.
+#define numbers_sort(vector) sort_by_key((vector)->items, (vector)->count, sizeof(uint64_t))
+#define numbers_count_up_to(vector, most) count_up_to((vector)->items, (vector)->count, sizeof(uint64_t), most)
 
 // Three-way comparison of two numbers.
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -91,7 +91,7 @@ struct code binary_code(struct binary *binary, uint64_t address)
 
 const struct patch_site *binary_uncertain_site(const struct binary *binary, uint64_t address)
 {
-    size_t count = vector_count_up_to(&binary->uncertain_sites, address);
+    size_t count = vector_count_up_to(&binary->uncertain_sites, start, address);
     const struct patch_site *site = count ? &binary->uncertain_sites.items[count - 1] : NULL;
     return site && address < site->end ? site : NULL;
 }

@@ -87,8 +87,7 @@ struct stored_pointer {
 };
 bool binary_pointer(struct binary *binary, uint64_t address, struct stored_pointer *pointer);
 
-// NULL without debug information. This loads every unit; the functions below load only those that they give.
-Dwarf *binary_dwarf(struct binary *binary);
+// These load only the units that they give.
 // Steps through the units, from a NULL `position`, and gives the entries of each. False at the end.
 bool binary_next_unit(struct binary *binary, Dwarf_CU **position, Dwarf_Die *entries);
 // Whether a query has needed a split unit that was not found.

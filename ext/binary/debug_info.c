@@ -54,7 +54,7 @@ static void list_declared_ranges(struct binary *binary, struct debug_info *info)
             dwarf_offdie(info->file.dwarf, offset, &die))
             (void)vector_push(&info->unit_ranges, (struct die_range){start, start + size, die, NULL});
     }
-    vector_sort_by_key(&info->unit_ranges);
+    vector_sort_by(&info->unit_ranges, start);
 }
 
 static bool open_shared_file(struct binary *binary, struct debug_info *info)
@@ -94,14 +94,6 @@ static struct debug_info *opened_debug_info(struct binary *binary)
     return info->file.dwarf ? info : NULL;
 }
 
-Dwarf *binary_dwarf(struct binary *binary)
-{
-    struct debug_info *info = opened_debug_info(binary);
-    if (!info || !dwarf_file_load_all(&info->file) || !dwarf_file_load_locations(&info->file))
-        return NULL;
-    return info->file.dwarf;
-}
-
 // Steps through the first entry of each unit.
 static bool next_root(struct debug_info *info, Dwarf_CU **position, Dwarf_Die *root)
 {
@@ -123,7 +115,7 @@ static void add_ranges(const struct binary *binary, Dwarf_Die *die, die_ranges *
 
 static struct die_range *range_at(const die_ranges *ranges, uint64_t address)
 {
-    size_t count = vector_count_up_to(ranges, address);
+    size_t count = vector_count_up_to(ranges, start, address);
     if (!count || address >= ranges->items[count - 1].end)
         return NULL;
     // Of the units that each had a copy of one inline function, the linker kept the first.
@@ -148,7 +140,7 @@ static void list_all_units(struct binary *binary, struct debug_info *info)
         if (!map_get(&listed, &key))
             add_ranges(binary, &die, &info->unit_ranges);
     }
-    vector_sort_by_key(&info->unit_ranges);
+    vector_sort_by(&info->unit_ranges, start);
 }
 
 static void load_entries(struct binary *binary, Dwarf_Die *skeleton, Dwarf_Die *entries)
@@ -261,7 +253,7 @@ bool debug_info_function_at(struct binary *binary, uint64_t address, Dwarf_Die *
         unit->searched_depth++;
         unit->functions.count = 0;
         list_functions(binary, unit, &unit->entries, 0);
-        vector_sort_by_key(&unit->functions);
+        vector_sort_by(&unit->functions, start);
     }
     if (range)
         *function = range->die;

@@ -116,7 +116,7 @@ static bool read_image(struct image *image, uint8_t *bytes, size_t size)
     image->address_size = image->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
     if (!image_load(image, image->header.e_phoff, image->header.e_phnum * sizeof(Elf64_Phdr)) ||
         !load_section_names(image) || !read_sections(image) || !read_segments(image) || !link_object_file(image) ||
-        !vector_sort_by_key(&image->sections))
+        !vector_sort_by(&image->sections, address))
         return false;
     vector_each (section, &image->sections)
         image->has_code |= section->data && (section->flags & SHF_EXECINSTR);
@@ -269,7 +269,7 @@ bool image_load_section(const struct image *image, Elf_Scn *section)
 
 static struct section *section_around(const struct image *image, uint64_t address)
 {
-    size_t count = vector_count_up_to(&image->sections, address);
+    size_t count = vector_count_up_to(&image->sections, address, address);
     struct section *section = count ? &image->sections.items[count - 1] : NULL;
     return section && address - section->address < section->size ? section : NULL;
 }

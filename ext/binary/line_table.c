@@ -221,13 +221,13 @@ void line_table_read_rows(struct line_table *table, const struct image *code)
         row = first_row;
     }
     table->rows.count = first;
-    if (vector_sort_by_key(&table->rows))
+    if (vector_sort_by(&table->rows, address))
         drop_covered_ends(table);
 }
 
 const struct line_row *line_table_row_at(const struct line_table *table, uint64_t address)
 {
-    size_t count = vector_count_up_to(&table->rows, address);
+    size_t count = vector_count_up_to(&table->rows, address, address);
     const struct line_row *row = count ? &table->rows.items[count - 1] : NULL;
     return row && row->file != no_file ? row : NULL;
 }

@@ -80,8 +80,8 @@ static bool is_function(struct patcher *patcher, uint64_t address, const char *n
     if (import)
         return same_text(import->name, name);
     const struct symbol_table *table = binary_symbols(binary);
-    for (size_t i = vector_count_up_to(&table->aliases, address); i && table->aliases.items[i - 1].address == address;
-         i--)
+    for (size_t i = vector_count_up_to(&table->aliases, address, address);
+         i && table->aliases.items[i - 1].address == address; i--)
         if (same_text(table->aliases.items[i - 1].linkage_name, name))
             return true;
     const struct symbol *symbol = symbol_table_at(table, address);
@@ -231,7 +231,7 @@ void binary_doubt(struct binary *binary, uint64_t address, uint64_t size)
 
 static bool was_rewritten(const struct binary *binary, const struct patch_site *site)
 {
-    size_t count = vector_count_up_to(&binary->rewritten, site->start);
+    size_t count = vector_count_up_to(&binary->rewritten, start, site->start);
     return count && binary->rewritten.items[count - 1].end >= site->end;
 }
 
@@ -239,7 +239,7 @@ void binary_finish_patching(struct binary *binary)
 {
     struct patch_site *sites = binary->uncertain_sites.items;
     size_t kept = 0;
-    if (!vector_sort_by_key(&binary->uncertain_sites) || !vector_sort_by_key(&binary->rewritten))
+    if (!vector_sort_by(&binary->uncertain_sites, start) || !vector_sort_by(&binary->rewritten, start))
         return;
     vector_each (site, &binary->uncertain_sites) {
         if (was_rewritten(binary, site))

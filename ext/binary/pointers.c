@@ -74,10 +74,10 @@ static bool find_slot(struct binary *binary, bool is_bound, uint64_t address, st
         for (Elf_Scn *scn = NULL; (scn = elf_nextscn(binary->image->elf, scn)) && gelf_getshdr(scn, &header);)
             if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) && (header.sh_flags & SHF_ALLOC))
                 read_relocations(binary, scn, &header, list);
-        vector_sort_by_key(&list->slots);
+        vector_sort_by(&list->slots, address_complement);
         list->is_read = true;
     }
-    size_t count = vector_count_up_to(&list->slots, ~address);
+    size_t count = vector_count_up_to(&list->slots, address_complement, ~address);
     if (!count || list->slots.items[count - 1].address_complement != ~address)
         return false;
     *pointer = list->slots.items[count - 1].pointer;

@@ -107,9 +107,9 @@ static bool parse_perf_map_line(struct symbol_list *list, char *line)
     return vector_push(&list->table.symbols, (struct symbol){address, size, line, .is_code = true});
 }
 
-static void add_contested(struct symbol_list *list, struct contested_range range)
+static void add_contested(struct symbol_list *list, struct code_span range)
 {
-    contested_ranges *all = &list->contested;
+    code_spans *all = &list->contested;
     if (!all->count || range.start > vector_last(all)->end)
         (void)vector_push(all, range);
     else if (range.end > vector_last(all)->end)
@@ -123,14 +123,14 @@ static uint64_t end_of(const struct symbol *symbol)
 
 void symbol_list_find_contested(struct symbol_list *list)
 {
-    if (!vector_sort_by_key(&list->table.symbols))
+    if (!vector_sort_by(&list->table.symbols, address))
         return;
     const struct symbol *furthest = NULL;
     vector_each (symbol, &list->table.symbols) {
         if (furthest && symbol->address < end_of(furthest) &&
             strcmp(symbol->linkage_name, furthest->linkage_name) != 0) {
             uint64_t end = end_of(symbol) < end_of(furthest) ? end_of(symbol) : end_of(furthest);
-            add_contested(list, (struct contested_range){symbol->address, end});
+            add_contested(list, (struct code_span){symbol->address, end});
         }
         if (!furthest || end_of(symbol) > end_of(furthest))
             furthest = symbol;
@@ -139,7 +139,7 @@ void symbol_list_find_contested(struct symbol_list *list)
 
 bool symbol_list_is_contested(const struct symbol_list *list, uint64_t address, uint64_t size)
 {
-    size_t count = vector_count_up_to(&list->contested, address + size - 1);
+    size_t count = vector_count_up_to(&list->contested, start, address + size - 1);
     return count && list->contested.items[count - 1].end > address;
 }
 

@@ -3,17 +3,17 @@
 
 #include "binary/symbols.h"
 
-struct contested_range {
+struct code_span {
     uint64_t start, end;
 };
-typedef VECTOR(struct contested_range) contested_ranges;
+typedef VECTOR(struct code_span) code_spans;
 
 struct symbol_list {
     struct symbol_table table;
     struct text contents; // the names point into it
     size_t bad_lines, first_bad_line;
     // Where a compiler put one function in the place of another. A list has no times, so these addresses get no name.
-    contested_ranges contested;
+    code_spans contested;
 };
 
 // Both take the list with its contents filled in. They return the reason if it holds no usable symbol.

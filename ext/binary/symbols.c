@@ -56,7 +56,7 @@ static size_t innermost(const struct symbol_table *table, size_t count, uint64_t
 
 bool symbol_table_finish(struct symbol_table *table)
 {
-    if (!vector_sort_by_key(&table->symbols) || !choose_among_aliases(table)) {
+    if (!vector_sort_by(&table->symbols, address) || !choose_among_aliases(table)) {
         table->symbols.count = 0;
         return false;
     }
@@ -84,7 +84,7 @@ void symbol_table_free(struct symbol_table *table)
 
 struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address)
 {
-    size_t position = innermost(table, vector_count_up_to(&table->symbols, address), address);
+    size_t position = innermost(table, vector_count_up_to(&table->symbols, address, address), address);
     return position ? &table->symbols.items[position - 1] : NULL;
 }
 

@@ -66,7 +66,7 @@ static struct type *function_of_symbol(struct type_store *store, const struct sy
 {
     const struct symbol_table *table = binary_symbols(btf_source_of(store)->binary);
     struct type *function = function_named(store, symbol->linkage_name);
-    for (size_t at = vector_count_up_to(&table->aliases, symbol->address);
+    for (size_t at = vector_count_up_to(&table->aliases, address, symbol->address);
          !function && at-- && table->aliases.items[at].address == symbol->address;)
         function = function_named(store, table->aliases.items[at].linkage_name);
     return function;

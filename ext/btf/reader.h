@@ -10,7 +10,6 @@ struct placed_variable {
     uint64_t address;
     uint32_t id, size;
 };
-_Static_assert(offsetof(struct placed_variable, address) == 0, "they are sorted and searched by it");
 
 struct name_count {
     uint64_t key; // a hash of the name

@@ -65,7 +65,7 @@ static bool index_nesting(struct records *records)
                 return false;
         }
     }
-    return vector_sort_by_key(&records->nested);
+    return vector_sort_by(&records->nested, inner);
 }
 
 static void free_records(struct records *records)

@@ -20,7 +20,6 @@ struct nested_record {
     uint64_t inner;
     uint32_t outer, offset;
 };
-_Static_assert(offsetof(struct nested_record, inner) == 0, "they are sorted and searched by it");
 
 struct records {
     struct btf *btf;

@@ -61,7 +61,8 @@ void btf_embeddings_of(struct type *inner, embedding_list *embeddings)
 {
     uint32_t id = record_origin_of(inner)->id;
     for (const struct records *records = btf_records(inner->store); records; records = records->base)
-        for (size_t at = vector_count_up_to(&records->nested, id); at-- && records->nested.items[at].inner == id;) {
+        for (size_t at = vector_count_up_to(&records->nested, inner, id);
+             at-- && records->nested.items[at].inner == id;) {
             const struct nested_record *nested = &records->nested.items[at];
             (void)vector_push(embeddings, (struct embedding){btf_type_of(inner->store, nested->outer), nested->offset});
         }

@@ -134,7 +134,7 @@ static void place_variables(struct btf_source *source)
                                   (struct placed_variable){start + entry->offset, entry->type, entry->size});
         }
     }
-    source->has_placed_variables = vector_sort_by_key(&source->variables) && !memory_failed();
+    source->has_placed_variables = vector_sort_by(&source->variables, address) && !memory_failed();
 }
 
 static bool find_placed(struct type_store *store, uint64_t address, struct static_variable *variable)
@@ -142,7 +142,7 @@ static bool find_placed(struct type_store *store, uint64_t address, struct stati
     struct btf_source *source = btf_source_of(store);
     if (!source->has_placed_variables)
         place_variables(source);
-    size_t count = source->has_placed_variables ? vector_count_up_to(&source->variables, address) : 0;
+    size_t count = source->has_placed_variables ? vector_count_up_to(&source->variables, address, address) : 0;
     const struct placed_variable *placed = count ? &source->variables.items[count - 1] : NULL;
     if (!placed || address - placed->address >= placed->size)
         return false;

@@ -70,7 +70,7 @@ static bool gather_sites(struct line_study *study, struct task *task)
         if (access->sums.hitm || access->sums.peer)
             (void)vector_push(&study->readings, (struct reading){by_thread.site, access});
     }
-    return vector_sort_by_key(&study->readings) && task_ok(task);
+    return vector_sort_by(&study->readings, site) && task_ok(task);
 }
 
 static int64_t writes_by_others(const struct line_study *study, size_t site, int64_t tid)

@@ -174,7 +174,7 @@ static const struct lineage_call *call_of_frame(const struct lineage *lineage, c
 {
     uint64_t address = frame->address;
     bool is_return = frame->kind == PLACE_OF_RETURN;
-    size_t count = vector_count_up_to(&lineage->calls, address - is_return);
+    size_t count = vector_count_up_to(&lineage->calls, address, address - is_return);
     const struct lineage_call *call = count ? &lineage->calls.items[count - 1] : NULL;
     return call && !call->is_tail && address == (is_return ? call->return_address : call->address) ? call : NULL;
 }
@@ -269,7 +269,7 @@ static struct foothold search_access(struct recording *recording, const struct c
         return start;
     struct owner by_data;
     const struct lineage *lineage = start.routine.lineage;
-    size_t count = vector_count_up_to(&lineage->accesses, blamed->address);
+    size_t count = vector_count_up_to(&lineage->accesses, address, blamed->address);
     const struct lineage_access *access = count ? &lineage->accesses.items[count - 1] : NULL;
     if (find_owner_by_data(recording, charge, start.routine, &by_data, task))
         start.found.owner = by_data;

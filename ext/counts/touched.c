@@ -106,7 +106,7 @@ static bool build_touched_ranges(struct recording *recording, struct rows *rows,
     bool is_whole = add_touched(recording, &ranges, task);
     vector_each (entry, &ranges) {
         size_t size = entry->sampled.count * sizeof(uint64_t);
-        if (size && vector_sort_by_key(&entry->sampled))
+        if (size && numbers_sort(&entry->sampled))
             entry->range.sampled.items = arena_copy(&recording->pool.arena, entry->sampled.items, size);
         entry->range.sampled.count = entry->range.sampled.items ? entry->sampled.count : 0;
         vector_free(&entry->sampled);
@@ -136,7 +136,7 @@ bool code_range_starts_instruction(struct code_range *range, uint64_t address)
 
 uint64_t code_range_next_sampled(const struct code_range *range, uint64_t address)
 {
-    size_t earlier = address ? vector_count_up_to(&range->sampled, address - 1) : 0;
+    size_t earlier = address ? numbers_count_up_to(&range->sampled, address - 1) : 0;
     return earlier < range->sampled.count ? range->sampled.items[earlier] : range->end;
 }
 

@@ -126,7 +126,7 @@ static struct choice choice_at(struct analysis *analysis, uint64_t address)
     struct choice choice = {.reason = REASON_NO_DEBUG_INFO};
     const struct study *study = analysis_study(analysis, address, STUDY_IF_DESCRIBED);
     if (study) {
-        size_t count = vector_count_up_to(&study->verdicts, address);
+        size_t count = vector_count_up_to(&study->verdicts, address, address);
         bool is_found = count && study->verdicts.items[count - 1].address == address;
         choice = is_found ? study->verdicts.items[count - 1].choice : (struct choice){.reason = REASON_TOO_COMPLEX};
     }
@@ -209,6 +209,7 @@ static const struct typing *describe_with_data(struct analysis *analysis, uint64
                              .probe = by_code.probe};
     by_data.probe.offset = (int64_t)(data_address - variable.address);
     by_data.probe.stride = 0;
+    by_data.probe.is_global = true;
     if (typing->type && !agrees_with(owner, &by_data, &by_code, typing))
         return NULL;
     const struct typing *described = describe(owner, &by_data);

@@ -4,7 +4,7 @@
 static struct type *callee_of_site(struct function *function, const struct step *call)
 {
     const struct call_site *sites = function->body.call_sites.items;
-    size_t count = vector_count_up_to(&function->body.call_sites, call->address + 2ULL * call->size);
+    size_t count = vector_count_up_to(&function->body.call_sites, return_address, call->address + 2ULL * call->size);
     // On powerpc the return address may be given as that after the nop.
     while (count > 1 && sites[count - 2].return_address > call->address)
         count--;
@@ -15,16 +15,24 @@ static struct type *callee_of_site(struct function *function, const struct step 
     return site->return_address == call->address + call->size || may_have_nop ? site->callee : NULL;
 }
 
-// Without what marks a PLT entry, a linker's stub or a version.
+const char *symbol_behind_stub(struct function *function, const char *name)
+{
+    const char *stub = strstr(name, ".plt_"), *kind_end = stub ? strchr(stub + 1, '.') : NULL;
+    const char *start = kind_end ? kind_end + 1 : starts_with(name, "__plt_") ? name + strlen("__plt_") : name;
+    if (start == name && !ends_with(name, "@plt"))
+        return NULL;
+    return pool_intern(&function->store->pool, start, strcspn(start, "@"));
+}
+
 static void add_target_name(struct function *function, const struct step *call, struct text *name)
 {
     struct symbol_table *symbols = call->target == UNKNOWN ? NULL : binary_symbols(function->binary);
     const struct symbol *symbol = symbols ? symbol_table_at(symbols, call->target) : NULL;
     if (!symbol || !symbol->linkage_name)
         return;
-    const char *stub = strstr(symbol->linkage_name, ".plt_"), *start = stub ? strchr(stub + 1, '.') : NULL;
-    start = start ? start + 1 : symbol->linkage_name;
-    start += starts_with(start, "__plt_") ? strlen("__plt_") : *start == '.';
+    const char *behind = symbol_behind_stub(function, symbol->linkage_name);
+    const char *start = behind ? behind : symbol->linkage_name;
+    start += *start == '.';
     text_append(name, start, strcspn(start, "@"));
 }
 

@@ -54,7 +54,7 @@ static uint32_t add_slot(struct function *function, struct value place)
 static bool is_home(const struct function *function, struct value place)
 {
     uint64_t start = (uint64_t)minus(place.offset, function->frame_base.offset) + LARGEST_OBJECT;
-    size_t count = place.node == function->frame_base.node ? vector_count_up_to(&function->homes, start) : 0;
+    size_t count = place.node == function->frame_base.node ? vector_count_up_to(&function->homes, start, start) : 0;
     return count && start - function->homes.items[count - 1].start < (uint64_t)function->homes.items[count - 1].size;
 }
 

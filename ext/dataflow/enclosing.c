@@ -17,7 +17,6 @@ struct node_access {
     uint32_t step;
     bool is_explained; // by a struct that the node is known to point into
 };
-_Static_assert(offsetof(struct node_access, node) == 0, "they are sorted by it");
 
 // All that is known about one node, and the structs that have been found to suit it.
 struct puzzle {
@@ -215,11 +214,11 @@ bool function_add_enclosing_structs(struct function *function)
     vector_each (step, &function->steps)
         if (step->access && function->blocks.items[step->block].order)
             (void)vector_push(&accesses, (struct node_access){step->place.node, step - function->steps.items});
-    if (!vector_sort_by_key(&accesses))
+    if (!vector_sort_by(&accesses, node))
         return false;
     bool has_added = false;
     for (size_t first = 0, end; first < accesses.count; first = end) {
-        end = vector_count_up_to(&accesses, accesses.items[first].node);
+        end = vector_count_up_to(&accesses, node, accesses.items[first].node);
         struct puzzle puzzle = {function, accesses.items + first, accesses.items + end};
         has_added |= solve(&puzzle);
         if (puzzle.tried && !task_continues(function->store->task, "typing accesses", -1))

@@ -85,7 +85,6 @@ struct step {
     struct value place, data; // of its access; for a comparison, `data` is what is compared
     uint64_t bits;            // see struct probe
 };
-_Static_assert(offsetof(struct step, address) == 0, "they are sorted and searched by it");
 
 // A cell is a register or, from REGISTER_COUNT + 1 on, a stack slot.
 enum { FIRST_SLOT = NO_REGISTER + 1, MOST_CELLS = 512 };
@@ -148,7 +147,6 @@ struct home {
     uint64_t start; // from the frame base, plus LARGEST_OBJECT so that it sorts
     int64_t size;
 };
-_Static_assert(offsetof(struct home, start) == 0, "they are sorted and searched by it");
 
 // The node's value plus `offset` points to a `type`, at least from step `first` up to `end`.
 struct fact {
@@ -280,6 +278,8 @@ void function_add_fact(struct function *function, uint32_t node, struct fact fac
 bool function_attach_parameters(struct function *function);
 
 // calls.c
+// The symbol that a PLT entry or a linker's stub leads to. NULL if `name` is neither.
+const char *symbol_behind_stub(struct function *function, const char *name);
 // NULL if it is not known.
 struct type *callee_at(struct function *function, const struct step *call);
 // Of what is passed in one of the ABI's argument registers to a callee at `address`. Void if it is not known.

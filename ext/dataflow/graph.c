@@ -37,7 +37,7 @@ static bool decode_range(struct function *function, struct address_range range)
 
 bool function_decode(struct function *function, struct extent *extent)
 {
-    if (!vector_sort_by_key(&extent->ranges))
+    if (!vector_sort_by(&extent->ranges, low))
         return false;
     vector_each (part, &extent->ranges)
         if ((!function->steps.count || part->low > vector_last(&function->steps)->address) &&
@@ -53,7 +53,7 @@ bool function_decode(struct function *function, struct extent *extent)
 
 uint32_t step_from(const struct function *function, uint64_t address)
 {
-    return address ? vector_count_up_to(&function->steps, address - 1) : 0;
+    return address ? vector_count_up_to(&function->steps, address, address - 1) : 0;
 }
 
 uint32_t step_at(const struct function *function, uint64_t address)

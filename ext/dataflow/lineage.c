@@ -60,7 +60,7 @@ uint32_t link_pointer(struct lineage_builder *builder, struct value value, uint3
 static const struct lineage_access *access_at(const struct lineage_builder *builder, uint32_t step)
 {
     uint64_t address = builder->function->steps.items[step].address;
-    size_t count = vector_count_up_to(&builder->accesses, address);
+    size_t count = vector_count_up_to(&builder->accesses, address, address);
     return count && builder->accesses.items[count - 1].address == address ? &builder->accesses.items[count - 1] : NULL;
 }
 
@@ -116,7 +116,7 @@ static struct link link_result(struct lineage_builder *builder, uint32_t index, 
         (void)vector_push(inputs, before);
         return (struct link){LINK_VALUE};
     }
-    size_t count = vector_count_up_to(&builder->calls, function->steps.items[node->step].address);
+    size_t count = vector_count_up_to(&builder->calls, address, function->steps.items[node->step].address);
     if (!count)
         return (struct link){LINK_UNKNOWN};
     struct link link = {LINK_RESULT, node->is_second_result, .number = (int64_t)count - 1,
@@ -224,7 +224,7 @@ static void link_access(struct lineage_builder *builder, uint32_t index)
 {
     struct function *function = builder->function;
     const struct step *step = &function->steps.items[index];
-    size_t count = vector_count_up_to(builder->verdicts, step->address);
+    size_t count = vector_count_up_to(builder->verdicts, address, step->address);
     struct choice choice = {.reason = REASON_NO_DEBUG_INFO};
     if (count)
         choice = builder->verdicts->items[count - 1].choice;

@@ -54,7 +54,6 @@ struct lineage_access {
     uint32_t link;
     bool is_word; // it is no wider than a pointer
 };
-_Static_assert(offsetof(struct lineage_access, address) == 0, "they are sorted and searched by it");
 
 // A call, or a jump out of the function. If it is indirect, it has neither a target nor an import.
 struct lineage_call {
@@ -66,7 +65,6 @@ struct lineage_call {
     bool returns_argument; // its prototype shows that the result is in the same container as the first argument
     uint32_t arguments[MOST_ARGUMENTS];
 };
-_Static_assert(offsetof(struct lineage_call, address) == 0, "they are sorted and searched by it");
 
 // A pointer that the function puts in its frame.
 struct frame_store {

@@ -21,17 +21,6 @@ bool step_leaves_function(const struct function *function, const struct step *st
     return step_at(function, step->target) == NO_STEP;
 }
 
-// The symbol that a PLT entry or a linker's stub leads to, or NULL.
-static const char *symbol_behind_stub(struct function *function, const char *name)
-{
-    const char *stub = strstr(name, ".plt_");
-    const char *start = stub ? strchr(stub + 1, '.') : NULL;
-    if (!start && !ends_with(name, "@plt"))
-        return NULL;
-    start = start ? start + 1 : name;
-    return pool_intern(&function->store->pool, start, strcspn(start, "@"));
-}
-
 struct value indirect_target(const struct function *function, uint32_t index)
 {
     const struct step *step = &function->steps.items[index];

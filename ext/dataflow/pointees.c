@@ -3,46 +3,6 @@
 #include "types/classes.h"
 #include "types/generic.h"
 
-typedef VECTOR(uint32_t) node_list;
-
-static void ask_for(struct function *function, struct value value, node_list *pending)
-{
-    struct node *node = node_of(function, value);
-    if (!node->knowledge && vector_push(pending, value.node))
-        node->knowledge = ++function->knowledge.count;
-}
-
-static void ask_for_operands(struct function *function, uint32_t index, node_list *pending)
-{
-    struct node node = function->nodes.items[index];
-    ask_for(function, node.a, pending);
-    ask_for(function, node.b, pending);
-    if (node.kind == KIND_LOAD && node.size == function->word_size) {
-        uint32_t contents = value_contents(function, node.a).node; // may move the nodes
-        function->nodes.items[index].contents = contents;
-    }
-    if (node.kind != KIND_MERGE)
-        return;
-    const struct basic_block *block = &function->blocks.items[node.block];
-    block_each_edge (from, function, block, PREDECESSORS)
-        if (is_live_edge(&function->blocks.items[*from], block))
-            ask_for(function, value_in(function, function->blocks.items[*from].exit, node.cell), pending);
-}
-
-bool function_derive_views_of(struct function *function, const struct value *values, size_t count)
-{
-    node_list pending AUTO_FREE = {0};
-    for (size_t i = 0; i < count; i++)
-        ask_for(function, values[i], &pending);
-    if (!pending.count)
-        return true;
-    while (pending.count)
-        ask_for_operands(function, pending.items[--pending.count], &pending);
-    free(function->knowledge.items);
-    function->knowledge.items = NULL;
-    return function_derive_views(function);
-}
-
 // A kernel's generic code is in inline functions and macros, whose variables start with two underscores.
 static bool is_own_variable(struct function *function, const struct variable_piece *piece)
 {

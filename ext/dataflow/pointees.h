@@ -4,9 +4,6 @@
 #include "dataflow/lineage.h"
 #include "dataflow/verdicts.h"
 
-// Views are derived only for what some access depends on. This derives them for other values too.
-bool function_derive_views_of(struct function *function, const struct value *values, size_t count);
-
 // These give NULL if nothing is known. The results are kept in the function's store.
 const struct pointee *pointee_of_access(struct function *function, uint32_t step, struct choice choice);
 // `expected` is the type that the pointer is passed as, or NULL. `length` is how many bytes are used there, or 0.

@@ -69,7 +69,7 @@ struct flow_steps analysis_flow(struct analysis *analysis, uint64_t address, str
 const struct flow_step *analysis_flow_step(struct analysis *analysis, uint64_t address, struct task *task)
 {
     struct flow_steps flow = analysis_flow(analysis, address, task);
-    size_t count = vector_count_up_to(&flow, address);
+    size_t count = vector_count_up_to(&flow, address, address);
     return count && flow.items[count - 1].address == address ? &flow.items[count - 1] : NULL;
 }
 

@@ -59,7 +59,7 @@ bool function_read_variables(struct function *function)
         function->frame_base = (struct value){function->stack_node, function->abi->entry_frame_size};
     vector_each (piece, &body->pieces)
         add_piece(function, piece);
-    if (!vector_sort_by_key(&function->homes))
+    if (!vector_sort_by(&function->homes, start))
         return false;
     join_overlapping_homes(function);
     return !memory_failed();

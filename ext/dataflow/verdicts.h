@@ -7,7 +7,6 @@ struct verdict {
     uint64_t address;
     struct choice choice;
 };
-_Static_assert(offsetof(struct verdict, address) == 0, "they are sorted and searched by it");
 typedef VECTOR(struct verdict) verdict_list;
 
 // Appends the verdicts by address. False if the function is too large or too tangled, or if the task failed.

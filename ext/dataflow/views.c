@@ -397,3 +397,17 @@ bool function_derive_views(struct function *function)
     }
     return task_ok(function->store->task);
 }
+
+bool function_derive_views_of(struct function *function, const struct value *values, size_t count)
+{
+    node_list pending AUTO_FREE = {0};
+    for (size_t i = 0; i < count; i++)
+        need(function, values[i], &pending);
+    if (!pending.count)
+        return true;
+    while (pending.count)
+        need_operands(function, pending.items[--pending.count], &pending);
+    free(function->knowledge.items);
+    function->knowledge.items = NULL;
+    return function_derive_views(function);
+}

@@ -78,6 +78,8 @@ void views_drop_unproven_containers(const struct function *function, struct valu
 
 // views.c
 bool function_derive_views(struct function *function);
+// Views are derived only for what some access depends on. This derives them for other values too.
+bool function_derive_views_of(struct function *function, const struct value *values, size_t count);
 // The type of the function that a step calls, by name or through a value. NULL if it is not known.
 struct type *callee_type(struct function *function, uint32_t step, struct value through);
 

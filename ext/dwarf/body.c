@@ -233,5 +233,5 @@ void read_body(struct type_store *store, uint64_t address, struct function_body 
     read_extent(&function, &body->extent);
     read_frame_base(&function, body);
     read_scope(&reader, &function, &function, 0);
-    vector_sort_by_key(&body->call_sites);
+    vector_sort_by(&body->call_sites, return_address);
 }

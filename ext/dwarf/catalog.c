@@ -126,17 +126,13 @@ static void add_unit(struct index *index, Dwarf_Die *unit)
 
 static bool add_every_unit(struct catalog *catalog, struct index *index)
 {
-    Dwarf *dwarf = binary_dwarf(catalog->binary);
-    Dwarf_Die unit, entries;
-    for (Dwarf_CU *at = NULL; dwarf && !dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL);) {
+    Dwarf_Die entries;
+    for (Dwarf_CU *at = NULL; binary_next_unit(catalog->binary, &at, &entries);) {
         if (!task_continues(catalog->task, "reading types", -1))
             return false;
-        if (!unit.addr)
-            continue;
-        binary_unit_entries(catalog->binary, &unit, &entries);
         add_unit(index, &entries);
     }
-    return true;
+    return !memory_failed();
 }
 
 const struct index *catalog_index(struct catalog *catalog, Dwarf_Die *unit, bool enters_functions)
@@ -149,8 +145,8 @@ const struct index *catalog_index(struct catalog *catalog, Dwarf_Die *unit, bool
     index->enters_functions = enters_functions;
     if (unit)
         add_unit(index, unit);
-    bool is_complete = (unit || add_every_unit(catalog, index)) && vector_sort_by_key(&index->variables[0]) &&
-                       vector_sort_by_key(&index->variables[1]);
+    bool is_complete = (unit || add_every_unit(catalog, index)) && vector_sort_by(&index->variables[0], address) &&
+                       vector_sort_by(&index->variables[1], address);
     map_free(&index->seen);
     if (is_complete && pointer_map_set(&catalog->indexes, key, index))
         return index;
@@ -172,7 +168,7 @@ struct named_die *index_earlier(const struct index *index, const struct named_di
 
 struct placed_die *index_variable_before(const struct index *index, bool is_thread_local, uint64_t address)
 {
-    size_t count = index ? vector_count_up_to(&index->variables[is_thread_local], address) : 0;
+    size_t count = index ? vector_count_up_to(&index->variables[is_thread_local], address, address) : 0;
     return count ? &index->variables[is_thread_local].items[count - 1] : NULL;
 }
 
@@ -182,11 +178,8 @@ struct named_die *catalog_common_struct(struct catalog *catalog, Dwarf_Die *unit
     struct named_die *entry = index_find(catalog_index(catalog, unit, false), NAMES_OF_STRUCTS, name);
     Dwarf_CU *at = NULL;
     Dwarf_Die other;
-    for (unsigned i = 0;
-         !entry && i < MOST_UNITS && !dwarf_get_units(binary_dwarf(catalog->binary), at, &at, NULL, NULL, &other, NULL);
-         i++)
-        if (other.addr)
-            entry = index_find(catalog_index(catalog, &other, false), NAMES_OF_STRUCTS, name);
+    for (unsigned i = 0; !entry && i < MOST_UNITS && binary_next_unit(catalog->binary, &at, &other); i++)
+        entry = index_find(catalog_index(catalog, &other, false), NAMES_OF_STRUCTS, name);
     return entry;
 }
 
@@ -207,10 +200,10 @@ const struct thread_symbol *catalog_thread_symbol(struct catalog *catalog, uint6
 {
     if (!catalog->has_read_thread_symbols) {
         read_thread_symbols(catalog, catalog->binary->debug_image);
-        vector_sort_by_key(&catalog->thread_symbols);
+        vector_sort_by(&catalog->thread_symbols, offset);
         catalog->has_read_thread_symbols = true;
     }
-    size_t count = vector_count_up_to(&catalog->thread_symbols, offset);
+    size_t count = vector_count_up_to(&catalog->thread_symbols, offset, offset);
     const struct thread_symbol *symbol = count ? &catalog->thread_symbols.items[count - 1] : NULL;
     return symbol && symbol->name && offset - symbol->offset < symbol->size ? symbol : NULL;
 }

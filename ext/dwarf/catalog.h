@@ -16,7 +16,6 @@ struct placed_die {
     uint64_t address;
     Dwarf_Die die;
 };
-_Static_assert(offsetof(struct placed_die, address) == 0, "they are sorted and searched by it");
 
 struct name_entry {
     uint64_t key;
@@ -36,7 +35,6 @@ struct thread_symbol {
     uint64_t offset, size;
     const char *name;
 };
-_Static_assert(offsetof(struct thread_symbol, offset) == 0, "they are sorted and searched by it");
 
 struct catalog {
     struct binary *binary;

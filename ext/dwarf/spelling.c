@@ -1,9 +1,9 @@
 // The names of types, in the syntax of C declarations.
+#include "types/spelling.h"
+
 #include "dwarf/reader.h"
 
 #include <inttypes.h>
-
-enum { LONGEST_NAME = 4096 };
 
 // The children of a unit or scope, in file order.
 struct unit_scopes {
@@ -36,9 +36,9 @@ static void add_scopes(struct type_store *store, Dwarf_Die die, struct text *nam
     dwarf_formref_die(dwarf_attr(&die, DW_AT_specification, &attribute), &die);
     if (die_is_in_c(&die) || !dwarf_diecu(&die, &scope, NULL, NULL))
         return;
-    for (size_t start = name->count; depth < MOST_NESTING && name->count < LONGEST_NAME; depth++) {
+    for (size_t start = name->count; depth < MOST_NESTING && name->count < LONGEST_TYPE_NAME; depth++) {
         const struct unit_scopes *list = scopes_within(store, &scope);
-        size_t count = list ? vector_count_up_to(list, die_key(&die)) : 0;
+        size_t count = list ? vector_count_up_to(list, address, die_key(&die)) : 0;
         if (!count || list->items[count - 1].address == die_key(&die))
             return;
         scope = list->items[count - 1].die;
@@ -66,20 +66,6 @@ static const char *keyword_of(int tag)
     }
 }
 
-// gcc and clang order the words of an integer type differently, and a type should have one name.
-static const char *usual_spelling(const char *name)
-{
-    static const char *const spellings[][2] = {
-        {"long int", "long"},           {"long unsigned int", "unsigned long"},
-        {"short int", "short"},         {"short unsigned int", "unsigned short"},
-        {"long long int", "long long"}, {"long long unsigned int", "unsigned long long"},
-    };
-    for (size_t i = 0; i < LENGTH(spellings); i++)
-        if (!strcmp(name, spellings[i][0]))
-            return spellings[i][1];
-    return name;
-}
-
 struct speller {
     struct type_store *store;
     struct text *name;
@@ -101,7 +87,7 @@ static void add_parameters(struct speller speller, Dwarf_Die *function, struct t
     speller.name = declarator;
     text_add(declarator, "(");
     die_each_child (child, function) {
-        if (dwarf_tag(&child) != DW_TAG_formal_parameter || declarator->count > LONGEST_NAME)
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter || declarator->count > LONGEST_TYPE_NAME)
             continue;
         text_add(declarator, separator);
         spell_target(speller, &child, "", depth + MOST_NESTING / 4);

@@ -103,7 +103,7 @@ static bool find_by_alias(struct type_store *store, Dwarf_Die *unit, struct soug
                           struct static_variable *variable)
 {
     const struct symbol_table *table = binary_symbols(catalog_of(store)->binary);
-    for (size_t at = vector_count_up_to(&table->aliases, sought.start);
+    for (size_t at = vector_count_up_to(&table->aliases, address, sought.start);
          at-- && table->aliases.items[at].address == sought.start;) {
         sought.name = table->aliases.items[at].linkage_name;
         if (!sought.is_thread_local && find_in(store, unit, false, &sought, variable))

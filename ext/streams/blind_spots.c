@@ -171,7 +171,7 @@ bool blind_spots_find(struct blind_spots *blind, const struct wait_decoder *deco
     add_unnoticed_losses(&search);
     blind->lacks_cpus = lacks_cpus(&search);
     vector_each (cpu, &blind->cpus) {
-        vector_sort_by_key(&cpu->spots);
+        vector_sort_by(&cpu->spots, start);
         for (size_t i = 1; i < cpu->spots.count; i++)
             if (cpu->spots.items[i].end < cpu->spots.items[i - 1].end)
                 cpu->spots.items[i].end = cpu->spots.items[i - 1].end;
@@ -189,6 +189,6 @@ void blind_spots_free(struct blind_spots *blind)
 bool blind_spots_search(const struct blind_spots *blind, int64_t cpu, uint64_t start, uint64_t end)
 {
     const struct cpu_blind_spots *own = map_get(&blind->cpus, &cpu);
-    size_t begun = own && end ? vector_count_up_to(&own->spots, end - 1) : 0;
+    size_t begun = own && end ? vector_count_up_to(&own->spots, start, end - 1) : 0;
     return begun && own->spots.items[begun - 1].end > start;
 }

@@ -81,7 +81,7 @@ bool slice_around(struct recording *recording, int64_t low, int64_t high, struct
     if (low <= 0 || low >= FIRST_TRACE_ID || !samples_are_independent(recording))
         return true;
     const struct timeline *timeline = recording_timeline(recording, task);
-    size_t earlier = timeline ? vector_count_up_to(&timeline->checkpoints, low) : 0;
+    size_t earlier = timeline ? numbers_count_up_to(&timeline->checkpoints, low) : 0;
     slice->first = earlier ? timeline->checkpoints.items[earlier - 1] : 0;
     return timeline;
 }

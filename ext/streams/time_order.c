@@ -78,7 +78,7 @@ static bool plan_slices(struct ordering *ordering, struct task *task)
             return false;
     }
     return parallel_run(task, recording->threads, ordering->slices.count, find_earliest, ordering) &&
-           vector_sort_by_key(&ordering->slices);
+           vector_sort_by(&ordering->slices, earliest);
 }
 
 // Where times tie, the file's order decides.

@@ -30,7 +30,7 @@ struct dso {
 
     // For a JIT map.
     int64_t jit_pid;
-    contested_ranges anonymous_code;
+    code_spans anonymous_code;
     struct dso *parent_map; // of the process that this one was forked from
 
     // Set by dso_open.

@@ -37,8 +37,8 @@ static bool read_file(struct dso *dso, const path_list *paths)
 static bool overlaps_a_symbol(const struct symbol_table *table, const struct symbol *symbol)
 {
     return symbol_table_at(table, symbol->address) ||
-           vector_count_up_to(&table->symbols, symbol->address) !=
-               vector_count_up_to(&table->symbols, symbol->address + symbol->size - 1);
+           vector_count_up_to(&table->symbols, address, symbol->address) !=
+               vector_count_up_to(&table->symbols, address, symbol->address + symbol->size - 1);
 }
 
 // A forked process has its parent's code, wherever it has not compiled its own.
@@ -136,7 +136,7 @@ static void hide_contested_code(struct dso *dso, const struct jitdump *dump, uin
         uint64_t size = range->end - range->start;
         (void)vector_push(code_mappings,
                           (struct mapping){0, range->start, range->end, end, dso, dso->path, .is_code = true});
-        (void)vector_push(&dso->list.contested, (struct contested_range){end, end + size});
+        (void)vector_push(&dso->list.contested, (struct code_span){end, end + size});
         end += size;
     }
 }
@@ -179,7 +179,7 @@ bool jit_line_at(struct dso *dso, uint64_t address, struct source_frame *frame)
 {
     if (dso->cached && !dso->has_read_injected_lines && jit_is_injected(dso->path))
         read_injected_lines(dso);
-    size_t count = vector_count_up_to(&dso->jit_lines, address);
+    size_t count = vector_count_up_to(&dso->jit_lines, offset, address);
     const struct jit_line *line = count ? &dso->jit_lines.items[count - 1] : NULL;
     if (!line || !line->file || line->line <= 0)
         return false;

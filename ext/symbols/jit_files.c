@@ -74,7 +74,7 @@ static bool describes_code_of(const struct dso *dso, const char *path)
     if (!file_read_all(path, LARGEST_JIT_FILE, &list.contents) || perf_map_parse(&list))
         return false;
     vector_each (range, &dso->anonymous_code) {
-        size_t count = vector_count_up_to(&list.table.symbols, range->end - 1);
+        size_t count = vector_count_up_to(&list.table.symbols, address, range->end - 1);
         if (count && list.table.symbols.items[count - 1].address >= range->start)
             return true;
     }

@@ -221,7 +221,7 @@ static void take_listed_symbols(struct dso *module)
 {
     const struct symbol_table *listed = same_boot_symbols(module);
     const struct mapping *mapping = &module->first_mapping;
-    size_t index = listed ? vector_count_up_to(&listed->symbols, mapping->start - 1) : 0;
+    size_t index = listed ? vector_count_up_to(&listed->symbols, address, mapping->start - 1) : 0;
     for (; listed && index < listed->symbols.count && listed->symbols.items[index].address < mapping->end; index++) {
         struct symbol symbol = listed->symbols.items[index];
         // The same module at another address than the recording's was loaded again since.

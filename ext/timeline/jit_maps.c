@@ -46,7 +46,7 @@ static void note_anonymous_code(struct space *space)
         if (!mapping->is_code || !mapping->is_anonymous)
             continue;
         dso_note_code(mapping->dso, mapping);
-        (void)vector_push(&mapping->dso->anonymous_code, (struct contested_range){mapping->start, mapping->end});
+        (void)vector_push(&mapping->dso->anonymous_code, (struct code_span){mapping->start, mapping->end});
         if (!space->jit_map)
             space->jit_map = mapping->dso;
     }

@@ -297,7 +297,7 @@ bool mappings_finish(struct mapping_records *mappings)
         if (space != timeline->kernel_space)
             space_restore_copied_code(space);
         space_choose_jit_map(mappings, space);
-        if (!vector_sort_by_key(&space->code_changes) || !vector_sort_by_key(&space->layers[LAYER_JIT].mappings) ||
+        if (!numbers_sort(&space->code_changes) || !vector_sort_by(&space->layers[LAYER_JIT].mappings, moment) ||
             !layer_finish(&space->layers[LAYER_MAPPED]) || !layer_finish(&space->layers[LAYER_JIT]))
             return false;
     }
@@ -312,7 +312,8 @@ static bool add_static_layer(struct space *space, struct task *task)
         if (mapping->is_code && dso_static_extent(mapping->dso, &whole, task) && !vector_push(&layer->mappings, whole))
             return false;
     }
-    return task_continues(task, "opening binaries", -1) && vector_sort_by_key(&layer->mappings) && layer_finish(layer);
+    return task_continues(task, "opening binaries", -1) && vector_sort_by(&layer->mappings, moment) &&
+           layer_finish(layer);
 }
 
 bool timeline_add_static_layers(struct timeline *timeline, struct task *task)

@@ -9,7 +9,7 @@ void resolver_start(struct resolver *resolver, const struct timeline *timeline)
 static struct span_cache find_span(const struct history *history, int64_t id, uint64_t moment)
 {
     struct span_cache span = {.id = id, .until = UINT64_MAX};
-    size_t earlier = history ? vector_count_up_to(&history->epochs, moment) : 0;
+    size_t earlier = history ? vector_count_up_to(&history->epochs, moment, moment) : 0;
     if (earlier) {
         span.epoch = history->epochs.items[earlier - 1];
         span.since = span.epoch.moment;
@@ -98,7 +98,8 @@ struct location resolve_static_data(struct resolver *resolver, const struct spac
 
 uint64_t resolve_code_version(const struct resolver *resolver, const struct space *space, uint64_t moment)
 {
-    uint64_t version = vector_count_up_to(&resolver->timeline->kernel_space->code_changes, moment);
-    return space ? hash_mix(version << 32 | vector_count_up_to(&space->code_changes, moment), (uint64_t)space->id << 40)
-                 : version;
+    uint64_t version = numbers_count_up_to(&resolver->timeline->kernel_space->code_changes, moment);
+    return space
+               ? hash_mix(version << 32 | numbers_count_up_to(&space->code_changes, moment), (uint64_t)space->id << 40)
+               : version;
 }

@@ -235,7 +235,7 @@ static bool replay(struct gathering *gathering)
 {
     for (size_t i = 0; i < gathering->changes.count; i++)
         gathering->changes.items[i].order = i;
-    if (!vector_sort_by_key(&gathering->changes) || !vector_sort_by_key(&gathering->mappings.records) ||
+    if (!vector_sort_by(&gathering->changes, moment) || !vector_sort_by(&gathering->mappings.records, mapping.moment) ||
         !mappings_prepare(&gathering->mappings))
         return false;
     size_t done = 0;

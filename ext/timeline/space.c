@@ -13,11 +13,11 @@ static bool sort_by_range(struct layer *layer)
         return false;
     for (; order.count < layer->mappings.count; order.count++)
         order.items[order.count] = (struct sort_item){layer->mappings.items[order.count].end, order.count};
-    if (!vector_sort_by_key(&order))
+    if (!vector_sort_by(&order, key))
         return false;
     vector_each (item, &order)
         item->key = layer->mappings.items[item->index].start;
-    if (!vector_sort_by_key(&order))
+    if (!vector_sort_by(&order, key))
         return false;
     vector_each (item, &order)
         sorted.items[sorted.count++] = layer->mappings.items[item->index];
@@ -71,7 +71,7 @@ static void lower_to(uint64_t *bound, uint64_t value)
 static void find_in_layer(const struct layer *layer, uint64_t address, uint64_t moment, uint64_t *until,
                           struct mapping_hit *hit)
 {
-    size_t position = vector_count_up_to(&layer->runs, address);
+    size_t position = vector_count_up_to(&layer->runs, start, address);
     if (position < layer->runs.count)
         lower_to(&hit->high, layer->runs.items[position].start - 1);
     while (position) {

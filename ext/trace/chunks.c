@@ -149,9 +149,9 @@ static uint64_t span_end(const struct span *span)
 // Snapshots overlap: the buffer that starts last may hold only the end of a fragment that an earlier one holds whole.
 static const struct span *buffer_of(const struct trace_queue *queue, const struct span *fragment)
 {
-    size_t before_start = vector_count_up_to(&queue->buffers, fragment->offset);
+    size_t before_start = vector_count_up_to(&queue->buffers, offset, fragment->offset);
     const struct span *first = before_start ? &queue->buffers.items[before_start - 1] : NULL;
-    size_t before_end = vector_count_up_to(&queue->buffers, span_end(fragment) - 1);
+    size_t before_end = vector_count_up_to(&queue->buffers, offset, span_end(fragment) - 1);
     if (first && (span_end(first) >= span_end(fragment) || before_end == before_start))
         return first;
     return before_end ? &queue->buffers.items[before_end - 1] : NULL;
@@ -209,7 +209,7 @@ static struct span anonymous_origin(const struct span *buffer, int64_t time)
 static void add_buffer(struct trace *trace, struct trace_queue *queue, const struct span *buffer)
 {
     uint64_t start = buffer->offset, end = span_end(buffer);
-    size_t index = vector_count_up_to(&queue->fragments, start);
+    size_t index = vector_count_up_to(&queue->fragments, offset, start);
     struct span origin = anonymous_origin(buffer, UNKNOWN);
     for (index -= index > 0; index < queue->fragments.count && queue->fragments.items[index].offset < end; index++) {
         const struct span *fragment = &queue->fragments.items[index];
@@ -297,9 +297,9 @@ static void cut_queue(struct trace *trace, struct trace_queue *queue, struct tas
     if (!queue->fragments.count || (queue->is_overwritten && !restarts)) {
         add_snapshots(trace, queue, task);
     } else if (restarts) {
-        if (vector_sort_by_key(&queue->buffers))
+        if (vector_sort_by(&queue->buffers, offset))
             add_fragments(trace, queue);
-    } else if (vector_sort_by_key(&queue->buffers) && vector_sort_by_key(&queue->fragments)) {
+    } else if (vector_sort_by(&queue->buffers, offset) && vector_sort_by(&queue->fragments, offset)) {
         vector_each (fragment, &queue->fragments)
             find_stored_part(trace, queue, fragment);
         vector_each (buffer, &queue->buffers)
@@ -350,6 +350,6 @@ void trace_cut_chunks(struct trace *trace, struct task *task)
         give_to_queue(trace, fragment);
     vector_each (queue, &trace->queues->all)
         cut_queue(trace, queue, task);
-    if (vector_sort_by_key(&trace->chunks) && vector_sort_by_key(&trace->losses))
+    if (vector_sort_by(&trace->chunks, order) && vector_sort_by(&trace->losses, order))
         share_out_ids(trace);
 }

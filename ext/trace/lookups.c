@@ -15,7 +15,7 @@ int64_t trace_thread_at(const struct trace *trace, int64_t cpu, int64_t time)
 {
     uint64_t key = cpu;
     const struct cpu_schedule *schedule = time == UNKNOWN ? NULL : map_get(&trace->schedules, &key);
-    size_t count = schedule ? vector_count_up_to(&schedule->switches, time) : 0;
+    size_t count = schedule ? vector_count_up_to(&schedule->switches, time, time) : 0;
     return count ? schedule->switches.items[count - 1].tid : UNKNOWN;
 }
 
@@ -29,7 +29,7 @@ bool trace_thread_migrates(const struct trace *trace, int64_t tid)
 bool trace_was_lost_between(const struct trace *trace, const struct trace_chunk *earlier,
                             const struct trace_chunk *later, int64_t tid)
 {
-    size_t index = vector_count_up_to(&trace->losses, earlier->order);
+    size_t index = vector_count_up_to(&trace->losses, order, earlier->order);
     for (; index < trace->losses.count && trace->losses.items[index].order <= later->order; index++) {
         const struct trace_loss *loss = &trace->losses.items[index];
         if (loss->queue == earlier->queue || loss->queue == later->queue || loss->tid == tid)

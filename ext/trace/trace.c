@@ -117,7 +117,7 @@ bool trace_finish(struct trace *trace, struct task *task)
     vector_each (unit, &trace->units)
         trace->has_timestamps &= unit->has_usable_timestamps;
     vector_each (schedule, &trace->schedules)
-        (void)vector_sort_by_key(&schedule->switches);
+        (void)vector_sort_by(&schedule->switches, time);
     trace_cut_chunks(trace, task);
     trace_queues_free(trace->queues);
     trace->queues = NULL;

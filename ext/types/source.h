@@ -24,7 +24,6 @@ enum reach { REACH_OWN_UNIT, REACH_ALL_UNITS };
 struct address_range {
     uint64_t low, high;
 };
-_Static_assert(offsetof(struct address_range, low) == 0, "they are sorted and searched by it");
 
 // Where a function's code lies.
 struct extent {
@@ -36,7 +35,6 @@ struct call_site {
     uint64_t return_address;
     struct type *callee; // NULL if it is not known
 };
-_Static_assert(offsetof(struct call_site, return_address) == 0, "they are sorted and searched by it");
 
 // A variable's location is a program for a stack machine, whose result is the one value left on the stack.
 enum location_code {

@@ -1,11 +1,12 @@
 """Runs dtprof and perf side by side, as whole processes, and prints a table of times, ratios and peak memory.
-Its arguments are the names of cases; or `scale`; or `stalls`; or `waits`; or `survey` and some recordings."""
+Its arguments are the names of cases; or `scale`, `stalls`, `owners` or `waits`; or `survey` and some recordings."""
 import os
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import owners
 import scale
 import stalls
 import survey
@@ -13,6 +14,8 @@ import waits
 from cases import CASES, Case
 from inputs import FOLDER, PERF
 from measure import Run, median_run, run_once, shell
+
+CHECKS = {"stalls": stalls.main, "owners": owners.main, "waits": waits.main}
 
 LEAST_AGREEMENT = 0.98
 
@@ -48,10 +51,8 @@ def main(names: list[str]) -> int:
     if names == ["scale"]:
         scale.main()
         return 0
-    if names == ["stalls"]:
-        return not stalls.main()
-    if names == ["waits"]:
-        return not waits.main()
+    if len(names) == 1 and names[0] in CHECKS:
+        return not CHECKS[names[0]]()
     if names[:1] == ["survey"]:
         survey.main([Path(name).absolute() for name in names[1:]])
         return 0

@@ -15,11 +15,11 @@ static void sorting_is_stable(void **state)
     LOCAL_VECTOR(struct pair, pairs);
     for (uint64_t i = 0; i < 5000; i++)
         assert_true(vector_push(&pairs, (struct pair){hash_mix(0, i % 700), i}));
-    assert_true(vector_sort_by_key(&pairs));
+    assert_true(vector_sort_by(&pairs, key));
     for (size_t i = 1; i < pairs.count; i++) {
         const struct pair *before = &pairs.items[i - 1], *pair = &pairs.items[i];
         assert_true(before->key < pair->key || (before->key == pair->key && before->order < pair->order));
-        assert_true(before->key == pair->key || vector_count_up_to(&pairs, before->key) == i);
+        assert_true(before->key == pair->key || vector_count_up_to(&pairs, key, before->key) == i);
     }
 }
 

@@ -132,7 +132,7 @@ static bool place_rows(struct snapshot *snapshot, const uint32_t *groups)
         if (!vector_push(&ranked, (struct ranked_row){value ^ 1ULL << 63, row}))
             return false;
     }
-    if (!vector_sort_by_key(&ranked) ||
+    if (!vector_sort_by(&ranked, key) ||
         !(snapshot->order = memory_zeroed(snapshot->count + 1, sizeof *snapshot->order)))
         return false;
     for (size_t i = 0; i < snapshot->count; i++) {

@@ -208,7 +208,7 @@ static void draw_type(struct drawing *drawing)
     }
     for (int64_t line = 0; line_count <= MOST_LINES_IN_FULL && line < line_count; line++)
         (void)vector_push(&lines, line);
-    vector_sort_by_key(&lines);
+    numbers_sort(&lines);
     draw_heading(drawing);
     if (drawing->totals[0] + drawing->totals[1] < LEAST_SAMPLES) {
         draw_too_few(drawing);

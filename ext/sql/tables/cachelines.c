@@ -162,7 +162,7 @@ static union cell count_distinct(struct scan *scan, bool of_cpus)
     int64_t distinct = lines->numbers.count = 0;
     for (size_t index = 0; index < lines->line->tally_count; index++) {
         int32_t number = of_cpus ? lines->line->tallies[index].key.cpu : lines->line->tallies[index].key.tid;
-        size_t before = vector_count_up_to(&lines->numbers, number);
+        size_t before = numbers_count_up_to(&lines->numbers, number);
         if (number < 0 || (before && lines->numbers.items[before - 1] == (uint64_t)number) ||
             !vector_push(&lines->numbers, 0))
             continue;
