@@ -51,7 +51,7 @@ struct flow_steps function_flow(const struct function *function, struct arena *a
     }
     const struct flow_edge *edges = arena_copy(arena, builder.edges.items, builder.edges.count * sizeof *edges);
     vector_free(&builder.edges);
-    if (memory_failed())
+    if (!builder.steps || memory_failed())
         return (struct flow_steps){0};
     for (size_t i = 0; i < count; i++) {
         builder.steps[i].edges = edges;

@@ -31,7 +31,7 @@ KEEP long length(struct link *head)
     return count;
 }
 
-KEEP long through_tail_call(struct link *ignored, struct link *head)
+KEEP long through_tail_call(__attribute__((unused)) struct link *ignored, struct link *head)
 {
     return length(head);
 }
