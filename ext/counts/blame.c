@@ -52,7 +52,7 @@ static bool blame_branch(struct location from, struct blame *blame, struct task 
     struct code_place code;
     if (!find_code(from, PLACE_OF_CODE, &code, task))
         return false;
-    const struct flow_step *step = analysis_flow_step(code.analysis, code.place->address, task);
+    const struct flow_step *step = place_flow_step(code.place, task);
     if (!step || !step->branch_kind) // an interrupt's entry, or a binary that is not the one that ran
         return false;
     *blame = blame_cause(from.dso, cause_before_branch(code.binary, step));
@@ -135,7 +135,7 @@ static struct blame blame_landing(struct recording *recording, const struct land
     stop.flags = route->flags;
     struct cause cause = cause_of_stop(&stop, skid->stops);
     struct blame blame = cause.step == stop.step ? (struct blame){landing->place} : blame_cause(dso, cause);
-    if (skid->stops != STOPS_AFTER || cause.kind == CAUSE_MASKED || stop_is_part_way(&stop))
+    if (!route->kind || skid->stops != STOPS_AFTER || cause.kind == CAUSE_MASKED || stop_is_part_way(&stop))
         return blame;
     if (route->kind == ROUTE_BRANCH)
         blame_branch(route->from, &blame, task);

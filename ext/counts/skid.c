@@ -108,7 +108,7 @@ bool landing_stop(struct recording *recording, const struct landing *landing, st
         return false;
     *stop = (struct stop){analysis,
                           binary,
-                          analysis_flow_step(analysis, landing->place->address, task),
+                          place_flow_step(landing->place, task),
                           task,
                           event_is_timer(landing->event) || !binary->arch->instructions->timing->counters_use_nmi,
                           .samples_between = samples_between,

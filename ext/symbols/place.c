@@ -254,3 +254,12 @@ struct place *place_as_seen(struct location location, struct task *task)
         location.offset = (uint64_t)UNKNOWN;
     return place_at(location, PLACE_OF_CODE);
 }
+
+const struct flow_step *place_flow_step(struct place *place, struct task *task)
+{
+    if (place->flow_step || !place_with_address(place, task) || place->address == UNKNOWN || !dso_binary(place->dso))
+        return place->flow_step;
+    struct analysis *analysis = cached_binary_analysis(place->dso->cached);
+    place->flow_step = analysis ? analysis_flow_step(analysis, place->address, task) : NULL;
+    return place->flow_step;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dataflow/analysis.h"
+#include "dataflow/flow.h"
 #include "symbols/dso.h"
 
 struct place {
@@ -22,6 +23,7 @@ struct place {
     int64_t access_size, call_address;
     enum branch_kind branch_kind;
     const struct typing *typing;
+    const struct flow_step *flow_step;
     struct landing *landing; // the last that was looked up here; see counts/skid.h
 };
 
@@ -43,6 +45,9 @@ struct place *place_with_instruction(struct place *place, struct task *task);
 const struct typing *place_typing(struct place *place, struct task *task);
 // The same by its own binary alone, which a worker may ask for.
 const struct typing *place_own_typing(struct place *place, struct task *task);
+
+// The instruction at its address, with what may have run before it. NULL if the code cannot be followed.
+const struct flow_step *place_flow_step(struct place *place, struct task *task);
 
 // The call before a return address, or else the place's own address.
 int64_t place_instruction_address(struct place *place, struct task *task);

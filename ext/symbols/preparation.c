@@ -1,7 +1,6 @@
 #include "symbols/preparation.h"
 
 #include "base/parallel.h"
-#include "dataflow/flow.h"
 #include "symbols/kernel_parts.h"
 
 // Opening uses the recording's memory, so only the slowest case, a kernel with no vmlinux, is left to a worker.
@@ -14,7 +13,7 @@ static bool add_work(struct preparation *preparation, struct dso *dso, struct pl
     struct binary_work *work = map_put(&preparation->binaries, &key);
     if (work)
         work->dso = dso;
-    return work && (!place || vector_push(&work->places, place));
+    return work && (!place || vector_push(&work->places, (struct place_work){place->address, place}));
 }
 
 bool preparation_add(struct preparation *preparation, struct dso *dso, struct place *place, struct task *task)
@@ -52,35 +51,40 @@ static bool open_or_unpack(void *context, size_t index, struct task *task)
     return true;
 }
 
-static void prepare_flow(const struct place *place, struct task *task)
+static void prepare_flow(struct place *place, struct task *task)
 {
-    struct cached_binary *cached = place->address == UNKNOWN || !dso_binary(place->dso) ? NULL : place->dso->cached;
-    struct analysis *analysis = cached ? cached_binary_analysis(cached) : NULL;
-    const struct flow_step *step = analysis ? analysis_flow_step(analysis, place->address, task) : NULL;
+    const struct flow_step *step = place_flow_step(place, task);
     if (!step)
         return;
     flow_each_edge (edge, step)
         if (edge->from->access)
-            analysis_type_at(analysis, edge->from->address, task);
+            analysis_type_at(cached_binary_analysis(place->dso->cached), edge->from->address, task);
+}
+
+static void prepare_place(struct place *place, unsigned needs, struct task *task)
+{
+    if (needs & NEEDS_SYMBOLS)
+        place_with_symbol(place, task);
+    if (needs & NEEDS_LINES)
+        place_with_line(place, task);
+    if (needs & NEEDS_FLOW)
+        prepare_flow(place, task);
+    else if ((needs & NEEDS_TYPES) && place_with_instruction(place, task))
+        place_own_typing(place, task);
 }
 
 static bool prepare_binary(void *context, size_t index, struct task *task)
 {
     const struct preparation *preparation = context;
-    const struct binary_work *work = &preparation->binaries.items[index];
+    struct binary_work *work = &preparation->binaries.items[index];
     if (dso_open(work->dso, task))
         dso_symbols(work->dso);
-    vector_each (place, &work->places) {
-        if (preparation->needs & NEEDS_SYMBOLS)
-            place_with_symbol(*place, task);
-        if (preparation->needs & NEEDS_LINES)
-            place_with_line(*place, task);
-        if ((preparation->needs & NEEDS_TYPES) && place_with_instruction(*place, task))
-            place_own_typing(*place, task);
-        if (preparation->needs & NEEDS_FLOW)
-            prepare_flow(*place, task);
+    if (!vector_sort_by(&work->places, address)) // so that a function's facts are still in the CPU's cache
+        return false;
+    vector_each (item, &work->places) {
+        prepare_place(item->place, preparation->needs, task);
         if (!task_continues(task, preparation->needs & NEEDS_TYPES ? "finding types" : "finding lines",
-                            (double)(place - work->places.items) / (double)work->places.count))
+                            (double)(item - work->places.items) / (double)work->places.count))
             break;
     }
     return task_ok(task);

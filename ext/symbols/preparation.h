@@ -3,13 +3,18 @@
 
 #include "symbols/place.h"
 
-// With NEEDS_FLOW, the types are also those of the instructions just before.
+// With NEEDS_FLOW, the types are those of the instructions just before.
 enum { NEEDS_SYMBOLS = 1, NEEDS_LINES = 2, NEEDS_TYPES = 4, NEEDS_FLOW = 8 };
+
+struct place_work {
+    uint64_t address;
+    struct place *place;
+};
 
 struct binary_work {
     uint64_t key; // the cached binary, or the dso if it has none
     struct dso *dso;
-    VECTOR(struct place *) places;
+    VECTOR(struct place_work) places;
 };
 
 struct preparation {
