@@ -11,7 +11,7 @@ def test_pointers_that_are_passed_on_use_up_no_stack_slots(db, tmp_path):
         void sink(void) {}
         void spill(struct item *item, void *many) {
             __asm__ volatile("mov %%rdi, %%rbx; mov %%rsi, %%rbp;" "CALLS"
-                             "push %%rbx; xor %%ebx, %%ebx; pop %%rax; reloaded: incq 8(%%rax)"
+                             "mov %%rbx, -64(%%rsp); xor %%ebx, %%ebx; mov -64(%%rsp), %%rax; reloaded: incq 8(%%rax)"
                              :: "D"(item), "S"(many) : "rax", "rbx", "rbp");
         }
         int main(void) { return 0; }""".replace("CALLS", calls))
