@@ -61,6 +61,16 @@ struct type *callee_at(struct function *function, const struct step *call)
     return symbol ? store->source->function_at(store, symbol->address) : NULL;
 }
 
+bool call_changes_every_register(struct function *function, const struct step *call)
+{
+    if (!function->body.is_go)
+        return false;
+    LOCAL_TEXT(name);
+    add_target_name(function, call, &name);
+    // The compiler knows which registers these leave alone.
+    return !starts_with_any(text_string(&name), "runtime.gcWriteBarrier runtime.duff gcWriteBarrier ");
+}
+
 bool call_never_returns(struct function *function, const struct step *call)
 {
     // Compilers call these on their own, and then do not describe them.

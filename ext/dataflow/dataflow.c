@@ -152,6 +152,14 @@ static void note_arguments(struct pass *pass, struct value through)
         note_use(pass, USE_ARGUMENT, i, pass->cells[abi->arguments[i]], through);
 }
 
+static void forget_registers(struct pass *pass)
+{
+    const struct abi *abi = pass->function->abi;
+    for (unsigned reg = 0; reg < REGISTER_LINK; reg++)
+        if (reg != abi->stack_pointer && reg != abi->table_register && reg != abi->thread_register)
+            set_cell(pass, reg, opaque(pass));
+}
+
 // Registers that a callee may change keep their values: code reads them again only where the compiler knows that this
 // callee leaves them alone.
 static void run_call(struct pass *pass, const struct operation *operation)
@@ -170,6 +178,8 @@ static void run_call(struct pass *pass, const struct operation *operation)
     for (uint32_t cell = FIRST_SLOT; cell < pass->cell_count; cell++)
         if (function->slots.items[cell - FIRST_SLOT].has_escaped && pass->cells[cell].node > NODE_UNKNOWN)
             set_cell(pass, cell, (struct value){NODE_UNKNOWN, 0});
+    if (call_changes_every_register(function, &function->steps.items[function->current_step]))
+        forget_registers(pass);
     for (unsigned i = 0; i < LENGTH(abi->results); i++) {
         struct node node = {
             .kind = KIND_RESULT, .is_second_result = i, .a = through, .b = pass->cells[abi->results[i]]};

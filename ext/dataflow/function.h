@@ -278,6 +278,8 @@ void function_add_fact(struct function *function, uint32_t node, struct fact fac
 bool function_attach_parameters(struct function *function);
 
 // calls.c
+// As in Go, whose results may come back in any register, and whose callees preserve none.
+bool call_changes_every_register(struct function *function, const struct step *call);
 // The symbol that a PLT entry or a linker's stub leads to. NULL if `name` is neither.
 const char *symbol_behind_stub(struct function *function, const char *name);
 // NULL if it is not known.

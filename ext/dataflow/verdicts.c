@@ -87,7 +87,7 @@ static bool reads_register(const struct operation *operation, unsigned reg)
 // Go makes a nil pointer fault by reading the byte that it points to, and then drops the value.
 static bool is_nil_check(const struct function *function, const struct step *step, const struct operation *load)
 {
-    if (!function->body.checks_for_nil || step->access != ACCESS_LOAD || load->size != 1 || load->constant ||
+    if (!function->body.is_go || step->access != ACCESS_LOAD || load->size != 1 || load->constant ||
         load->b != NO_REGISTER)
         return false;
     if (load->reg >= REGISTER_LINK) { // the value does not leave the instruction

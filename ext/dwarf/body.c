@@ -219,7 +219,7 @@ void read_body(struct type_store *store, uint64_t address, struct function_body 
     body->declaring_unit = body->unit;
     if (!body->unit)
         return;
-    body->checks_for_nil = dwarf_srclang(&body->unit->die) == DW_LANG_Go;
+    body->is_go = dwarf_srclang(&body->unit->die) == DW_LANG_Go;
     body->has_classes = die_is_in_cpp(&body->unit->die);
     if (!binary_function_at(catalog_of(store)->binary, address, &function))
         return;

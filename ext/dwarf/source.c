@@ -25,9 +25,25 @@ static void add_parameter(struct type_store *store, Dwarf_Die *die, type_list *p
         (void)vector_push(parameters, type_of(store, die));
 }
 
+// Go lists results among the parameters, and gives out registers in its own way. It agrees with C on one thing: a
+// pointer that is the first result comes back in the first register.
+static struct type *read_go_result(struct type_store *store, Dwarf_Die *function)
+{
+    die_each_child (child, function) {
+        Dwarf_Attribute attribute;
+        bool is_result = false;
+        dwarf_formflag(dwarf_attr_integrate(&child, DW_AT_variable_parameter, &attribute), &is_result);
+        if (is_result)
+            return type_of(store, &child)->kind == TYPE_POINTER ? type_of(store, &child) : &store->void_type;
+    }
+    return &store->void_type;
+}
+
 static struct type *read_prototype(struct type *function, type_list *parameters)
 {
-    Dwarf_Die *die = &origin_of(function)->die;
+    Dwarf_Die *die = &origin_of(function)->die, unit;
+    if (dwarf_diecu(die, &unit, NULL, NULL) && dwarf_srclang(&unit) == DW_LANG_Go)
+        return read_go_result(function->store, die);
     die_each_child (child, die) {
         add_parameter(function->store, &child, parameters);
         if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack)

@@ -83,8 +83,8 @@ struct function_body {
     struct source_unit *declaring_unit; // that declares what it uses; another one after link-time optimisation
     enum frame_base_kind frame_base;
     uint8_t frame_register;
-    bool checks_for_nil; // by reading a byte through the pointer, as Go does
-    bool has_classes;    // its language does; they may have virtual bases, or be defined only by another binary
+    bool is_go;
+    bool has_classes; // its language does; they may have virtual bases, or be defined only by another binary
     VECTOR(struct call_site) call_sites; // by return address
     VECTOR(struct variable_piece) pieces;
     VECTOR(struct location_term) terms;
