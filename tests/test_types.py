@@ -107,6 +107,8 @@ def test_go(db, tmp_path, monkeypatch, target):
         monkeypatch.setenv(name, str(value))
     run("go", "build", "-gcflags=-l", "-o", "program", PROGRAMS / "structs.go")
     check(db, PROGRAMS / "structs.go", tmp_path / "program")
+    # The runtime allocates every goroutine's `g` on the heap.
+    assert accesses_of(db, tmp_path / "program", "type = 'struct runtime.g' AND operands GLOB '*(%rsp)*'") == []
 
 
 def accesses_of(db, program, condition):

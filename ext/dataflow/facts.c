@@ -162,6 +162,9 @@ static void attach_location(struct function *function, const struct variable_loc
     uint32_t end = step_from(function, location->piece->high);
     if (end > evaluation.step + 1 && completes_call(function, &function->steps.items[end - 1]))
         end--;
+    // Go's ranges run on over the padding that follows the instruction which overwrote the register.
+    while (function->body.is_go && end > evaluation.step + 1 && does_nothing(&function->steps.items[end - 1]))
+        end--;
     if (evaluation.step == function->steps.count || end < evaluation.step)
         return;
     // An empty range holds between two instructions. Before a branch's target, that is on one path only.

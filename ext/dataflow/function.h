@@ -232,6 +232,11 @@ bool step_dominates(const struct function *function, uint32_t a, uint32_t b);
     for (const uint32_t *(other) = (function)->edges[direction].items + (block)->first_edge[direction];                \
          (other) < (function)->edges[direction].items + (block)[1].first_edge[direction]; (other)++)
 
+static inline bool does_nothing(const struct step *step)
+{
+    return !step->operation_count && !step->branch_kind && !step->is_switched;
+}
+
 // kernel_branches.c. Gives the branches of a kernel's function the meaning that they have in its source.
 void function_resolve_kernel_branches(struct function *function);
 

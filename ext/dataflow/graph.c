@@ -68,11 +68,6 @@ static uint32_t jump_target(const struct function *function, const struct step *
     return is_jump && step->target != UNKNOWN ? step_at(function, step->target) : NO_STEP;
 }
 
-static bool does_nothing(const struct step *step)
-{
-    return !step->operation_count && !step->branch_kind && !step->is_switched;
-}
-
 // A call that never returns, or a trap, only misleads if other code follows it, and that code is a branch's target.
 static void end_flow_before_targets(struct function *function)
 {
