@@ -47,9 +47,8 @@ static bool is_default(const char *template, const char *first, const char *argu
                                            "std::default_delete<"};
     if (ends_with(template, "std::pair") || ends_with(template, "std::tuple"))
         return false;
-    for (size_t i = 0; i < LENGTH(always); i++)
-        if (starts_with(argument, always[i]))
-            return true;
+    if (starts_with_one_of(argument, always))
+        return true;
     for (size_t i = 0; i < LENGTH(of_first); i++)
         if (is_template_of(argument, of_first[i], first))
             return true;

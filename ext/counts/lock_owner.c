@@ -25,10 +25,7 @@ static int argument_of_futex(const char *function, uint64_t flags)
         return flags & LOCK_FUTEX_OF_MUTEX ? 1 : 0;
     if (same_text(function, "syscall"))
         return 1;
-    for (size_t i = 0; i < LENGTH(takers); i++)
-        if (strstr(function, takers[i]))
-            return 0;
-    return -1;
+    return contains_one_of(function, takers) ? 0 : -1;
 }
 
 // glibc has no frame pointers, so a chain goes from its inner wait straight to the program. That wait has no symbol

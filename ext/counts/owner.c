@@ -196,17 +196,19 @@ static struct foothold climb(const struct ascent *ascent, struct place *frame, b
     return next;
 }
 
+static const struct foothold *keep_foothold(struct recording *recording, uint64_t key, struct foothold foothold)
+{
+    const struct foothold *kept = arena_copy(&recording->pool.arena, &foothold, sizeof foothold);
+    return kept && pointer_map_set(&recording->owner_findings, key, kept) ? kept : NULL;
+}
+
 // Many stacks share each step, so it is kept. `found` lives as long as the recording.
 static const struct foothold *climb_once(const struct ascent *ascent, struct place *frame, bool may_lack_frame)
 {
     struct recording *recording = ascent->recording;
     uint64_t key = hash_mix(hash_mix(may_lack_frame, (uintptr_t)ascent->found) + 1, (uintptr_t)frame);
     const struct foothold *kept = pointer_map_get(&recording->owner_findings, key);
-    if (kept)
-        return kept;
-    struct foothold next = climb(ascent, frame, may_lack_frame);
-    kept = arena_copy(&recording->pool.arena, &next, sizeof next);
-    return kept && pointer_map_set(&recording->owner_findings, key, kept) ? kept : NULL;
+    return kept ? kept : keep_foothold(recording, key, climb(ascent, frame, may_lack_frame));
 }
 
 static bool has_leads(const struct finding *found)
@@ -283,11 +285,7 @@ static const struct foothold *foothold_of_charge(struct recording *recording, co
 {
     uint64_t key = hash_mix(hash_mix(2, (uintptr_t)charge->blame.place) + 2, (uintptr_t)charge->typing);
     const struct foothold *kept = pointer_map_get(&recording->owner_findings, key);
-    if (kept)
-        return kept;
-    struct foothold start = search_access(recording, charge, task);
-    kept = arena_copy(&recording->pool.arena, &start, sizeof start);
-    return kept && pointer_map_set(&recording->owner_findings, key, kept) ? kept : NULL;
+    return kept ? kept : keep_foothold(recording, key, search_access(recording, charge, task));
 }
 
 bool owner_needs_stack(struct recording *recording, const struct charge *charge, struct task *task)

@@ -68,7 +68,8 @@ bool call_changes_every_register(struct function *function, const struct step *c
     LOCAL_TEXT(name);
     add_target_name(function, call, &name);
     // The compiler knows which registers these leave alone.
-    return !starts_with_any(text_string(&name), "runtime.gcWriteBarrier runtime.duff gcWriteBarrier ");
+    static const char *const keepers[] = {"runtime.gcWriteBarrier", "runtime.duff", "gcWriteBarrier"};
+    return !starts_with_one_of(text_string(&name), keepers);
 }
 
 bool call_never_returns(struct function *function, const struct step *call)
@@ -96,9 +97,8 @@ bool call_never_returns(struct function *function, const struct step *call)
         text_add(&name, callee->bare_name);
     else
         add_target_name(function, call, &name);
-    for (size_t i = 0; i < LENGTH(names); i++)
-        if (!strcmp(text_string(&name), names[i]))
-            return true;
+    if (equals_one_of(text_string(&name), names))
+        return true;
     if (!function->body.call_sites.count)
         callee = callee_named(function, text_string(&name));
     return callee && callee->never_returns;

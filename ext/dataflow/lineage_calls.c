@@ -84,9 +84,8 @@ static bool returns_argument(struct function *function, struct type *callee, con
 {
     static const char *const names[] = {"memcpy", "memmove", "memset",  "memchr", "memrchr",
                                         "strchr", "strrchr", "strpbrk", "strstr", "strcpy"};
-    for (size_t i = 0; i < LENGTH(names); i++)
-        if (!strcmp(name, names[i]))
-            return true;
+    if (equals_one_of(name, names))
+        return true;
     const struct prototype *prototype = callee ? type_prototype(callee) : NULL;
     if (!prototype || prototype->parameter_count != 1)
         return false;
@@ -101,9 +100,8 @@ static uint64_t length_used(const struct function *function, uint32_t index, con
         return expected->size;
     struct value length = value_before(function, index, function->abi->arguments[LENGTH_ARGUMENT]);
     static const char *const stems[] = {"memcpy", "memmove", "memset", "memcmp", "bcmp", "copy_to", "copy_from"};
-    for (size_t i = 0; i < LENGTH(stems); i++)
-        if (strstr(name, stems[i]))
-            return length.node == NODE_CONSTANT ? (uint64_t)bounded(length.offset) : ANY_LENGTH;
+    if (contains_one_of(name, stems))
+        return length.node == NODE_CONSTANT ? (uint64_t)bounded(length.offset) : ANY_LENGTH;
     return 0;
 }
 

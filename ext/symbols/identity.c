@@ -134,10 +134,7 @@ enum id_doubt identity_doubt(const struct dso_set *set, const struct file_at_pat
 static bool is_system_path(const char *path)
 {
     static const char *const folders[] = {"/usr/", "/lib", "/bin/", "/sbin/", "/opt/", "/system/", "/snap/", "/boot/"};
-    for (size_t i = 0; i < LENGTH(folders); i++)
-        if (starts_with(path, folders[i]))
-            return true;
-    return false;
+    return starts_with_one_of(path, folders);
 }
 
 static bool has_mapped_inode(const struct dso *dso, const struct image *image)

@@ -204,9 +204,8 @@ static bool is_anonymous(const char *path)
 {
     static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "[heap]",     "[stack",
                                            "[anon",  "/SYSV",     "/memfd:",        "/dev/ashmem"};
-    for (size_t i = 0; i < LENGTH(prefixes); i++)
-        if (starts_with(path, prefixes[i]))
-            return true;
+    if (starts_with_one_of(path, prefixes))
+        return true;
     return !*path;
 }
 

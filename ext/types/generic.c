@@ -88,43 +88,27 @@ static const char *const library_prefixes[] = {
     "groupReference<", "noalg.",      "[]",           "(",      "&",       "*",
 };
 
-static bool contains_any(const char *text, const char *const *parts, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strstr(text, parts[i]))
-            return true;
-    return false;
-}
-
-static bool has_prefix_among(const char *text, const char *const *prefixes, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (starts_with(text, prefixes[i]))
-            return true;
-    return false;
-}
-
 bool is_library_file(const char *path)
 {
     static const char *const folders[] = {
         "/usr/include/",     "/usr/local/include/", "/include/c++/", "/lib/gcc",
         "/lib/clang/",       "-linux-gnu/include/", "/rustc/",       "/cargo/registry/",
         "/.cargo/registry/", "/rust/deps/",         "/rustlib/"};
-    return contains_any(path, folders, LENGTH(folders));
+    return contains_one_of(path, folders);
 }
 
 bool is_library_binary(const char *path)
 {
     static const char *const names[] = {"libc.so",     "libc-2.",    "libm.so", "libpthread", "libstdc++", "libc++",
                                         "libgcc_s.so", "libatomic.", "libstd-", "ld-linux",   "ld64.so",   "ld-musl"};
-    return has_prefix_among(path_file_name(path), names, LENGTH(names));
+    return starts_with_one_of(path_file_name(path), names);
 }
 
 const char *type_plain_name(struct type *type)
 {
     static const char *const keywords[] = {"struct ", "class ", "union "};
     const char *name = type_name(type);
-    return has_prefix_among(name, keywords, LENGTH(keywords)) ? strchr(name, ' ') + 1 : name;
+    return starts_with_one_of(name, keywords) ? strchr(name, ' ') + 1 : name;
 }
 
 static bool is_closure(const struct type *type)
@@ -141,7 +125,7 @@ static bool find_if_library_type(struct type *type, bool is_kernel)
         return false;
     }
     const char *name = type_plain_name(type);
-    if (is_closure(type) || has_prefix_among(name, library_prefixes, LENGTH(library_prefixes)))
+    if (is_closure(type) || starts_with_one_of(name, library_prefixes))
         return true;
     LOCAL_TEXT(path);
     if (type->store->source->read_type_file)
@@ -197,19 +181,18 @@ bool type_holds_memory(struct type *type, const struct ownership_rules *rules)
     static const char *const rust_holders[] = {"alloc::", "hashbrown::", "std::collections::hash", "std::sync::"};
     if (type->kind == TYPE_ARRAY)
         return true;
-    if (!is_aggregate(type) || !type->bare_name || is_closure(type) ||
-        has_prefix_among(type->bare_name, guards, LENGTH(guards)))
+    if (!is_aggregate(type) || !type->bare_name || is_closure(type) || starts_with_one_of(type->bare_name, guards))
         return false;
     LOCAL_TEXT(stem);
     text_append(&stem, type->bare_name, strcspn(type->bare_name, "<"));
     text_add(&stem, "<");
-    if (contains_any(text_string(&stem), cursors, LENGTH(cursors)))
+    if (contains_one_of(text_string(&stem), cursors))
         return false;
     const char *name = type_plain_name(type);
-    if (rules->is_kernel || has_prefix_among(name, rust_holders, LENGTH(rust_holders)))
+    if (rules->is_kernel || starts_with_one_of(name, rust_holders))
         return true;
     // The standard library of C++ frees what it holds. A type of C has no way to say.
     if (starts_with(name, "std::") || starts_with(name, "__gnu_cxx::"))
         return type->store->source->has_destructor && has_destructor_within(type, 0);
-    return !has_prefix_among(name, library_prefixes, LENGTH(library_prefixes)) || starts_with(name, "[]");
+    return !starts_with_one_of(name, library_prefixes) || starts_with(name, "[]");
 }

@@ -83,7 +83,7 @@ struct function_body {
     struct source_unit *declaring_unit; // that declares what it uses; another one after link-time optimisation
     enum frame_base_kind frame_base;
     uint8_t frame_register;
-    bool is_go;
+    bool is_go;       // whose nil checks, calls and variable ranges need rules of their own
     bool has_classes; // its language does; they may have virtual bases, or be defined only by another binary
     VECTOR(struct call_site) call_sites; // by return address
     VECTOR(struct variable_piece) pieces;
