@@ -10,11 +10,13 @@ PREFIX ?= /usr/local
 EXTENSION_DIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr/lib/$(shell $(CC) -print-multiarch),$(PREFIX)/lib)
 MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc)) --no-print-directory
 
+COMMAND_PACKAGES := libprotobuf-c-dev protobuf-c-compiler
 BUILD_PACKAGES := gcc libc6-dev pkg-config sqlite3 libsqlite3-dev libdw-dev libelf-dev libdebuginfod-dev \
 	libcapstone-dev libzydis-dev libopencsd-dev libzstd-dev liblzma-dev libdeflate-dev libiberty-dev \
-	libtraceevent-dev libxxhash-dev libbpf-dev
+	libtraceevent-dev libxxhash-dev libbpf-dev libipt-dev $(COMMAND_PACKAGES)
 TEST_PACKAGES := python3-pytest python3-pytest-xdist python3-pyelftools libcmocka-dev g++ clang lld rustc \
 	binutils-multiarch dwarves dwz elfutils zstd xz-utils qemu-user linux-perf libdebuginfod1 libstb-dev llvm golang-go \
+	chromium chromium-driver python3-selenium bash-completion \
 	$(foreach target,aarch64 powerpc64le powerpc64 powerpc,gcc-$(target)-linux-gnu) \
 	$(foreach target,arm64 ppc64el ppc64 powerpc,libc6-dev-$(target)-cross)
 BENCH_PACKAGES := python3.11-dbg python3-pyside2.qtsql libqt5sql5-sqlite time
@@ -29,9 +31,9 @@ LIBRARIES := libdw libelf capstone libzstd liblzma libdeflate libtraceevent libb
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DDTPROF_VERSION='"$(VERSION)"' -Iext -Iarch -I$(BUILD) -pthread \
 	-Wall -Wextra -Wno-missing-field-initializers \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
-PROJECT_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lZydis -lopencsd_c_api -liberty -pthread $(LDLIBS)
+PROJECT_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lZydis -lopencsd_c_api -lipt -liberty -pthread $(LDLIBS)
 
-SOURCES := $(wildcard ext/*/*.c ext/sql/*/*.c arch/*.c arch/*/*.c)
+SOURCES := $(filter-out ext/command/%,$(wildcard ext/*/*.c ext/*/*/*.c arch/*.c arch/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 CORE_OBJECTS := $(filter-out $(BUILD)/ext/sql/%,$(OBJECTS))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c) tests/hosts/host.c) $(BUILD)/tests/failing/dtprof.so
@@ -63,11 +65,16 @@ $(BUILD)/reports.inc: $(sort $(wildcard sql/*.sql))
 
 $(BUILD)/ext/sql/reports.o: $(BUILD)/reports.inc
 
-write_launcher = sed 's|@EXTENSION@|$(1)/dtprof.so|' ext/command/dtprof.sh >"$(2)" && chmod 755 "$(2)"
-
-$(BUILD)/bin/dtprof: ext/command/dtprof.sh
+$(BUILD)/tables.inc: $(sort $(wildcard ext/sql/tables/*.c))
 	@mkdir -p $(@D)
-	@$(call write_launcher,$(abspath $(BUILD)),$@)
+	@sed -n 's/^const struct table \(\w*\) =.*/TABLE(\1)/p' $^ | LC_ALL=C sort >$@
+
+$(BUILD)/ext/sql/tables/tables.o: $(BUILD)/tables.inc
+
+# What the sources include, and the build makes.
+GENERATED := $(BUILD)/reports.inc $(BUILD)/tables.inc
+
+include ext/command/command.mk
 
 demo: all
 	$(BUILD)/bin/dtprof -i examples/orders/perf.data --binaries examples/orders -n 3 fields
@@ -104,7 +111,7 @@ fuzz-programs: $(FUZZERS) $(BUILD)/dtprof.so
 
 C_FILES = $(shell find ext arch tests examples -name '*.[ch]')
 
-lint: $(BUILD)/reports.inc $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES))) | $(SETUP)
+lint: $(GENERATED) $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES))) | $(SETUP)
 	clang-format --dry-run -Werror $(C_FILES)
 	$(PYTHON) tests/lint/layers.py
 	shellcheck .ci/run $(shell find ext tests examples -name '*.sh')
@@ -112,7 +119,7 @@ lint: $(BUILD)/reports.inc $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILE
 	MYPYPATH=tests $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/support tests/bench tests/lint \
 	    $(wildcard examples/*/*.py)
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(BUILD)/reports.inc $(SETUP)
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED) $(SETUP)
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) -Wno-unknown-attributes -Wno-macro-redefined \
 	    -Xclang -analyzer-config -Xclang mode=shallow >$@.log 2>&1 || { cat $@.log; exit 1; }
@@ -127,17 +134,14 @@ reference: all
 
 DOCUMENTS = $(DESTDIR)$(PREFIX)/share/doc/dtprof
 
-install: all
+install: all install-command
 	install -D -m 644 $(BUILD)/dtprof.so "$(DESTDIR)$(EXTENSION_DIR)/dtprof.so"
-	install -D -m 644 docs/dtprof.1 "$(DESTDIR)$(PREFIX)/share/man/man1/dtprof.1"
-	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DOCUMENTS)"
-	$(call write_launcher,$(EXTENSION_DIR),$(DESTDIR)$(PREFIX)/bin/dtprof)
+	install -d "$(DOCUMENTS)"
 	cp -R README.md CHANGELOG.md LICENSE docs sql examples "$(DOCUMENTS)"
 	@case "$(EXTENSION_DIR)" in /usr/lib*) ;; *) echo "For '.load dtprof', add $(EXTENSION_DIR) to LD_LIBRARY_PATH.";; esac
 
-uninstall:
-	$(RM) -r "$(DESTDIR)$(EXTENSION_DIR)/dtprof.so" "$(DESTDIR)$(PREFIX)/bin/dtprof" "$(DOCUMENTS)" \
-	    "$(DESTDIR)$(PREFIX)/share/man/man1/dtprof.1"
+uninstall: uninstall-command
+	$(RM) -r "$(DESTDIR)$(EXTENSION_DIR)/dtprof.so" "$(DOCUMENTS)"
 
 PACKAGE_ROOT := $(abspath $(BUILD))/package/debian/dtprof
 

@@ -13,4 +13,5 @@ SELECT printf('
 %s', name, description,
               (SELECT group_concat(printf('| `%s` | %s | %s |', c.name, type, replace(c.description, '|', '\|')), char(10))
                FROM dtprof_columns c WHERE table_name = t.name))
-FROM dtprof_tables t;
+FROM dtprof_tables t
+ORDER BY kind DESC, name;

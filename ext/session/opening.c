@@ -48,6 +48,8 @@ static struct recording *create(const char *path, struct perf_file *file, const 
                                     .arch = arch_of_machine(NULL),
                                     .threads = options->threads,
                                     .corrects_skid = options->skid,
+                                    .has_inlined_frames = options->inlines,
+                                    .selection = &options->selection,
                                     .generic_types = &options->generic,
                                     .dsos = {.options = &options->naming, .cache = cache},
                                     .options = options,

@@ -26,6 +26,7 @@ static const struct option {
     {"debuginfod", NUMBER, offsetof(struct options, debuginfod), 0, 1},
     {"keep_going", NUMBER, offsetof(struct options, keep_going), 0, 1},
     {"skid", NUMBER, offsetof(struct options, skid), 0, 1},
+    {"inline", NUMBER, offsetof(struct options, inlines), 0, 1},
     {"threads", NUMBER, offsetof(struct options, threads), 1, MOST_THREADS},
 };
 
@@ -39,6 +40,7 @@ static void set_defaults(struct options *options)
         cache.count ? arena_copy_text(&options->arena, cache.items, cache.count) : NULL;
     options->threads = parallel_processors();
     options->skid = true;
+    options->inlines = true;
 }
 
 struct options *options_create(struct options *base)

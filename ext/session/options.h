@@ -1,6 +1,7 @@
 // The options of dtprof_open and dtprof_defaults.
 #pragma once
 
+#include "streams/selection.h"
 #include "symbols/dso_set.h"
 #include "types/generic.h"
 
@@ -10,7 +11,8 @@ struct options {
     struct naming_options naming;
     const char *name;
     type_patterns generic;
-    int64_t cacheline_size, partial, debuginfod, keep_going, threads, skid;
+    int64_t cacheline_size, partial, debuginfod, keep_going, threads, skid, inlines;
+    struct selection selection;
 
     struct arena arena;
     struct options *base; // owns the inherited text

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "perfdata/sample.h"
+#include "streams/selection.h"
 #include "timeline/resolver.h"
 #include "types/generic.h"
 
@@ -11,7 +12,8 @@ struct recording {
     const struct arch *arch;
     int64_t cacheline_size;
     unsigned threads;
-    bool corrects_skid;
+    bool corrects_skid, has_inlined_frames;
+    const struct selection *selection;
     const type_patterns *generic_types;
     const char *open_error; // with keep_going=1, why it has no contents
 
@@ -24,6 +26,7 @@ struct recording {
 
     // For the session.
     struct options *options;
+    struct saved_profile *saved; // which stands in for the file, or NULL
     unsigned references;
     bool is_spoiled; // an error left something half built, so it must not be read again
 };

@@ -9,7 +9,8 @@ LAYERS = ["base", "perfdata", "arch", "binary", "types", "dwarf", "btf", "datafl
           "streams", "counts", "session", "sql", "command"]
 # The folders that may include a library's headers.
 LIBRARIES = {"sqlite3": {"sql", "command"}, "elfutils/libdw": {"binary", "dwarf"}, "dwarf.h": {"binary", "dwarf"},
-             "bpf": {"btf"}, "opencsd": {"trace"}, "Zydis": {"arch"}, "capstone": {"arch"}}
+             "bpf": {"btf"}, "opencsd": {"trace"}, "intel-pt": {"trace"},
+             "Zydis": {"arch"}, "capstone": {"arch"}}
 
 
 def layer_of(path: Path) -> str:
