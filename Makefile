@@ -54,7 +54,7 @@ $(BUILD)/dtprof.so: $(OBJECTS)
 	@echo "  LD $@"
 	@$(LINK_EXTENSION)
 
-$(BUILD)/%.o: %.c | $(SETUP)
+$(BUILD)/%.o: %.c | $(BUILD)/sonames.inc
 	@mkdir -p $(@D)
 	@echo "  CC $<"
 	@$(CC) $(PROJECT_FLAGS) -fPIC -fvisibility=hidden -MMD -MP $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
@@ -71,8 +71,16 @@ $(BUILD)/tables.inc: $(sort $(wildcard ext/sql/tables/*.c))
 
 $(BUILD)/ext/sql/tables/tables.o: $(BUILD)/tables.inc
 
+# An empty library that needs all of the extension's, even those that are loaded late (ext/base/late_library.h).
+$(BUILD)/needs.so: Makefile | $(SETUP)
+	@mkdir -p $(@D)
+	@$(CC) $(LDFLAGS) -shared -o $@ -x c /dev/null -Wl,--no-as-needed $(PROJECT_LIBRARIES)
+
+$(BUILD)/sonames.inc: $(BUILD)/needs.so
+	@readelf -d $< | sed -n 's/.*(NEEDED).*\[\(lib\(\w*\)\.so.*\)\]/#define SONAME_\2 "\1"/p' >$@
+
 # What the sources include, and the build makes.
-GENERATED := $(BUILD)/reports.inc $(BUILD)/tables.inc
+GENERATED := $(BUILD)/reports.inc $(BUILD)/tables.inc $(BUILD)/sonames.inc
 
 include ext/command/command.mk
 
@@ -152,7 +160,7 @@ deb: all
 	cp LICENSE $(PACKAGE_ROOT)/usr/share/doc/dtprof/copyright
 	gzip -9n $(PACKAGE_ROOT)/usr/share/man/man1/dtprof.1
 	mkdir $(PACKAGE_ROOT)/DEBIAN && touch $(PACKAGE_ROOT)/../control
-	cd $(BUILD)/package && needs=$$(dpkg-shlibdeps -O $(PACKAGE_ROOT)/usr/lib/*/dtprof.so 2>/dev/null) && printf '%s\n' \
+	cd $(BUILD)/package && needs=$$(dpkg-shlibdeps -O ../needs.so $(PACKAGE_ROOT)/usr/lib/*/dtprof.so 2>/dev/null) && printf '%s\n' \
 	    'Package: dtprof' 'Version: $(VERSION)' "Architecture: $$(dpkg --print-architecture)" 'Section: devel' \
 	    'Priority: optional' 'Maintainer: The dtprof authors' "Depends: sqlite3 (>= 3.40), $${needs#*=}" \
 	    'Recommends: libdebuginfod1' 'Suggests: linux-perf' 'Description: query Linux perf recordings with SQL' \

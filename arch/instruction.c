@@ -1,7 +1,11 @@
+#include "base/late_library.h"
 #include "lifting.h"
 
 #include <capstone/capstone.h>
 #include <inttypes.h>
+
+#define CAPSTONE_FUNCTIONS(F) F(cs_open) F(cs_close) F(cs_disasm_iter)
+LATE_LIBRARY(capstone, SONAME_capstone, CAPSTONE_FUNCTIONS);
 
 const char *access_name(enum access access)
 {
@@ -19,7 +23,7 @@ const char *branch_kind_name(enum branch_kind kind)
 void printer_close(struct printer *printer)
 {
     if (printer->capstone)
-        cs_close(&printer->capstone);
+        capstone.cs_close(&printer->capstone);
     *printer = (struct printer){0};
 }
 
@@ -28,9 +32,11 @@ static bool open_capstone(struct printer *printer, const struct capstone_request
     if (printer->capstone && printer->architecture == request->architecture && printer->mode == request->mode)
         return true;
     printer_close(printer);
+    if (!late_load(capstone))
+        return false;
     printer->architecture = request->architecture;
     printer->mode = request->mode;
-    cs_err error = cs_open(request->architecture, request->mode, &printer->capstone);
+    cs_err error = capstone.cs_open(request->architecture, request->mode, &printer->capstone);
     if (error == CS_ERR_MEM)
         memory_note_failure();
     return error == CS_ERR_OK;
@@ -58,7 +64,8 @@ bool print_with_capstone(struct printer *printer, const struct capstone_request 
     const uint8_t *bytes = request->word;
     size_t size = 4;
     uint64_t address = request->address;
-    if (!open_capstone(printer, request) || !cs_disasm_iter(printer->capstone, &bytes, &size, &address, &decoded))
+    if (!open_capstone(printer, request) ||
+        !capstone.cs_disasm_iter(printer->capstone, &bytes, &size, &address, &decoded))
         return false;
     text_add(mnemonic, decoded.mnemonic);
     for (const char *operand = decoded.op_str + strspn(decoded.op_str, " "); *operand;) {

@@ -1,9 +1,16 @@
 #include "perfdata/tracepoints.h"
 
+#include "base/late_library.h"
+
 #include <event-parse.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <regex.h>
+
+#define TRACEEVENT_FUNCTIONS(F)                                                                                        \
+    F(tep_alloc)                                                                                                       \
+    F(tep_free) F(tep_set_long_size) F(tep_parse_format) F(tep_get_events_count) F(tep_find_event) F(tep_find_any_field)
+LATE_LIBRARY(traceevent, SONAME_traceevent, TRACEEVENT_FUNCTIONS);
 
 struct tracepoints {
     struct tep_handle *formats;
@@ -43,7 +50,8 @@ static void add_format(struct pool *pool, struct tracepoints *tracepoints, const
     text_add(&fields, "print fmt: \"\"\n");
     struct tep_event *parsed = NULL;
     pthread_mutex_lock(&parser_lock);
-    bool has_failed = tep_parse_format(tracepoints->formats, &parsed, text_string(&fields), fields.count, system);
+    bool has_failed =
+        traceevent.tep_parse_format(tracepoints->formats, &parsed, text_string(&fields), fields.count, system);
     pthread_mutex_unlock(&parser_lock);
     if (has_failed || !parsed)
         return;
@@ -64,7 +72,7 @@ static void read_formats(struct perf_file *file, struct tracepoints *tracepoints
     cursor_skip(&cursor, SIGNATURE_SIZE);
     cursor_text(&cursor);
     cursor.big_endian = cursor_unsigned(&cursor, 1);
-    tep_set_long_size(tracepoints->formats, cursor_unsigned(&cursor, 1) == 4 ? 4 : 8);
+    traceevent.tep_set_long_size(tracepoints->formats, cursor_unsigned(&cursor, 1) == 4 ? 4 : 8);
     cursor_skip(&cursor, 4);
     for (int headers = 0; headers < 2; headers++) {
         cursor_text(&cursor);
@@ -83,14 +91,14 @@ static void read_formats(struct perf_file *file, struct tracepoints *tracepoints
 
 static struct tep_event *find_format(struct perf_file *file, const struct event *event, struct task *task)
 {
-    if (event->type != PERF_TYPE_TRACEPOINT)
+    if (event->type != PERF_TYPE_TRACEPOINT || !late_load(traceevent))
         return NULL;
     if (!file->tracepoints) {
         struct bytes section = perf_file_feature(file, FEATURE_TRACING_DATA, task);
         struct tracepoints *tracepoints = section.size ? memory_zeroed(1, sizeof *tracepoints) : NULL;
         if (!tracepoints)
             return NULL;
-        if ((tracepoints->formats = tep_alloc()))
+        if ((tracepoints->formats = traceevent.tep_alloc()))
             read_formats(file, tracepoints, section);
         else
             memory_note_failure();
@@ -100,8 +108,8 @@ static struct tep_event *find_format(struct perf_file *file, const struct event 
         }
         file->tracepoints = tracepoints;
     }
-    return tep_get_events_count(file->tracepoints->formats)
-               ? tep_find_event(file->tracepoints->formats, (int)event->config)
+    return traceevent.tep_get_events_count(file->tracepoints->formats)
+               ? traceevent.tep_find_event(file->tracepoints->formats, (int)event->config)
                : NULL;
 }
 
@@ -173,7 +181,7 @@ struct tracepoint_field tracepoint_field(struct perf_file *file, const struct ev
                                          struct task *task)
 {
     struct tep_event *format = find_format(file, event, task);
-    return describe_number(file, format ? tep_find_any_field(format, name) : NULL);
+    return describe_number(file, format ? traceevent.tep_find_any_field(format, name) : NULL);
 }
 
 // A field that has words gets a second key, so that its number stays a number.
@@ -215,7 +223,7 @@ void tracepoints_free(struct tracepoints *tracepoints)
     if (!tracepoints)
         return;
     if (tracepoints->formats)
-        tep_free(tracepoints->formats);
+        traceevent.tep_free(tracepoints->formats);
     map_free(&tracepoints->words);
     free(tracepoints);
 }
