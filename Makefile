@@ -19,7 +19,7 @@ TEST_PACKAGES := python3-pytest python3-pytest-xdist python3-pyelftools libcmock
 	chromium chromium-driver python3-selenium bash-completion \
 	$(foreach target,aarch64 powerpc64le powerpc64 powerpc,gcc-$(target)-linux-gnu) \
 	$(foreach target,arm64 ppc64el ppc64 powerpc,libc6-dev-$(target)-cross)
-BENCH_PACKAGES := python3.11-dbg python3-pyside2.qtsql libqt5sql5-sqlite time
+BENCH_PACKAGES := python3.11-dbg python3-pyside2.qtsql libqt5sql5-sqlite time redis-server nodejs
 LINT_PACKAGES := clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy
 wanted_by = $(if $(filter $(1),$(MAKECMDGOALS)),$(2))
 PACKAGES := $(BUILD_PACKAGES) $(call wanted_by,test bench,$(TEST_PACKAGES)) $(call wanted_by,deb,dpkg-dev) \
@@ -31,7 +31,7 @@ LIBRARIES := libdw libelf capstone libzstd liblzma libdeflate libtraceevent libb
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DDTPROF_VERSION='"$(VERSION)"' -Iext -Iarch -I$(BUILD) -pthread \
 	-Wall -Wextra -Wno-missing-field-initializers \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
-PROJECT_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lZydis -lopencsd_c_api -lipt -liberty -pthread $(LDLIBS)
+PROJECT_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lZydis -lopencsd_c_api -lipt -liberty -lm -pthread $(LDLIBS)
 
 SOURCES := $(filter-out ext/command/%,$(wildcard ext/*/*.c ext/*/*/*.c arch/*.c arch/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
