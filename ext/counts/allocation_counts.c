@@ -51,7 +51,8 @@ static void count_allocations(struct sample_stream *stream, struct map *entries,
     const struct allocation_fields *by_event = stream->context;
     for (struct record record; task_ok(stream->task) && record_read(&stream->reader, &record);) {
         const struct event *event = record.type == PERF_RECORD_SAMPLE ? event_of_sample(stream, &record) : NULL;
-        if (event && by_event[event->index].call_site.size && sample_stream_parse(stream, event, &record))
+        if (event && by_event[event->index].call_site.size && sample_stream_parse(stream, event, &record) &&
+            sample_is_selected(stream))
             count_allocation(stream, &by_event[event->index], entries);
     }
 }

@@ -149,6 +149,21 @@ static bool build_code_entries(struct recording *recording, struct rows *rows, s
 
 const struct row_source code_entries = {sizeof(struct code_entry), build_code_entries};
 
+static bool build_unfiltered_entries(struct recording *recording, struct rows *rows, struct task *task)
+{
+    LOCAL_TALLY(tally);
+    struct tally_kind kind = by_code;
+    kind.ignores_filters = true;
+    return tally_count(&tally, &kind, recording, task) && tally_move_to_rows(&tally, rows) &&
+           read_symbols(recording, rows, task);
+}
+
+const struct rows *unfiltered_code_entries(struct recording *recording, struct task *task)
+{
+    static const struct row_source unfiltered = {sizeof(struct code_entry), build_unfiltered_entries};
+    return recording_rows(recording, recording->selection->is_set ? &unfiltered : &code_entries, task);
+}
+
 static bool count_requested(struct tally *tally, struct tally_kind kind, const route_requests *requests,
                             struct recording *recording, struct task *task)
 {

@@ -20,6 +20,9 @@ struct code_entry {
 };
 
 extern const struct row_source code_entries;
+// The same rows whatever the filters, for learning how events skid. A trace's instructions, which cannot, may be
+// absent.
+const struct rows *unfiltered_code_entries(struct recording *recording, struct task *task);
 
 // With what else the type of a sample can depend on.
 struct detailed_entry {

@@ -86,7 +86,7 @@ static bool build_lock_counts(struct recording *recording, struct rows *rows, st
     if (!lock_pairs_count(recording, &paired, task))
         return false;
     vector_each (pairs, &paired) {
-        if (!pairs->sums.waits && !pairs->sums.unmeasured)
+        if (wait_sums_are_empty(&pairs->sums))
             continue;
         uint64_t flags = pairs->key.flags;
         const struct stack *stack = stack_at_position(recording, pairs->key.chain, pairs->position, task);
@@ -95,7 +95,7 @@ static bool build_lock_counts(struct recording *recording, struct rows *rows, st
         struct lock_count *count = map_put(&counts, &key);
         if (!count || !task_continues(task, "naming locks", -1))
             return false;
-        if (!count->sums.waits && !count->sums.unmeasured) {
+        if (wait_sums_are_empty(&count->sums)) {
             count->caller = caller_of_lock(stack, flags, task);
             name_owner(recording, count, flags, task);
         }

@@ -20,6 +20,7 @@ struct open_wait {
     uint32_t entry; // in `counts`
     uint32_t flags;
     uint64_t address;
+    bool is_selected; // by its thread and CPU
 };
 
 struct waiter {
@@ -47,16 +48,27 @@ static void pairing_free(struct pairing *pairing)
     map_free(&pairing->later_sites);
 }
 
-static struct wait_sums *sums_of(struct pairing *pairing, const struct open_wait *wait)
+static void count_wait(struct pairing *pairing, const struct open_wait *wait, uint64_t end, bool is_measured)
 {
-    return &pairing->counts->items[wait->entry].sums;
+    struct wait_sums *sums = &pairing->counts->items[wait->entry].sums;
+    if (wait->is_selected)
+        wait_sums_count(sums, pairing->decoder.recording->selector, wait->start, end, is_measured);
 }
 
 // Gives up on the waits above a depth, whose ends were not seen.
 static void abandon(struct pairing *pairing, struct waiter *waiter, size_t depth)
 {
     while (waiter->depth > depth)
-        sums_of(pairing, &waiter->waits[--waiter->depth])->unmeasured++;
+        count_wait(pairing, &waiter->waits[--waiter->depth], NEVER, false);
+}
+
+static bool is_selected(struct pairing *pairing, const struct wait_event *event, uint64_t moment)
+{
+    const struct selector *selector = pairing->decoder.recording->selector;
+    if (!selector)
+        return true;
+    const char *comm = resolve_comm(&pairing->resolver, event->tid, moment);
+    return selector_allows_thread(selector, event->pid, event->tid, comm) && selector_allows_cpu(selector, event->cpu);
 }
 
 static void push_wait(struct pairing *pairing, struct waiter *waiter, const struct wait_event *event, uint32_t flags)
@@ -80,8 +92,8 @@ static void push_wait(struct pairing *pairing, struct waiter *waiter, const stru
     }
     if (waiter->depth == DEEPEST_WAITS)
         abandon(pairing, waiter, 0);
-    waiter->waits[waiter->depth++] =
-        (struct open_wait){event->time, event->cpu, entry - pairing->counts->items, flags, event->value};
+    waiter->waits[waiter->depth++] = (struct open_wait){event->time, event->cpu,   entry - pairing->counts->items,
+                                                        flags,       event->value, is_selected(pairing, event, moment)};
 }
 
 static void pop_wait(struct pairing *pairing, struct waiter *waiter, const struct wait_event *event)
@@ -92,10 +104,7 @@ static void pop_wait(struct pairing *pairing, struct waiter *waiter, const struc
         is_known = !blind_spots_overlap(&pairing->blind, wait->cpu, wait->start, event->time);
     else
         is_known = event->tid > 0 && !blind_spots_overlap(&pairing->blind, ANY_CPU, wait->start, event->time);
-    if (is_known)
-        wait_sums_count(sums_of(pairing, wait), wait->start, event->time - wait->start);
-    else
-        sums_of(pairing, wait)->unmeasured++;
+    count_wait(pairing, wait, event->time, is_known);
 }
 
 // How many waits lie below and at the innermost for a lock of the kernel; 0 if there is none.

@@ -3,8 +3,6 @@
 #include "streams/blind_spots.h"
 #include "streams/time_order.h"
 
-#define NEVER UINT64_MAX
-
 static const char runnable_state[] = "R", interrupt_waker[] = "[interrupt]";
 
 // One tid, as far as the events so far tell.
@@ -17,6 +15,7 @@ struct scheduled_thread {
     // A switch may be told by a tracepoint, a sample and a record, in that order. This is the last that told of it.
     enum wait_event_kind told_by;
     uint64_t stopped_at, runnable_at;
+    int64_t stopped_on;        // the CPU
     struct off_cpu_count wait; // without its sums
 
     // A recording of some threads also names those that they wake and make way for, and misses when those run. So a
@@ -34,6 +33,7 @@ struct scheduler {
     struct wait_decoder decoder;
     struct blind_spots blind;
     struct resolver resolver;
+    const struct selector *selector;
     const struct flag_words *state_words;
     uint64_t sleeping_states, dead_states;
     pointer_map state_names;
@@ -97,31 +97,50 @@ static struct wait_sums *sums_of_wait(struct scheduler *scheduler, const struct 
 
 static void count_wait(struct scheduler *scheduler, struct wait_sums *sums, uint64_t start, uint64_t end)
 {
-    if (start == NEVER || end == NEVER || blind_spots_overlap(&scheduler->blind, ANY_CPU, start, end))
-        sums->unmeasured++;
-    else
-        wait_sums_count(sums, start, end - start);
+    bool is_measured = start != NEVER && end != NEVER && !blind_spots_overlap(&scheduler->blind, ANY_CPU, start, end);
+    wait_sums_count(sums, scheduler->selector, start, end, is_measured);
 }
 
-// `time` is NEVER if the wait's end was not seen.
-static void end_wait(struct scheduler *scheduler, struct scheduled_thread *thread, uint64_t time)
+static bool is_selected(const struct scheduler *scheduler, const struct thread_name *thread, int64_t cpu)
 {
-    if (scheduler->counts_stacks) {
-        struct wait_sums *sums = thread->phase == OFF_CPU ? sums_of_wait(scheduler, &thread->wait) : NULL;
-        if (sums)
-            count_wait(scheduler, sums, thread->stopped_at, time);
-    } else if (thread->runnable_at != NEVER || (thread->phase == OFF_CPU && time != NEVER)) {
-        count_wait(scheduler, thread->has_stopped ? &thread->latency.sums : &thread->first_delays, thread->runnable_at,
-                   time);
-    }
+    const struct selector *selector = scheduler->selector;
+    return !selector || (selector_allows_thread(selector, thread->pid, thread->tid, thread->comm) &&
+                         selector_allows_cpu(selector, cpu));
+}
+
+static void count_time_off_cpu(struct scheduler *scheduler, const struct scheduled_thread *thread, uint64_t end)
+{
+    if (thread->phase != OFF_CPU || !is_selected(scheduler, &thread->wait.key.thread, thread->stopped_on))
+        return;
+    struct wait_sums *sums = sums_of_wait(scheduler, &thread->wait);
+    if (sums)
+        count_wait(scheduler, sums, thread->stopped_at, end);
+}
+
+static void count_delay(struct scheduler *scheduler, struct scheduled_thread *thread, uint64_t end, int64_t cpu)
+{
+    bool has_waited = thread->runnable_at != NEVER || (thread->phase == OFF_CPU && end != NEVER);
+    struct wait_sums *sums = thread->has_stopped ? &thread->latency.sums : &thread->first_delays;
+    if (has_waited && is_selected(scheduler, &thread->latency.thread, cpu))
+        count_wait(scheduler, sums, thread->runnable_at, end);
+}
+
+// `start` is the event by which the thread runs again, or NULL if that was not seen.
+static void end_wait(struct scheduler *scheduler, struct scheduled_thread *thread, const struct wait_event *start)
+{
+    uint64_t time = start ? start->time : NEVER;
+    if (scheduler->counts_stacks)
+        count_time_off_cpu(scheduler, thread, time);
+    else
+        count_delay(scheduler, thread, time, start ? start->cpu : UNKNOWN);
     thread->phase = ON_CPU;
     thread->runnable_at = NEVER;
 }
 
 static void end_thread(struct scheduler *scheduler, struct scheduled_thread *thread)
 {
-    end_wait(scheduler, thread, NEVER);
-    if (thread->latency.sums.waits || thread->latency.sums.unmeasured)
+    end_wait(scheduler, thread, NULL);
+    if (!wait_sums_are_empty(&thread->latency.sums))
         (void)vector_push(&scheduler->latencies, thread->latency);
 }
 
@@ -184,7 +203,7 @@ static void begin_wait(struct scheduler *scheduler, struct scheduled_thread *thr
                        const char *state)
 {
     if (thread->phase == OFF_CPU)
-        end_wait(scheduler, thread, NEVER);
+        end_wait(scheduler, thread, NULL);
     if (!thread->has_stopped)
         thread->latency.sums = thread->first_delays;
     if (thread->latency.thread.pid == UNKNOWN && event->pid > 0)
@@ -192,6 +211,7 @@ static void begin_wait(struct scheduler *scheduler, struct scheduled_thread *thr
     thread->has_stopped = true;
     thread->phase = OFF_CPU;
     thread->stopped_at = event->time;
+    thread->stopped_on = event->cpu;
     thread->runnable_at = state == runnable_state ? event->time : NEVER;
     if (scheduler->counts_stacks)
         thread->wait.key = (struct off_cpu_key){thread->latency.thread, state, .waker_tid = UNKNOWN};
@@ -232,7 +252,7 @@ static void switch_threads(struct scheduler *scheduler, const struct wait_event 
     }
     thread = thread_in_field(scheduler, event->next, event);
     if (thread)
-        end_wait(scheduler, thread, event->time);
+        end_wait(scheduler, thread, event);
 }
 
 static void read_switch_record(struct scheduler *scheduler, const struct wait_event *event)
@@ -242,7 +262,7 @@ static void read_switch_record(struct scheduler *scheduler, const struct wait_ev
     if (!thread)
         return;
     if (event->kind == WAIT_SWITCH_IN)
-        end_wait(scheduler, thread, event->time);
+        end_wait(scheduler, thread, event);
     else if (!has_exited(scheduler, thread, event->time))
         stop(scheduler, thread, event, is_preempted ? runnable_state : NULL);
 }
@@ -274,11 +294,19 @@ static void count_blocked_time(struct scheduler *scheduler, const struct wait_ev
     struct off_cpu_count wait = {{thread->latency.thread, .stack = {event->chain}, .waker_tid = UNKNOWN},
                                  .position = event->position};
     wait.key.thread.pid = event->pid;
+    if (!is_selected(scheduler, &wait.key.thread, event->cpu))
+        return;
     struct wait_sums *sums = sums_of_wait(scheduler, &wait);
     if (!sums)
         return;
-    wait_sums_count(sums, event->time - event->value, event->value);
-    sums->has_totals |= event->flags;
+    bool is_total = event->flags;
+    // Nothing tells how much of a total lies inside a window.
+    if (is_total && scheduler->selector && scheduler->selector->times.count) {
+        sums->unmeasured++;
+        return;
+    }
+    wait_sums_count(sums, scheduler->selector, event->time - event->value, event->time, true);
+    sums->has_totals |= is_total;
 }
 
 static bool follow_threads(void *context, const struct wait_event *events, size_t count)
@@ -301,6 +329,7 @@ static bool run_scheduler(struct scheduler *scheduler, struct recording *recordi
         !resolver_open(&scheduler->resolver, recording, task) ||
         !blind_spots_find(&scheduler->blind, &scheduler->decoder, task))
         return false;
+    scheduler->selector = recording->selector;
     scheduler->decoder.wants_chains = scheduler->counts_stacks;
     learn_states(scheduler);
     if (!wait_events_in_order(&scheduler->decoder, follow_threads, scheduler, task))
@@ -326,6 +355,8 @@ static bool build_off_cpu_counts(struct recording *recording, struct rows *rows,
     if (!run_scheduler(&scheduler, recording, topic_of_off_cpu(recording), task))
         return false;
     vector_each (wait, &scheduler.waits) {
+        if (wait_sums_are_empty(&wait->sums))
+            continue;
         struct off_cpu_key key = wait->key;
         key.stack.frames = stack_at_position(recording, key.stack.chain, wait->position, task);
         key.state = key.state ? pool_printable(&recording->pool, key.state) : NULL;

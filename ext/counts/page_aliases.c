@@ -77,7 +77,7 @@ static void count_uses(struct sample_stream *stream, struct map *entries, struct
 static bool trace_has_physical_addresses(struct recording *recording, struct task *task)
 {
     struct sample_stream stream CLEANUP(sample_stream_close);
-    sample_stream_open(&stream, recording, (struct slice){FIRST_TRACE_ID, UINT64_MAX}, task);
+    sample_stream_open_unfiltered(&stream, recording, (struct slice){FIRST_TRACE_ID, UINT64_MAX}, task);
     while (sample_stream_next(&stream))
         if (has_memory_address(&stream.sample))
             return stream.sample.physical_address != UNKNOWN;
@@ -132,7 +132,8 @@ bool page_aliases_find(struct page_aliases *aliases, struct recording *recording
     static const struct tally_kind by_use = {.key_size = sizeof(struct page_use_key),
                                              .entry_size = sizeof(struct page_use),
                                              .count = count_uses,
-                                             .merge = widen};
+                                             .merge = widen,
+                                             .ignores_filters = true};
     LOCAL_TALLY(tally);
     if (!recording_timeline(recording, task) ||
         (may_have_aliases(recording, task) && !tally_count(&tally, &by_use, recording, task)))

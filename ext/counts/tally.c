@@ -19,6 +19,8 @@ static bool count_part(void *context, size_t part, struct task *task)
     sample_stream_open(&stream, counting->recording,
                        (struct slice){counting->boundaries[part], counting->boundaries[part + 1]}, task);
     stream.context = counting->kind->context;
+    if (counting->kind->ignores_filters)
+        stream.selector = NULL;
     // Local copies, so that threads do not write to one cache line.
     struct map entries = {0};
     struct arena arena = counting->tally->arenas[part];

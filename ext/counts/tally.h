@@ -13,6 +13,7 @@ struct tally_kind {
     bool is_serial, is_of_trace_only;
     const void *context;                         // for `count`, which finds it in the stream
     void (*merge)(void *sum, const void *entry); // if given, combines the rest of two entries with one key
+    bool ignores_filters;
 };
 
 // The first three members of a tally_kind, for entries of `type` whose sums run from `first_sum` to `last_sum`.

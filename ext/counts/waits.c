@@ -19,7 +19,7 @@ const struct stack *stack_at_position(struct recording *recording, uint64_t chai
         return stack;
     struct sample_stream stream CLEANUP(sample_stream_close);
     callchain room AUTO_FREE = {0};
-    sample_stream_open(&stream, recording, (struct slice){position, position + 1}, task);
+    sample_stream_open_unfiltered(&stream, recording, (struct slice){position, position + 1}, task);
     return sample_stream_next(&stream) ? stack_of_sample(&stream, &room) : NULL;
 }
 

@@ -7,6 +7,8 @@
 
 enum {
     FLAG_INHERIT = 1,
+    FLAG_EXCLUDE_USER = 4,
+    FLAG_EXCLUDE_KERNEL = 5,
     FLAG_FREQUENCY = 10,
     FLAG_PRECISION = 15,
     FLAG_SAMPLE_ID = 18,
@@ -36,7 +38,9 @@ bool event_add(struct perf_file *file, struct bytes attribute, struct bytes ids,
     event->sample_type = cursor_u64(&cursor);
     event->read_format = cursor_u64(&cursor);
     uint64_t flags = cursor_u64(&cursor);
-    cursor_skip(&cursor, 24);
+    cursor_skip(&cursor, 8);
+    event->config1 = (int64_t)cursor_u64(&cursor);
+    event->config2 = (int64_t)cursor_u64(&cursor);
     event->branch_sample_type = cursor_u64(&cursor);
     event->user_registers = cursor_u64(&cursor);
     cursor_skip(&cursor, 8);
@@ -48,6 +52,8 @@ bool event_add(struct perf_file *file, struct bytes attribute, struct bytes ids,
     event->precision = (int64_t)flag(flags, big_endian, FLAG_PRECISION, 2);
     event->has_sample_id = flag(flags, big_endian, FLAG_SAMPLE_ID, 1);
     event->is_inherited = flag(flags, big_endian, FLAG_INHERIT, 1);
+    event->excludes_user = flag(flags, big_endian, FLAG_EXCLUDE_USER, 1);
+    event->excludes_kernel = flag(flags, big_endian, FLAG_EXCLUDE_KERNEL, 1);
     event->has_chosen_clock = flag(flags, big_endian, FLAG_USE_CLOCKID, 1);
     event->has_switch_records = flag(flags, big_endian, FLAG_CONTEXT_SWITCH, 1);
 

@@ -14,9 +14,9 @@ struct event {
     const char *pmu;
     const struct event *leader;
 
-    int64_t type, config, period, frequency, precision;
+    int64_t type, config, config1, config2, period, frequency, precision;
     uint64_t sample_type, read_format, branch_sample_type, user_registers, interrupt_registers;
-    bool has_sample_id, is_inherited, has_switch_records;
+    bool has_sample_id, is_inherited, has_switch_records, excludes_user, excludes_kernel;
     bool has_chosen_clock; // its times are on the clock of `perf record -k`, not on the scheduler's
     bool is_off_cpu;       // its periods are the nanoseconds that a thread was blocked
     bool is_only_read;     // its samples are those of its leader, which read its counter

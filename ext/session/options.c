@@ -4,12 +4,12 @@
 
 #include <errno.h>
 
-enum option_type { TEXT, TYPE_LIST, FILE_PATH, FOLDER, FOLDER_LIST, NUMBER, POWER_OF_TWO };
+enum option_type { FILTER, TEXT, TYPE_LIST, FILE_PATH, FOLDER, FOLDER_LIST, NUMBER, POWER_OF_TWO };
 
 static const struct option {
     const char *key;
     enum option_type type;
-    size_t offset;
+    size_t offset; // for a filter, its enum selection_key
     long least, most;
 } known[] = {
     {"symfs", FOLDER, offsetof(struct options, naming.search.symfs), 0, 0},
@@ -28,6 +28,13 @@ static const struct option {
     {"skid", NUMBER, offsetof(struct options, skid), 0, 1},
     {"inline", NUMBER, offsetof(struct options, inlines), 0, 1},
     {"threads", NUMBER, offsetof(struct options, threads), 1, MOST_THREADS},
+    {"run", NUMBER, offsetof(struct options, run), 1, MOST_RUNS},
+    {"time", FILTER, SELECT_TIME, 0, 0},
+    {"pid", FILTER, SELECT_PID, 0, 0},
+    {"tid", FILTER, SELECT_TID, 0, 0},
+    {"comm", FILTER, SELECT_COMM, 0, 0},
+    {"cpu", FILTER, SELECT_CPU, 0, 0},
+    {"event", FILTER, SELECT_EVENT, 0, 0},
 };
 
 static void set_defaults(struct options *options)
@@ -103,6 +110,8 @@ static bool set_text(struct options *options, const struct option *option, const
     char *path AUTO_FREE = NULL;
     if (!*value)
         return task_fail(task, "bad option %s=: give it a value, or leave it out", option->key);
+    if (option->type == FILTER)
+        return selection_set(&options->selection, option->offset, value, &options->arena, task);
     if (option->type >= FILE_PATH) {
         struct stat status;
         const char *wanted = option->type == FILE_PATH ? "file" : "folder";

@@ -5,13 +5,15 @@
 #include "symbols/dso_set.h"
 #include "types/generic.h"
 
+enum { MOST_RUNS = 1000 };
+
 // Shared by the recordings that use them, and never changed once shared.
 struct options {
     unsigned references;
     struct naming_options naming;
     const char *name;
     type_patterns generic;
-    int64_t cacheline_size, partial, debuginfod, keep_going, threads, skid, inlines;
+    int64_t cacheline_size, partial, debuginfod, keep_going, threads, skid, inlines, run;
     struct selection selection;
 
     struct arena arena;

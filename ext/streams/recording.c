@@ -1,5 +1,6 @@
 #include "streams/recording.h"
 
+#include "streams/selector.h"
 #include "timeline/mappings.h"
 #include "timeline/sideband.h"
 
@@ -14,6 +15,7 @@ void recording_free_contents(struct recording *recording)
     map_free(&recording->announced);
     map_free(&recording->owner_findings);
     map_free(&recording->function_names);
+    selector_free(recording->selector);
     timeline_free(recording->timeline);
     dso_set_free(&recording->dsos);
     pool_free(&recording->pool);
@@ -46,6 +48,10 @@ struct timeline *recording_timeline(struct recording *recording, struct task *ta
     recording->has_read_sideband = true;
     recording->timeline = sideband_read(&recording->dsos, recording->threads, task);
     recording->dsos.has_new_problems = true;
+    if (recording->timeline && !selector_prepare(recording, task)) {
+        timeline_free(recording->timeline);
+        recording->timeline = NULL;
+    }
     return recording->timeline;
 }
 

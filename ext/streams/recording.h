@@ -20,6 +20,7 @@ struct recording {
     struct pool pool;
     struct dso_set dsos;
     struct timeline *timeline;
+    struct selector *selector; // set with the timeline, if there are filters
     bool has_read_sideband;
     pointer_map stacks, stacks_by_chain, function_names, memos, announced;
     pointer_map owner_findings; // see counts/owner_search.h
@@ -38,7 +39,8 @@ bool recording_may_have_trace(const struct recording *recording);
 // A generous guess, from the header alone, at how many samples or branches it has.
 uint64_t recording_most_rows(const struct recording *recording);
 
-// Reads the records that are not samples, once: threads, mappings and the index of the trace.
+// Reads the records that are not samples, once: threads, mappings and the index of the trace. Then it
+// prepares the filters.
 struct timeline *recording_timeline(struct recording *recording, struct task *task);
 // The timeline with what data addresses need. It opens every binary.
 bool recording_add_static_layers(struct recording *recording, struct task *task);

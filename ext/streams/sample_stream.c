@@ -3,8 +3,8 @@
 #include "streams/sampler.h"
 #include "streams/trace_stream.h"
 
-void sample_stream_open(struct sample_stream *stream, struct recording *recording, struct slice slice,
-                        struct task *task)
+void sample_stream_open_unfiltered(struct sample_stream *stream, struct recording *recording, struct slice slice,
+                                   struct task *task)
 {
     *stream = (struct sample_stream){.recording = recording,
                                      .task = task,
@@ -13,6 +13,17 @@ void sample_stream_open(struct sample_stream *stream, struct recording *recordin
     stream->trace_filter.first_id = (int64_t)slice.first;
     stream->trace_filter.last_id = slice.stop > INT64_MAX ? INT64_MAX : (int64_t)slice.stop - 1;
     record_reader_open(&stream->reader, &recording->file->source, slice.first, slice.stop, task);
+}
+
+void sample_stream_open(struct sample_stream *stream, struct recording *recording, struct slice slice,
+                        struct task *task)
+{
+    bool has_filters = recording->selection->is_set;
+    if (has_filters && !recording_timeline(recording, task))
+        slice = (struct slice){0};
+    sample_stream_open_unfiltered(stream, recording, slice, task);
+    if (has_filters && resolver_open(&stream->resolver, recording, task))
+        stream->selector = recording->selector;
 }
 
 void sample_stream_close(struct sample_stream *stream)

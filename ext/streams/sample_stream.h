@@ -1,7 +1,7 @@
 // The samples of a recording, in the order of the file, and then those of its trace.
 #pragma once
 
-#include "streams/recording.h"
+#include "streams/selector.h"
 #include "symbols/place.h"
 #include "trace/trace.h"
 
@@ -25,8 +25,9 @@ struct sample_stream {
     struct recording *recording;
     struct task *task;
     struct record_reader reader;
-    struct sample sample;     // the current one
-    struct resolver resolver; // opened by whoever needs it
+    struct sample sample;            // the current one
+    struct resolver resolver;        // opened by whoever needs it
+    const struct selector *selector; // NULL if every sample is wanted
 
     size_t id_distance;
     struct recent_event {
@@ -47,8 +48,11 @@ struct sample_stream {
     const void *context; // see struct tally_kind
 };
 
+// The first gives the samples that the recording's filters select, and the second all of them.
 void sample_stream_open(struct sample_stream *stream, struct recording *recording, struct slice slice,
                         struct task *task);
+void sample_stream_open_unfiltered(struct sample_stream *stream, struct recording *recording, struct slice slice,
+                                   struct task *task);
 void sample_stream_close(struct sample_stream *stream);
 bool sample_stream_next_member(struct sample_stream *stream);
 bool sample_stream_finish_off_cpu(struct sample_stream *stream);
@@ -93,8 +97,21 @@ ALWAYS_INLINE bool sample_stream_parse(struct sample_stream *stream, const struc
     return true;
 }
 
-// False at the end, and on an error.
-ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
+static inline struct occasion sample_occasion(const struct sample *sample)
+{
+    return (struct occasion){sample->pid, sample->tid, sample->cpu, sample->time, sample->moment};
+}
+
+// Whether the filters select the current sample.
+ALWAYS_INLINE bool sample_is_selected(struct sample_stream *stream)
+{
+    if (__builtin_expect(!stream->selector, true))
+        return true;
+    struct occasion occasion = sample_occasion(&stream->sample);
+    return selector_allows(stream->selector, stream->sample.event, &occasion, &stream->resolver);
+}
+
+ALWAYS_INLINE bool sample_stream_advance(struct sample_stream *stream)
 {
     struct sample *sample = &stream->sample;
     for (struct record record;;) {
@@ -116,6 +133,15 @@ ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
         stream->leader = *sample;
         stream->next_member = 0;
     }
+}
+
+// False at the end, and on an error.
+ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
+{
+    while (sample_stream_advance(stream))
+        if (sample_is_selected(stream))
+            return true;
+    return false;
 }
 
 // Whether the ip is known to be the instruction that caused the event.

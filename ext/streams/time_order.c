@@ -168,7 +168,7 @@ static bool decode_slice(struct ordering *ordering, size_t index, struct task *t
 {
     struct recording *recording = ordering->decoder->recording;
     struct sample_stream stream CLEANUP(sample_stream_close);
-    sample_stream_open(&stream, recording, ordering->slices.items[ordering->wave_start + index].slice, task);
+    sample_stream_open_unfiltered(&stream, recording, ordering->slices.items[ordering->wave_start + index].slice, task);
     // A local copy, so that threads do not write to one cache line.
     wait_event_list events = ordering->wave.items[index]->events;
     events.count = 0;

@@ -54,8 +54,9 @@ const struct table memory_symbol_counts_table = {
 static bool build_note(struct recording *recording, struct rows *rows, struct task *task)
 {
     struct sample_stream stream CLEANUP(sample_stream_close);
-    sample_stream_open(&stream, recording,
-                       recording_may_have_memory_samples(recording, task) ? WHOLE_RECORDING : (struct slice){0}, task);
+    sample_stream_open_unfiltered(
+        &stream, recording, recording_may_have_memory_samples(recording, task) ? WHOLE_RECORDING : (struct slice){0},
+        task);
     while (sample_stream_next(&stream))
         if (is_memory_sample(&stream.sample))
             return true;
