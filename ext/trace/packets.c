@@ -1,6 +1,14 @@
 #include "trace/packets.h"
 
+#include "base/late_library.h"
+
 #include <pthread.h>
+
+#define OPENCSD_FUNCTIONS(F)                                                                                           \
+    F(ocsd_def_errlog_init)                                                                                            \
+    F(ocsd_create_dcd_tree)                                                                                            \
+    F(ocsd_destroy_dcd_tree) F(ocsd_dt_create_decoder) F(ocsd_dt_attach_packet_callback) F(ocsd_dt_process_data)
+LATE_LIBRARY(opencsd, SONAME_opencsd_c_api, OPENCSD_FUNCTIONS);
 
 // OpenCSD keeps its trees and its logger in globals of its own, without a lock.
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -29,9 +37,9 @@ static ocsd_err_t add_processor(dcd_tree_handle_t tree, const struct trace_unit 
     ocsd_etmv4_cfg etmv4 = {unit->idr0, unit->idr1, unit->idr2,     unit->idr8, .reg_configr = unit->control,
                             ANY_ID,     ARCH_AA64,  profile_CortexA};
     switch (unit->protocol) {
-    case PROTOCOL_ETMV3: return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, FLAGS, &etmv3, id);
-    case PROTOCOL_PTM: return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, FLAGS, &ptm, id);
-    default: return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, FLAGS, &etmv4, id);
+    case PROTOCOL_ETMV3: return opencsd.ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, FLAGS, &etmv3, id);
+    case PROTOCOL_PTM: return opencsd.ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, FLAGS, &ptm, id);
+    default: return opencsd.ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, FLAGS, &etmv4, id);
     }
 }
 
@@ -39,7 +47,7 @@ static void reset(struct packet_reader *reader)
 {
     reader->is_damaged = false;
     protocol_reset(&reader->state);
-    ocsd_dt_process_data(reader->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+    opencsd.ocsd_dt_process_data(reader->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
 }
 
 static bool is_set_up_alike(const struct trace_unit *a, const struct trace_unit *b)
@@ -50,16 +58,19 @@ static bool is_set_up_alike(const struct trace_unit *a, const struct trace_unit 
 
 bool packet_reader_open(struct packet_reader *reader, struct follower *follower, const struct trace_unit *unit)
 {
+    if (!late_load(opencsd))
+        return false;
     reader->follower = follower;
     reader->has_synchronized = reader->has_content = reader->has_unreported_damage = false;
     if (!reader->tree || !is_set_up_alike(reader->unit, unit)) {
         packet_reader_close(reader);
         pthread_mutex_lock(&library_lock);
-        ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, false);
+        opencsd.ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, false);
         unsigned char id;
-        reader->tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
-        bool is_ready = reader->tree && !add_processor(reader->tree, unit, &id) &&
-                        !ocsd_dt_attach_packet_callback(reader->tree, id, OCSD_C_API_CB_PKT_SINK, take_packet, reader);
+        reader->tree = opencsd.ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+        bool is_ready =
+            reader->tree && !add_processor(reader->tree, unit, &id) &&
+            !opencsd.ocsd_dt_attach_packet_callback(reader->tree, id, OCSD_C_API_CB_PKT_SINK, take_packet, reader);
         pthread_mutex_unlock(&library_lock);
         if (!is_ready) {
             packet_reader_close(reader);
@@ -76,7 +87,7 @@ void packet_reader_close(struct packet_reader *reader)
     if (!reader->tree)
         return;
     pthread_mutex_lock(&library_lock);
-    ocsd_destroy_dcd_tree(reader->tree);
+    opencsd.ocsd_destroy_dcd_tree(reader->tree);
     pthread_mutex_unlock(&library_lock);
     reader->tree = NULL;
 }
@@ -106,7 +117,7 @@ void packet_reader_feed(struct packet_reader *reader, struct bytes bytes)
         }
         uint32_t used = 0;
         ocsd_datapath_resp_t response =
-            ocsd_dt_process_data(reader->tree, OCSD_OP_DATA, 0, bytes.size, bytes.data, &used);
+            opencsd.ocsd_dt_process_data(reader->tree, OCSD_OP_DATA, 0, bytes.size, bytes.data, &used);
         used = used && used < bytes.size ? used : bytes.size;
         bool ends_in_zero = !bytes.data[used - 1];
         bytes = (struct bytes){bytes.data + used, bytes.size - used};
@@ -115,6 +126,6 @@ void packet_reader_feed(struct packet_reader *reader, struct bytes bytes)
         packet_reader_break(reader, ends_in_zero ? GAP_SWITCHED_OFF : GAP_DAMAGE);
         // Too many zeros may be padding, or may end in a sync point.
         if ((reader->has_unreported_damage = ends_in_zero))
-            ocsd_dt_process_data(reader->tree, OCSD_OP_DATA, 0, sizeof zeros, zeros, &used);
+            opencsd.ocsd_dt_process_data(reader->tree, OCSD_OP_DATA, 0, sizeof zeros, zeros, &used);
     }
 }
