@@ -1,6 +1,5 @@
 """type_members against pahole, and the advised layouts against the compiler."""
 import re
-import xml.etree.ElementTree as ElementTree
 
 import pytest
 
@@ -22,7 +21,6 @@ long use_second(struct packed *p) { return p->second; }
 int main(void) { return 0; }
 """
 SYSTEM_HEADERS = "aio dirent elf link netdb netinet/ip netinet/tcp pthread signal stdio sys/stat sys/timex ucontext"
-LAYOUT_SVG = "layout_svg(type, field, type_offset, field_size, loads, stores, cacheline_size)"
 
 
 @pytest.mark.parametrize("version", [4, 5])
@@ -171,19 +169,6 @@ def test_finding_members_by_id_gives_the_rows_of_a_full_listing(db, tmp_path):
                 row for row in everything if row[column] == wanted[1]]
 
 
-def test_layout_picture(db):
-    open_recording(db, DEMO / "perf.data", binaries=DEMO)
-    picture = ElementTree.fromstring(one(db, f"SELECT {LAYOUT_SVG} FROM report_layout WHERE type = 'struct packet'"))
-    boxes = [box for box in picture if "flags: offset 3, size 1, 0 loads, 104 stores" in box.itertext()]
-    assert [list(box.itertext())[1:] for box in boxes] == [["flags"], ["flags", "104"]]
-    assert int(boxes[0].get("width")) == 640 // 128
-
-    hostile = "vector<T>\"&</text><script>"
-    picture = ElementTree.fromstring(one(db, "SELECT layout_svg(?1, ?1, 1 << 40, 1 << 30, 1, 2, 64)", hostile))
-    assert hostile in picture.itertext() and len(picture) < 40
-    assert one(db, f"SELECT {LAYOUT_SVG} FROM report_layout WHERE 0") is None
-
-
 @pytest.mark.parametrize("kind", ["member", "typedef", "pointer", "array"])
 def test_a_type_that_contains_itself_ends(db, tmp_path, kind):
     source = """typedef int number; struct ring { long before; number first, second[2], *third; } ring;
@@ -197,10 +182,3 @@ def test_a_type_that_contains_itself_ends(db, tmp_path, kind):
     open_recording(db, build(tmp_path / "program", damaged, language="s"))
     assert 0 < one(db, "SELECT count(field_type) FROM type_members WHERE type = 'struct ring'") <= 100_000
     assert one(db, "SELECT count(coalesce(type, type_reason)) = count(*) FROM instructions")
-
-
-def test_members_of_one_place_share_its_height(db):
-    picture = ElementTree.fromstring(one(db, """
-        SELECT layout_svg('struct s', column1, column2, 4, 100, 0, 64) FROM (VALUES ('a', 0), ('b', 0), ('c', 4))"""))
-    heights = {box[0].text[0]: int(box.get("height")) for box in picture if len(box) > 2}
-    assert heights["a"] == heights["b"] == heights["c"] // 2

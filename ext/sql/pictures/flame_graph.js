@@ -1,0 +1,83 @@
+// Zoom, search and labels for a graph that flame_graph.c drew. Names reach this only as the text of elements.
+'use strict';
+
+// The most of a name that fits in `room` characters. A qualified name says most at its end.
+function fitName(name, room) {
+    if (name.length <= room) return name;
+    const plain = name.replaceAll('<...>', '');
+    if (plain.length <= room) return plain;
+    const scopes = plain.split('::');
+    while (scopes.length > 1 && scopes.join('::').length >= room) scopes.shift();
+    const end = scopes.join('::');
+    if (end.length < room) return '\u2026' + end;
+    if (end.length === room) return end;
+    return room < 3 ? '' : end.slice(0, room - 1) + '\u2026';
+}
+
+function wireFlameGraph(svg) {
+    const LETTER_WIDTH = 6.7, PADDING = 6, FOUND = '#c77dff';
+    const OVERLAP = 1e-3; // in percent: less than any frame that is drawn, and more than the rounding of its edges
+    const part = name => svg.querySelector('#' + name);
+    const flames = [...part('flames').children].map(node => {
+        const [title, box, label] = node.children;
+        const left = parseFloat(node.getAttribute('x'));
+        return {
+            node, box, label, left,
+            right: left + parseFloat(node.getAttribute('width')),
+            y: Number(node.getAttribute('y')),
+            name: title.textContent.slice(0, title.textContent.lastIndexOf(' (')),
+            shortName: label.textContent,
+            colour: box.getAttribute('fill'),
+        };
+    });
+    let shown = {left: 0, right: 100, y: 0};
+
+    function draw() {
+        const scale = 100 / (shown.right - shown.left);
+        const pixelsPerPercent = svg.getBoundingClientRect().width / 100;
+        let bottom = 0;
+        for (const flame of flames) {
+            const left = Math.max(flame.left, shown.left), right = Math.min(flame.right, shown.right);
+            const width = right - left > OVERLAP ? (right - left) * scale : 0;
+            flame.node.setAttribute('display', width ? 'inline' : 'none');
+            if (!width) continue;
+            flame.node.setAttribute('x', (left - shown.left) * scale + '%');
+            flame.node.setAttribute('width', width + '%');
+            flame.box.setAttribute('opacity', flame.y < shown.y ? 0.45 : 1);
+            const room = Math.floor((width * pixelsPerPercent - PADDING) / LETTER_WIDTH);
+            flame.label.textContent = fitName(flame.shortName, room);
+            if (width * pixelsPerPercent >= 1) bottom = Math.max(bottom, flame.y + flame.node.height.baseVal.value);
+        }
+        if (bottom) svg.setAttribute('height', bottom + PADDING);
+    }
+
+    function zoom(flame) {
+        shown = flame;
+        draw();
+    }
+
+    // Marks the frames that pass a test, and gives the share of the graph that is in or under them.
+    function mark(passes) {
+        let share = 0, end = 0;
+        for (const flame of [...flames].sort((a, b) => a.left - b.left)) {
+            const isFound = passes(flame);
+            flame.box.setAttribute('fill', isFound ? FOUND : flame.colour);
+            if (!isFound) continue;
+            share += Math.max(0, flame.right - Math.max(end, flame.left));
+            end = Math.max(end, flame.right);
+        }
+        return share;
+    }
+
+    function search(text) {
+        const share = mark(flame => Boolean(text) && flame.name.includes(text));
+        part('search').textContent = text ? `${text}: ${share.toFixed(2)}%` : 'Search';
+    }
+
+    for (const flame of flames) flame.node.addEventListener('click', () => zoom(flame));
+    part('reset').addEventListener('click', () => zoom(flames[0]));
+    part('search').addEventListener('click', () => search(prompt('Functions that contain')));
+    addEventListener('resize', draw);
+    draw();
+    return {flames, zoom, search};
+}
