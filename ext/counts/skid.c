@@ -38,7 +38,7 @@ static void merge_landings(struct rows *rows)
 
 static bool build_landings(struct recording *recording, struct rows *rows, struct task *task)
 {
-    const struct rows *entries = recording_rows(recording, &code_entries, task);
+    const struct rows *entries = unfiltered_code_entries(recording, task);
     if (!entries)
         return false;
     rows_each (const struct code_entry, entry, entries) {
