@@ -14,6 +14,7 @@ from support.kernel_events import MUTEX, PREEMPTED, SPIN, KernelEvents
 from support.mixed import write_mixed
 from support.recording import BASIC, MEMORY, Field, Read, Recording
 from support.tools import needs_perf_record, run
+from test_skid import PILE, compiled, x86  # noqa: F401
 
 PERF = os.environ.get("PERF", "perf")
 SECOND = 10 ** 9
@@ -58,6 +59,7 @@ AGREEMENTS = [
     summed("owner_counts", "event, comm, owner, owner_reason"),
     summed("stack_counts", "event, comm, stack_id"),
     summed("memory_counts", "event, dso, address, mem_level"),
+    summed("report_threads", "event, pid, tid, comm"),
     summed("report_mem", "event, symbol, mem_level"),
 ]
 
@@ -180,6 +182,11 @@ def test_a_group_keeps_its_periods(db):
         thread.sample(leader, 0x10, counters=totals, time=time * SECOND)
     open_recording(db, recording.write("perf.data"), time="3,", event="instructions")
     assert rows(db, "SELECT event, period FROM report_symbols") == [("instructions", 380)]
+
+
+def test_skid_is_learned_from_the_samples_that_are_left_out(x86):  # noqa: F811
+    scene = x86("cycles").sample("second_load", cpu=1).sample("the_return", PILE, cpu=0)
+    assert scene.blame("second_load", cpu=1) == ("load", "first")
 
 
 def test_two_addresses_stay_one_line_without_the_process_that_joins_them(db):

@@ -136,7 +136,7 @@ def test_threads_and_the_order_of_queries_change_nothing(db, tmp_path):
     path = write_mixed(tmp_path / "large.data", 20000)
     tables = [
         "sample_counts", "data_types", "branch_counts", "stack_counts", "frame_counts", "instructions", "problems",
-        "owner_counts"
+        "owner_counts", "thread_counts", "time_counts", "thread_time_counts"
     ]
     open_recording(db, path, binaries=DEMO, threads=1)
     expected = {table: rows(db, f"SELECT * FROM {table}") for table in tables}

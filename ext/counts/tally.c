@@ -108,7 +108,7 @@ bool tally_count(struct tally *tally, const struct tally_kind *kind, struct reco
     struct counting counting = {recording, kind, tally};
     if (!recording_timeline(recording, task) || (!kind->is_of_trace_only && !count_records(&counting, task)))
         return false;
-    enum trace_contents counted = kind->is_of_trace_only ? TRACE_OF_ANYTHING : TRACE_OF_SAMPLES;
+    enum trace_contents counted = kind->is_of_trace_only || kind->counts_steps ? TRACE_OF_ANYTHING : TRACE_OF_SAMPLES;
     return !trace_holds(recording->timeline->trace, counted) || count_trace(&counting, task);
 }
 

@@ -14,6 +14,7 @@ struct tally_kind {
     const void *context;                         // for `count`, which finds it in the stream
     void (*merge)(void *sum, const void *entry); // if given, combines the rest of two entries with one key
     bool ignores_filters;
+    bool counts_steps; // as well as samples, so it is also given a trace of steps
 };
 
 // The first three members of a tally_kind, for entries of `type` whose sums run from `first_sum` to `last_sum`.

@@ -45,6 +45,8 @@ bool event_add(struct perf_file *file, struct bytes attribute, struct bytes ids,
     event->user_registers = cursor_u64(&cursor);
     cursor_skip(&cursor, 8);
     event->interrupt_registers = cursor_u64(&cursor);
+    cursor_skip(&cursor, 4);
+    event->most_frames = cursor_unsigned(&cursor, 2);
 
     bool big_endian = cursor.big_endian, is_frequency = flag(flags, big_endian, FLAG_FREQUENCY, 1);
     event->period = is_frequency ? UNKNOWN : rate;

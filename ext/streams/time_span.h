@@ -5,3 +5,5 @@
 
 // The times of the earliest and the latest sample, whatever the filters. NULL if none has a time, or on an error.
 const struct interval *recording_time_span(struct recording *recording, struct task *task);
+// The same of the samples that the filters select.
+const struct interval *selected_time_span(struct recording *recording, struct task *task);

@@ -27,3 +27,11 @@ static inline struct sample_stream *stream_with_timeline(struct sample_stream *s
     return stream->resolver.timeline || resolver_open(&stream->resolver, stream->recording, stream->task) ? stream
                                                                                                           : NULL;
 }
+
+// Defines a group's `locate` from an expression, in which the row, a `struct TAG`, is called `row`.
+#define LOCATOR(name, tag, object)                                                                                     \
+    static void *name(struct scan *scan)                                                                               \
+    {                                                                                                                  \
+        struct tag *row = scan->row;                                                                                   \
+        return (void *)(object);                                                                                       \
+    }

@@ -2,7 +2,7 @@
 #include "counts/lock_counts.h"
 #include "counts/off_cpu.h"
 #include "counts/stack_counts.h"
-#include "sql/table.h"
+#include "sql/tables/shared_columns.h"
 
 static bool has_longest(const struct wait_sums *sums)
 {
@@ -43,13 +43,6 @@ static const struct column stack_columns[] = {
     COMPUTED("folded", TEXT, get_folded, "that stack as `main;f;g`"),
     {0},
 };
-
-#define LOCATOR(name, tag, object)                                                                                     \
-    static void *name(struct scan *scan)                                                                               \
-    {                                                                                                                  \
-        struct tag *row = scan->row;                                                                                   \
-        return (void *)(object);                                                                                       \
-    }
 
 LOCATOR(off_cpu_thread, off_cpu_count, &row->key.thread)
 LOCATOR(off_cpu_stack, off_cpu_count, row->key.stack.frames)
