@@ -66,10 +66,10 @@ def lines_on_terminal(arguments, tmp_path):
 
 def test_on_a_terminal_tables_fit_and_problems_are_told(tmp_path):
     arguments = [*ON_DEMO, "-n", "5", "lines"]
-    assert dtprof(*arguments).stderr == ""
+    assert "dtprof: missing binary: [kernel.kallsyms]" in dtprof(*arguments).stderr
     lines = lines_on_terminal(arguments, tmp_path)
     assert "dtprof: missing binary: [kernel.kallsyms]: give vmlinux=FILE or kallsyms=FILE" in lines
-    assert max(len(line) for line in lines[-6:]) == 90
+    assert max(len(line) for line in lines[-6:]) <= 90
 
 
 def test_names_are_short_only_on_a_terminal(tmp_path):

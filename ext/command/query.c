@@ -1,15 +1,34 @@
 #include "command/query.h"
 
+#include "command/terminal.h"
+
 #include <stdarg.h>
+
+static struct pool kept;
+
+const char *printable(const char *text)
+{
+    const char *copy = pool_printable(&kept, text);
+    return copy ? copy : "out of memory";
+}
+
+void add_printable_lines(struct text *out, const char *text)
+{
+    while (*text) {
+        size_t size = strcspn(text, "\t\n");
+        text_add_printable(out, text, size);
+        text += size;
+        if (*text)
+            text_append(out, text++, 1);
+    }
+}
 
 static void print_error(const char *ending, const char *format, va_list arguments)
 {
     char message[2048];
     vsnprintf(message, sizeof message, format, arguments);
-    LOCAL_TEXT(printable);
-    text_add_printable(&printable, message, strlen(message));
-    fflush(stdout);
-    fprintf(stderr, "dtprof: %s%s\n", text_string(&printable), ending);
+    finish_output();
+    fprintf(stderr, "dtprof: %s%s\n", printable(message), ends_with(message, "?") ? "" : ending);
 }
 
 void fail(const char *format, ...)
@@ -34,6 +53,19 @@ void check_memory(void)
 {
     if (memory_failed())
         fail("out of memory");
+}
+
+const char *format_sql(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = sqlite3_vmprintf(format, arguments);
+    va_end(arguments);
+    const char *copy = text ? pool_intern(&kept, text, strlen(text)) : NULL;
+    sqlite3_free(text);
+    if (!copy)
+        fail("out of memory");
+    return copy;
 }
 
 static sqlite3_stmt *prepare(sqlite3 *database, const char *format, va_list arguments)

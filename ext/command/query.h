@@ -14,7 +14,13 @@ __attribute__((noreturn)) void fail_as_misused(const char *format, ...) PRINTF_L
 // Ends the command if an allocation in ext/base has failed.
 void check_memory(void);
 
-// `format` is sqlite3_mprintf's: %Q quotes a text, and "%w" a name.
+// These two give text that lasts until the command ends.
+// `format` is sqlite3_mprintf's, here and below: %Q quotes a text, and "%w" a name.
+const char *format_sql(const char *format, ...);
+const char *printable(const char *text);
+// As text_add_printable, but it keeps line breaks and tabs.
+void add_printable_lines(struct text *out, const char *text);
+
 sqlite3_stmt *query(sqlite3 *database, const char *format, ...);
 // False after the last row.
 bool query_next(sqlite3_stmt *statement);

@@ -1,6 +1,8 @@
 #include "sql/tables/code_walk.h"
 #include "sql/tables/shared_columns.h"
 
+#include <inttypes.h>
+
 struct instruction_scan {
     struct code_walk walk;
     struct printer printer;
@@ -109,6 +111,42 @@ static union cell get_branch_kind(void *instruction, struct scan *scan)
     return text_cell(branch_kind_name(((const struct instruction *)instruction)->branch_kind));
 }
 
+// An x86-64 call through a slot that the loader fills, as Rust and -fno-plt make.
+static bool calls_through_slot(struct binary *binary, const struct instruction *call, struct stored_pointer *pointer)
+{
+    uint64_t slot = call->address + (uint64_t)call->size + (uint64_t)call->displacement;
+    const struct section *section =
+        same_text(call->base_register, "rip") ? image_section_at(binary->image, slot) : NULL;
+    return call->branch_kind && section && section->name && starts_with(section->name, ".got") &&
+           binary_pointer(binary, slot, pointer);
+}
+
+static union cell get_target(void *object, struct scan *scan)
+{
+    const struct instruction *instruction = object;
+    struct dso *dso = own(scan)->walk.place.dso;
+    struct stored_pointer target = {.value = instruction->branch_target};
+    if (instruction->branch_target == UNKNOWN && !calls_through_slot(dso_binary(dso), instruction, &target))
+        return text_cell(NULL);
+    struct text *name = scan_new_text(scan);
+    if (target.symbol && !target.is_defined) {
+        LOCAL_TEXT(demangled);
+        demangle(target.symbol, &demangled);
+        text_add_printable(name, text_string(&demangled), demangled.count);
+        return text_cell(text_string(name));
+    }
+    struct place place = place_make((struct location){dso, target.value}, PLACE_OF_ADDRESS);
+    if (!place_with_symbol(&place, scan->task) || !place.symbol)
+        return text_cell(NULL);
+    text_add(name, place.symbol);
+    if (place.symbol_offset && !place.is_local_entry)
+        text_format(name, "+0x%" PRIx64, place.symbol_offset);
+    return text_cell(text_string(name));
+}
+
+static const struct column target_column[] = {
+    COMPUTED("target", TEXT, get_target, "what a call or jump leads to, as `function+0x1c`"), {0}};
+
 #define FIELD(name, type, description) MEMBER(#name, type, struct instruction, name, description)
 
 static const struct column columns[] = {
@@ -137,7 +175,8 @@ const struct table instructions_table = {
      {columns},
      {type_columns, locate_typing},
      {type_reason_column, locate_typing},
-     {variable_column, locate_typing}},
+     {variable_column, locate_typing},
+     {target_column}},
     .scan_size = sizeof(struct instruction_scan),
     .open = code_walk_open,
     .next = next_instruction,

@@ -1,0 +1,129 @@
+#include "command/reports.h"
+
+#include "command/annotation.h"
+#include "command/output.h"
+#include "command/subject.h"
+#include "command/terminal.h"
+#include "command/views.h"
+
+#include <unistd.h>
+
+const char *find_report(sqlite3 *database, const char *word)
+{
+    static const char *const perf_names[][2] = {
+        {"report", "symbols"}, {"evlist", "events"}, {"buildid-list", "binaries"}, {"lock", "locks"}};
+    const char *name = word;
+    for (size_t i = 0; i < LENGTH(perf_names); i++)
+        if (same_text(word, perf_names[i][0]))
+            name = perf_names[i][1];
+    char *found AUTO_FREE = query_text(database,
+                                       "SELECT name FROM dtprof_tables, (SELECT replace(%Q, '-', '_') AS wanted) "
+                                       "WHERE name IN ('report_' || wanted, wanted) ORDER BY kind",
+                                       name);
+    if (found)
+        return format_sql("%s", found);
+    if (!access(word, F_OK) && strpbrk(word, "./"))
+        fail_as_misused("to read the recording %s, write `dtprof -i %s summary`", word, word);
+    LOCAL_QUERY(names, database,
+                "SELECT iif(kind = 'report', substr(name, 8), name) FROM dtprof_tables UNION VALUES ('record'), "
+                "('report'), ('summary'), ('save'), ('list'), ('flame'), ('heatmap'), ('script'), ('html')");
+    const char *suggestion = suggest_names(names, word);
+    fail_as_misused("there is no report or table named %s%s", word,
+                    *suggestion ? suggestion : "; 'dtprof list' names them");
+}
+
+static bool has_column(sqlite3 *database, const char *table, const char *column)
+{
+    return query_integer(database, "SELECT 1 FROM dtprof_columns WHERE table_name = %Q AND name = %Q", table, column);
+}
+
+// The condition that keeps the rows about the user's subject.
+static const char *subject_condition(const struct request *request, const char *report)
+{
+    // A report is about the first of these that it has.
+    static const char *const kinds[][2] = {
+        {"callee", "called function"},
+        {"symbol", "function"},
+        {"from_symbol", "function"},
+        {"addr_from", "function"},
+        {"owner", "owner"},
+        {"type", "type"},
+        {"comm", "thread"},
+        {"caller", "function"},
+        {"function", "function"},
+        {"dso", "binary"},
+    };
+    if (!request->subject)
+        return "1";
+    for (size_t i = 0; i < LENGTH(kinds); i++) {
+        const char *column = kinds[i][0];
+        if (!has_column(request->database, report, column))
+            continue;
+        LOCAL_QUERY(candidates, request->database, "SELECT DISTINCT %s FROM %s", column, report);
+        const char *name = starts_with(report, "report_") ? report + strlen("report_") : report;
+        word_list names = find_names(candidates, request->subject, format_sql("no %s in `%s`", kinds[i][1], name));
+        const char *condition = format_sql("%s IN (%s)", column, quote_names(&names));
+        vector_free(&names);
+        return condition;
+    }
+    fail_as_misused("%s takes no subject", report);
+}
+
+static void say_if_empty(size_t printed)
+{
+    if (!printed && terminal_width())
+        puts("There are no rows; `dtprof problems` may say why.");
+}
+
+// Each event gets a part of its own. The rows are kept in the table `shown`, since a view reads them more than once.
+static void show_by_event(const struct request *request, const char *sql, const struct terminal_view *view)
+{
+    sqlite3 *database = request->database;
+    query_run(database, "CREATE TEMP TABLE shown AS %s", sql);
+    bool has_events = query_integer(database, "SELECT 1 FROM pragma_table_info('shown') WHERE name = 'event'");
+    LOCAL_QUERY(events, database, "SELECT %s FROM shown GROUP BY 1 ORDER BY min(rowid)", has_events ? "event" : "NULL");
+    size_t parts = 0;
+    for (; query_next(events); parts++) {
+        if (parts)
+            putchar('\n');
+        view->print(request, has_events ? format_sql("event IS %Q", column_text(events, 0)) : "1");
+    }
+    say_if_empty(parts);
+}
+
+static bool is_for_a_person(const struct request *request)
+{
+    return request->format == FORMAT_TEXT && terminal_width();
+}
+
+static void show_plainly(const struct request *request, const char *sql)
+{
+    LOCAL_QUERY(rows, request->database, "%s LIMIT %lld", sql, request->limit);
+    size_t printed = print_rows(request, rows, ROWS_OF_REPORT);
+    if (is_for_a_person(request))
+        say_if_empty(printed);
+}
+
+void show_query_as_report(const struct request *request, const char *sql)
+{
+    if (is_for_a_person(request))
+        show_by_event(request, sql, terminal_view_of(""));
+    else
+        show_plainly(request, sql);
+}
+
+void show_report(const struct request *request, const char *report)
+{
+    if (same_text(report, "report_annotate") && (request->subject || is_for_a_person(request))) {
+        show_annotation(request);
+        return;
+    }
+    const char *condition = subject_condition(request, report);
+    const struct terminal_view *view = terminal_view_of(report);
+    if (!is_for_a_person(request) || !starts_with(report, "report_"))
+        show_plainly(request, format_sql("SELECT * FROM %s WHERE %s", report, condition));
+    else if (view->rows)
+        show_by_event(request, format_sql("SELECT * FROM (%s) WHERE %s", view->rows, condition), view);
+    else
+        show_by_event(request, format_sql("SELECT * FROM %s WHERE %s", report, condition), view);
+}
