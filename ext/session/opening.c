@@ -1,6 +1,7 @@
 #include "session/opening.h"
 
 #include "counts/sample_counts.h"
+#include "session/saved_profile.h"
 
 #include <inttypes.h>
 
@@ -27,6 +28,8 @@ static bool open_elf_file(struct recording *recording, const char *path, struct 
 static bool open_file(struct recording *recording, const char *path, struct task *task)
 {
     struct build_id unused;
+    if (is_saved_profile(path))
+        return saved_profile_open(recording, path, task);
     if (image_read_build_id(path, &unused))
         return open_elf_file(recording, path, task);
     if (!recording->file)
@@ -71,15 +74,28 @@ static struct recording *create(const char *path, struct perf_file *file, const 
     recording->dsos.file = recording->file;
     recording->dsos.arch = recording->arch;
     recording->cacheline_size = options->cacheline_size ? options->cacheline_size : recording->arch->cacheline_size;
+    // A filter that cannot be applied is refused now, and not by the first query.
+    bool is_filtered = options->selection.is_set && !open_error && !recording->saved && !recording->dsos.elf_file;
+    if (is_filtered && !recording_timeline(recording, task)) {
+        recording_release(recording);
+        return NULL;
+    }
     return recording;
+}
+
+// Damage must be found before any of its rows are given.
+static bool is_sound(struct recording *recording, struct task *task)
+{
+    if (recording->saved)
+        return recording->saved->check(recording->saved, task);
+    return recording_rows(recording, &place_counts, task);
 }
 
 struct recording *recording_open(const char *path, struct perf_file *reopened, struct options *options,
                                  struct binary_cache *cache, struct task *task)
 {
     struct recording *recording = create(path, reopened, NULL, options, cache, task);
-    // Damage must be found before any of its rows are given.
-    if (!options->keep_going || (recording && recording_rows(recording, &place_counts, task)))
+    if (!options->keep_going || (recording && is_sound(recording, task)))
         return recording;
     recording_release(recording);
     if (task->status != TASK_FAILED || memory_failed())
@@ -93,6 +109,8 @@ void recording_release(struct recording *recording)
     if (!recording || --recording->references)
         return;
     recording_free_contents(recording);
+    if (recording->saved)
+        recording->saved->close(recording->saved);
     perf_file_release(recording->file);
     options_release(recording->options);
     free(recording);
@@ -123,6 +141,10 @@ void recording_summarize(const struct recording *recording, struct text *summary
         return;
     }
     text_add_printable(summary, path_file_name(file->path), strlen(path_file_name(file->path)));
+    if (recording->saved) {
+        saved_profile_summarize(recording->saved, summary);
+        return;
+    }
     if (recording->dsos.elf_file) {
         text_format(summary, ": %s ELF file", recording->arch->name);
         return;

@@ -1,4 +1,4 @@
-// Opens a recording or an ELF file, and tells when it has changed on disk.
+// Opens a recording, a saved profile or an ELF file, and tells when it has changed on disk.
 #pragma once
 
 #include "session/options.h"

@@ -31,6 +31,11 @@ static void name_address(void *context)
     naming->recording = session_get(session, naming->argument, task);
     if (!naming->recording)
         return;
+    if (naming->recording->saved) {
+        task_fail(task, "%s: what symbol_at needs was not saved in this file; open the recording itself",
+                  naming->recording->file->path);
+        return;
+    }
     // With no time, it is what was mapped last.
     uint64_t moment = naming->time == UNKNOWN || !naming->recording->file->is_timed ? INT64_MAX : naming->time;
     struct place place;

@@ -105,10 +105,10 @@ void announce_problems(struct recording *recording)
     size_t shown = 0;
     bool is_terminal = problems.count && isatty(STDERR_FILENO);
     rows_each (const struct problem, problem, &problems) {
-        sqlite3_log(SQLITE_WARNING, "dtprof: %s: %s: %s", problem->kind, problem->subject, problem->advice);
+        const char *advice = problem->remedy ? problem->remedy : problem->advice;
+        sqlite3_log(SQLITE_WARNING, "dtprof: %s: %s: %s", problem->kind, problem->subject, advice);
         if (is_terminal && shown++ < MOST_ANNOUNCED)
-            fprintf(stderr, "dtprof: %s: %s: %s\n", problem->kind, problem->subject,
-                    problem->remedy ? problem->remedy : problem->advice);
+            fprintf(stderr, "dtprof: %s: %s: %s\n", problem->kind, problem->subject, advice);
     }
     if (shown > MOST_ANNOUNCED)
         fprintf(stderr, "dtprof: %zu more are in the table `problems`\n", shown - MOST_ANNOUNCED);

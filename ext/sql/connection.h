@@ -5,12 +5,19 @@
 #include "sql/sqlite.h"
 #include "sql/table.h"
 
+// What dtprof_save needs to know of the query that it is running.
+struct saving_watch {
+    bool reads_others; // it asked for another recording, and was refused
+    bool was_hindered; // it failed for a reason that is not in the recording
+};
+
 struct connection {
     sqlite3 *database;
     unsigned references;
     struct session session;
     VECTOR(const struct table *) tables;
     struct arena arena;
+    struct saving_watch *saving; // NULL unless dtprof_save is running
     int plans;
     bool shows_progress;
 };

@@ -3,6 +3,8 @@
 #include "sql/engine/module.h"
 #include "sql/functions.h"
 #include "sql/reports.h"
+#include "sql/saved/profile.h"
+#include "sql/saved/saving.h"
 #include "sql/tables/tables.h"
 
 enum { OLDEST_SQLITE = 3040000 };
@@ -30,6 +32,8 @@ static int register_all(struct connection *connection)
             code = module_register(connection, *table);
     if (code == SQLITE_OK)
         code = address_function_register(connection);
+    if (code == SQLITE_OK)
+        code = save_function_register(connection);
     return code == SQLITE_OK ? functions_register(connection) : code;
 }
 
@@ -47,6 +51,7 @@ __attribute__((visibility("default"))) int sqlite3_dtprof_init(sqlite3 *database
                                : "dtprof needs SQLite 3.40 or later");
         return SQLITE_ERROR;
     }
+    saved_profile_set_opener(saved_file_open);
     if (is_loaded(database))
         return SQLITE_OK;
     struct connection *connection = memory_zeroed(1, sizeof *connection);

@@ -1,6 +1,7 @@
 #include "sql/reports.h"
 
 #include "sql/engine/filter.h"
+#include "sql/own_queries.h"
 
 #include <ctype.h>
 
@@ -16,15 +17,12 @@ struct report_scan {
     union cell *cells;
 };
 
-static bool fail_as_query_did(struct scan *scan, int code)
+static bool fail_report(struct scan *scan, int code)
 {
-    task_fail(scan->task, "%s", sqlite3_errmsg(scan->connection->database));
-    // SQLite reports an interrupt as a plain error if it comes while a table is being connected.
-    if ((code & 0xff) == SQLITE_NOMEM)
-        memory_note_failure();
-    else if ((code & 0xff) == SQLITE_INTERRUPT || host_wants_to_stop(scan->task->owner))
-        scan->task->status = TASK_INTERRUPTED;
-    return false;
+    bool has_run = ((struct report_scan *)scan)->statement;
+    if (scan->connection->saving && (code != SQLITE_ERROR || !has_run))
+        scan->connection->saving->was_hindered = true;
+    return fail_as_query_did(scan->task, code);
 }
 
 static size_t token_size(const char *sql)
@@ -53,8 +51,6 @@ static bool names_table(const struct connection *connection, const char *token, 
     return false;
 }
 
-// A stored table or view would hide one of ours that has its name. SQLite finds ours in any schema, so they are looked
-// for in one that does not exist.
 static void add_with_own_tables(const struct connection *connection, struct text *sql, const char *query,
                                 const char *end)
 {
@@ -63,7 +59,7 @@ static void add_with_own_tables(const struct connection *connection, struct text
         size = token_size(query);
         if (expects_table && starts_with(query, "dtprof_") && query[size] != '.' &&
             names_table(connection, query, size))
-            text_add(sql, "\"dtprof's own\".");
+            text_add(sql, OWN_SCHEMA ".");
         text_append(sql, query, size);
         if (!isspace((unsigned char)*query) && !starts_with(query, "--"))
             expects_table = is_word(query, size, "FROM") || is_word(query, size, "JOIN") || *query == ',';
@@ -90,24 +86,16 @@ static bool open_report(struct scan *scan)
     if (memory_failed() ||
         !(scan->row = report->cells = memory_zeroed(scan->schema->columns.count, sizeof *report->cells)))
         return false;
-    struct session *session = &scan->connection->session;
-    struct recording *outer = session->scoped;
-    session->scoped = scan->recording;
-    int code = sqlite3_prepare_v2(scan->connection->database, sql.items, -1, &report->statement, NULL);
-    session->scoped = outer;
-    return code == SQLITE_OK || fail_as_query_did(scan, code);
+    int code = prepare_on(scan->connection, scan->recording, sql.items, &report->statement);
+    return code == SQLITE_OK || fail_report(scan, code);
 }
 
 static bool next_report_row(struct scan *scan)
 {
     struct report_scan *report = (struct report_scan *)scan;
-    struct session *session = &scan->connection->session;
-    struct recording *outer = session->scoped;
-    session->scoped = scan->recording;
-    int code = sqlite3_step(report->statement);
-    session->scoped = outer;
+    int code = step_on(scan->connection, scan->recording, report->statement);
     if (code != SQLITE_ROW)
-        return code != SQLITE_DONE && fail_as_query_did(scan, code);
+        return code != SQLITE_DONE && fail_report(scan, code);
     for (int i = 0; (size_t)i + 1 < scan->schema->columns.count; i++) {
         enum column_type type = scan->schema->columns.items[i + 1].type;
         if (sqlite3_column_type(report->statement, i) == SQLITE_NULL)

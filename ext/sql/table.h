@@ -81,7 +81,8 @@ struct table {
     bool has_row_per_sample;     // or more
     bool has_no_position;        // rows are told apart by their values
     bool needs_no_recording;
-    const char *sql; // of a report
+    bool is_never_saved; // its rows depend on other recordings, so it runs on a saved profile as on any other
+    const char *sql;     // of a report
 };
 
 // The least and greatest value that the filters allow in an integer column. False if they say nothing.

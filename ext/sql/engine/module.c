@@ -1,6 +1,7 @@
 #include "sql/engine/module.h"
 
 #include "sql/engine/snapshot.h"
+#include "sql/saved/saved_scan.h"
 
 #define PREFIX "dtprof_"
 
@@ -16,6 +17,7 @@ struct virtual_table {
     sqlite3_vtab base;
     struct connection *connection;
     struct schema schema;
+    struct saved_view saved;
     unsigned cursors, next_history;
     struct plan_history histories[16];
 };
@@ -48,6 +50,7 @@ static int disconnect(sqlite3_vtab *base)
 {
     struct virtual_table *table = (struct virtual_table *)base;
     schema_free(&table->schema);
+    schema_free(&table->saved.schema);
     free(table);
     return SQLITE_OK;
 }
@@ -85,7 +88,7 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info)
 
 static size_t scan_size(const struct table *table)
 {
-    return table->scan_size ? table->scan_size : sizeof(struct scan);
+    return table->scan_size > sizeof(struct saved_scan) ? table->scan_size : sizeof(struct saved_scan);
 }
 
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
@@ -111,9 +114,9 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 
 static void end_scan(struct table_cursor *cursor)
 {
-    const struct table *table = cursor->table->schema.table;
     if (!cursor->is_scanning)
         return;
+    const struct table *table = cursor->scan->schema->table;
     if (table->close)
         table->close(cursor->scan);
     free(cursor->scan->text.items);
@@ -216,9 +219,15 @@ static bool enter_recording(struct table_cursor *cursor, const char *argument)
         (argument ? same_text(argument, cursor->argument) : !cursor->argument))
         return true;
     leave_recording(cursor);
+    struct saving_watch *saving = cursor->table->connection->saving;
+    const struct table *table = cursor->table->schema.table;
+    if (saving && (argument || table->is_never_saved || table->needs_no_recording)) {
+        saving->reads_others = true;
+        return false;
+    }
     if (argument && !(cursor->argument = memory_copy_text(argument)))
         return false;
-    return cursor->table->schema.table->needs_no_recording ||
+    return table->needs_no_recording ||
            (cursor->recording = session_get(&cursor->table->connection->session, argument, &cursor->call.task));
 }
 
@@ -226,7 +235,9 @@ static bool start_scan(struct table_cursor *cursor, sqlite3_value **arguments, b
 {
     const struct schema *schema = &cursor->table->schema;
     struct scan *scan = cursor->scan;
-    if (!filter_list_read(&cursor->filters, &cursor->plan, schema, arguments, constants_only))
+    if (saved_table_serves(cursor->recording, schema, &cursor->plan))
+        schema = saved_view_schema(&cursor->table->saved, schema);
+    if (!schema || !filter_list_read(&cursor->filters, &cursor->plan, schema, arguments, constants_only))
         return false;
     *scan = (struct scan){cursor->recording,     &cursor->call.task,         cursor->table->connection, schema,
                           .plan = &cursor->plan, .filters = &cursor->filters};
@@ -299,7 +310,11 @@ static bool start_repeated_run(struct table_cursor *cursor, struct plan_history 
 static bool choose_rows(struct table_cursor *cursor, sqlite3_value **arguments)
 {
     const struct plan *plan = &cursor->plan;
-    bool gains_by_repeats = !plan->seeks && (plan->has_keys || cursor->table->schema.table->sql);
+    const struct schema *schema = &cursor->table->schema;
+    bool seeks = plan->seeks;
+    if (saved_table_serves(cursor->recording, schema, plan))
+        seeks = saved_table_seeks(cursor->recording, schema, plan);
+    bool gains_by_repeats = !seeks && (plan->has_keys || schema->table->sql);
     if (gains_by_repeats) {
         struct plan_history *history = find_history(cursor);
         if (history && history->recording == cursor->recording)
@@ -370,6 +385,7 @@ static union cell read_cell(struct table_cursor *cursor, int index)
         return text_cell(cursor->argument);
     if (cursor->snapshot)
         return cursor->snapshot->slots[index] ? cursor->row[cursor->snapshot->slots[index]] : null_cell(column->type);
+    column = &cursor->scan->schema->columns.items[index];
     if (!column->get && !column->locate)
         return column_read(column, cursor->scan);
     struct cell_reading reading = {column, cursor->scan, null_cell(column->type)};

@@ -1,5 +1,7 @@
 #include "sql/engine/plan.h"
 
+#include "session/saved_profile.h"
+
 enum { MOST_SORTED_COLUMNS = 8, MOST_SORTED_CELLS = 48 << 20 };
 
 struct planning {
@@ -103,7 +105,9 @@ static uint64_t open_and_guess_rows(const struct planning *planning)
     call_start(&call, planning->connection);
     struct recording *recording =
         session_peek(&planning->connection->session, planning->constant_recording, &call.task);
-    uint64_t rows = recording ? recording_most_rows(recording) : UINT64_MAX;
+    uint64_t rows = UINT64_MAX;
+    if (recording)
+        rows = recording->saved ? (uint64_t)recording->saved->most_rows : recording_most_rows(recording);
     recording_release(recording);
     call_finish(&call, NULL);
     return rows;
@@ -179,4 +183,15 @@ void plan_parse(struct plan *plan, const struct schema *schema, int serial, cons
         plan->seeks |= term.sign == TERM_EQUAL && is_seek_column(schema, term.column);
         plan->has_keys |= term.column && !term.is_constant && term.sign != TERM_IN;
     }
+}
+
+bool plan_has_term_on(const struct plan *plan, int column)
+{
+    for (int i = 0; i < plan->argument_count; i++)
+        if (plan->arguments[i].column == column)
+            return true;
+    for (int i = 0; i < plan->order_count; i++)
+        if (plan->order[i].column == column)
+            return true;
+    return false;
 }

@@ -36,6 +36,9 @@ struct plan {
 int plan_choose(struct connection *connection, const struct schema *schema, sqlite3_index_info *info);
 void plan_parse(struct plan *plan, const struct schema *schema, int serial, const char *text);
 
+// Whether it tests the column or sorts by it.
+bool plan_has_term_on(const struct plan *plan, int column);
+
 static inline bool plan_uses(const struct plan *plan, size_t column)
 {
     return bits(plan->used_columns, column < 63 ? column : 63, 1);

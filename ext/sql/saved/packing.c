@@ -1,0 +1,275 @@
+#include "sql/saved/packing.h"
+
+#include <zstd.h>
+
+enum { NO_CONTEXT = -1, TRIAL_ROWS = 1 << 15 };
+
+bool gathered_add_column(struct gathered_part *part, enum column_type type)
+{
+    return vector_push(&part->columns, (struct gathered_column){type});
+}
+
+static bool same_bytes(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
+}
+
+static struct gathered_value *gather_bytes(struct gathered_part *part, struct gathered_column *column,
+                                           struct bytes bytes)
+{
+    for (uint64_t key = hash_bytes(bytes.data, bytes.size, 0);; key++) {
+        struct gathered_value *value = map_put(&column->values, &key);
+        if (!value)
+            return NULL;
+        if (!value->bytes.data) {
+            value->bytes =
+                (struct bytes){(uint8_t *)arena_copy_text(&part->arena, (char *)bytes.data, bytes.size), bytes.size};
+            part->bytes += bytes.size;
+            return value->bytes.data ? value : NULL;
+        }
+        if (same_bytes(value->bytes, bytes))
+            return value;
+    }
+}
+
+static struct gathered_value *gather_value(struct gathered_part *part, struct gathered_column *column,
+                                           sqlite3_value *value)
+{
+    union cell cell;
+    if (column->type == COLUMN_INTEGER) {
+        cell.integer = sqlite3_value_int64(value);
+    } else if (column->type == COLUMN_REAL) {
+        cell.real = sqlite3_value_double(value);
+    } else {
+        const uint8_t *data = column->type == COLUMN_TEXT ? sqlite3_value_text(value) : sqlite3_value_blob(value);
+        return gather_bytes(part, column, (struct bytes){data ? data : (uint8_t *)"", sqlite3_value_bytes(value)});
+    }
+    uint64_t key = cell.integer;
+    return map_put(&column->values, &key);
+}
+
+bool gathered_add_row(struct gathered_part *part, sqlite3_stmt *statement)
+{
+    for (size_t i = 0; i < part->columns.count; i++) {
+        struct gathered_column *column = &part->columns.items[i];
+        sqlite3_value *given = sqlite3_column_value(statement, (int)i);
+        uint32_t number = 0;
+        if (sqlite3_value_type(given) != SQLITE_NULL) {
+            const struct gathered_value *value = gather_value(part, column, given);
+            if (!value)
+                return false;
+            number = value - column->values.items + 1;
+        }
+        if (!vector_push(&column->numbers, number))
+            return false;
+    }
+    part->rows++;
+    return true;
+}
+
+bool gathered_is_full(const struct gathered_part *part)
+{
+    return part->rows == MOST_PART_ROWS || (part->rows + 1) * part->columns.count > MOST_PART_CELLS ||
+           part->bytes > MOST_PART_BYTES / 4;
+}
+
+void gathered_drop_rows(struct gathered_part *part)
+{
+    vector_each (column, &part->columns) {
+        map_free(&column->values);
+        vector_free(&column->numbers);
+        *column = (struct gathered_column){column->type};
+    }
+    arena_free(&part->arena);
+    part->rows = part->bytes = 0;
+}
+
+void gathered_free(struct gathered_part *part)
+{
+    gathered_drop_rows(part);
+    vector_free(&part->columns);
+}
+
+// In groups of seven bits, the lowest first.
+static void add_number(struct text *bytes, uint64_t number)
+{
+    if (!vector_reserve(bytes, bytes->count + 11))
+        return;
+    for (; number >= 0x80; number >>= 7)
+        bytes->items[bytes->count++] = (char)(number | 0x80);
+    bytes->items[bytes->count++] = (char)number;
+}
+
+// One way to code the first `rows` rows of a column.
+struct recipe {
+    const struct gathered_part *part;
+    const struct gathered_column *column;
+    enum coding coding;
+    int context;
+    size_t rows;
+};
+
+static const struct gathered_column *context_of(const struct recipe *recipe)
+{
+    return recipe->context == NO_CONTEXT ? NULL : &recipe->part->columns.items[recipe->context];
+}
+
+static bool add_listed_steps(const struct recipe *recipe, struct text *steps)
+{
+    const struct gathered_column *context = context_of(recipe);
+    // For each value of the context, 1 more than the number last seen with it.
+    uint32_t *last_seen AUTO_FREE = memory_zeroed(context ? context->values.count + 1 : 1, sizeof *last_seen);
+    if (!last_seen)
+        return false;
+    uint32_t above = 0, listed = 0;
+    for (size_t row = 0; row < recipe->rows; row++) {
+        uint32_t number = recipe->column->numbers.items[row];
+        uint32_t *seen = &last_seen[context ? context->numbers.items[row] : 0];
+        uint32_t expected = *seen ? *seen - 1 : above;
+        if (number == expected) {
+            add_number(steps, STEP_EXPECTED);
+        } else if (number > listed) {
+            add_number(steps, STEP_NEW);
+            listed = number;
+        } else {
+            add_number(steps, STEP_NUMBERED + number);
+        }
+        *seen = number + 1;
+        above = number;
+    }
+    return true;
+}
+
+// 0 for NULL.
+static uint64_t integer_at(const struct gathered_column *column, size_t row)
+{
+    uint32_t number = column ? column->numbers.items[row] : 0;
+    return number ? column->values.items[number - 1].key : 0;
+}
+
+// False for the one change that is too large to code.
+static bool add_change_steps(const struct recipe *recipe, struct text *steps)
+{
+    uint64_t last = 0;
+    for (size_t row = 0; row < recipe->rows; row++) {
+        if (!recipe->column->numbers.items[row]) {
+            add_number(steps, 0);
+            continue;
+        }
+        uint64_t value = integer_at(recipe->column, row) - integer_at(context_of(recipe), row);
+        uint64_t change = fold_sign(value - last);
+        if (change == UINT64_MAX)
+            return false;
+        add_number(steps, change + 1);
+        last = value;
+    }
+    return true;
+}
+
+static bool add_steps(const struct recipe *recipe, struct text *steps)
+{
+    return recipe->coding == CODING_LISTED ? add_listed_steps(recipe, steps) : add_change_steps(recipe, steps);
+}
+
+static void add_list(const struct gathered_column *column, struct text *bytes)
+{
+    uint64_t last = 0;
+    vector_each (value, &column->values) {
+        const char *data = (const char *)value->bytes.data;
+        switch (column->type) {
+        case COLUMN_INTEGER: add_number(bytes, fold_sign(value->key - last)); break;
+        case COLUMN_REAL: add_number(bytes, value->key); break;
+        case COLUMN_TEXT: text_append(bytes, data, strlen(data) + 1); break;
+        case COLUMN_BLOB:
+            add_number(bytes, value->bytes.size);
+            text_append(bytes, data, value->bytes.size);
+            break;
+        }
+        last = value->key;
+    }
+}
+
+static bool add_column(const struct recipe *recipe, struct text *bytes)
+{
+    bool is_listed = recipe->coding == CODING_LISTED;
+    add_number(bytes, recipe->coding);
+    add_number(bytes, recipe->context + 1);
+    add_number(bytes, recipe->rows);
+    add_number(bytes, is_listed ? recipe->column->values.count : 0);
+    if (!add_steps(recipe, bytes))
+        return false;
+    if (is_listed)
+        add_list(recipe->column, bytes);
+    return !memory_failed();
+}
+
+static bool compress(const struct text *bytes, int level, struct text *blob)
+{
+    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+    size_t size = ZSTD_compressBound(bytes->count);
+    bool is_done = compressor && vector_reserve(blob, size);
+    if (is_done) {
+        ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, level);
+        ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, true);
+        ZSTD_CCtx_setParameter(compressor, ZSTD_c_enableLongDistanceMatching, bytes->count > 8 << 20);
+        blob->count = ZSTD_compress2(compressor, blob->items, size, bytes->items, bytes->count);
+        is_done = !ZSTD_isError(blob->count);
+    }
+    ZSTD_freeCCtx(compressor);
+    if (!is_done)
+        memory_note_failure();
+    return is_done;
+}
+
+bool pack_bytes(const struct text *bytes, struct text *blob)
+{
+    return compress(bytes, bytes->count < 1 << 20 ? 17 : 9, blob);
+}
+
+// What some bytes come to after a quick compression; SIZE_MAX if they could not be made.
+static size_t trial_size(bool (*add)(const struct recipe *, struct text *), const struct recipe *recipe)
+{
+    LOCAL_TEXT(bytes);
+    LOCAL_TEXT(blob);
+    return add(recipe, &bytes) && compress(&bytes, 1, &blob) ? blob.count : SIZE_MAX;
+}
+
+static bool can_be_context(const struct gathered_column *column, enum coding coding)
+{
+    return column->values.count && (coding == CODING_LISTED ? column->is_listed : column->type == COLUMN_INTEGER);
+}
+
+// A context must also be unpacked to read the column, so it has to be worth that.
+static struct recipe with_best_context(const struct gathered_part *part, size_t index, enum coding coding)
+{
+    enum { LEAST_GAIN = 64 };
+    struct recipe best = {part, &part->columns.items[index], coding, NO_CONTEXT, part->rows};
+    struct recipe trial = best;
+    trial.rows = part->rows < TRIAL_ROWS ? part->rows : TRIAL_ROWS;
+    size_t least = trial_size(add_steps, &trial);
+    for (trial.context = 0; (size_t)trial.context < index && least > LEAST_GAIN; trial.context++) {
+        if (!can_be_context(context_of(&trial), coding))
+            continue;
+        size_t size = trial_size(add_steps, &trial);
+        if (size < least - LEAST_GAIN) {
+            least = size;
+            best.context = trial.context;
+        }
+    }
+    return best;
+}
+
+bool pack_column(struct gathered_part *part, size_t index, struct text *blob)
+{
+    struct gathered_column *column = &part->columns.items[index];
+    struct recipe recipe = with_best_context(part, index, CODING_LISTED);
+    if (column->type == COLUMN_INTEGER && column->values.count > 1) {
+        struct recipe changes = with_best_context(part, index, CODING_CHANGES);
+        // Only a listed column can be the context of another, so changes must be clearly smaller.
+        if (trial_size(add_column, &changes) < trial_size(add_column, &recipe) / 4 * 3)
+            recipe = changes;
+    }
+    column->is_listed = recipe.coding == CODING_LISTED;
+    LOCAL_TEXT(bytes);
+    return add_column(&recipe, &bytes) && pack_bytes(&bytes, blob);
+}

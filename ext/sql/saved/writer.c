@@ -1,0 +1,154 @@
+#include "sql/saved/writer.h"
+
+#include "sql/own_queries.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+bool writer_check(struct profile_writer *writer, int code)
+{
+    if (code == SQLITE_OK)
+        return task_ok(writer->task);
+    return task_fail(writer->task, "%s: cannot write: %s; make room, or save it elsewhere", writer->path,
+                     database_failure(&writer->database, code));
+}
+
+bool writer_open(struct profile_writer *writer, int descriptor)
+{
+    writer->last_blob = DIRECTORY_BLOB;
+    int code = database_open(&writer->database, descriptor, true);
+    // Each table takes a page, and most are small.
+    if (code == SQLITE_OK)
+        code = database_run(&writer->database,
+                            "PRAGMA page_size = 1024; PRAGMA journal_mode = MEMORY; PRAGMA temp_store = MEMORY;"
+                            "PRAGMA application_id = %d; PRAGMA user_version = %d; BEGIN;"
+                            "CREATE TABLE " PACKED_TABLE "(id INTEGER PRIMARY KEY, data BLOB)",
+                            SAVED_APPLICATION_ID, FORMAT_VERSION);
+    return writer_check(writer, code);
+}
+
+static bool add_blob(struct profile_writer *writer, int64_t id, const struct text *blob)
+{
+    LOCAL_STATEMENT(insert);
+    int code =
+        sqlite3_prepare_v2(writer->database.handle, "INSERT INTO " PACKED_TABLE " VALUES (?, ?)", -1, &insert, NULL);
+    if (code == SQLITE_OK)
+        code = sqlite3_bind_int64(insert, 1, id);
+    if (code == SQLITE_OK)
+        code = sqlite3_bind_blob64(insert, 2, blob->items, blob->count, SQLITE_STATIC);
+    if (code == SQLITE_OK)
+        code = statement_run(insert);
+    return writer_check(writer, code);
+}
+
+bool writer_finish(struct profile_writer *writer)
+{
+    LOCAL_TEXT(blob);
+    return pack_bytes(&writer->directory, &blob) && add_blob(writer, DIRECTORY_BLOB, &blob) &&
+           writer_check(writer, database_run(&writer->database, "COMMIT"));
+}
+
+static void forget_table(struct profile_writer *writer)
+{
+    schema_free(&writer->schema);
+    writer->schema = (struct schema){0};
+    gathered_free(&writer->part);
+    vector_free(&writer->parts);
+}
+
+void writer_close(struct profile_writer *writer)
+{
+    forget_table(writer);
+    database_close(&writer->database);
+    vector_free(&writer->directory);
+}
+
+static bool fail_query(struct profile_writer *writer, int code)
+{
+    writer->connection->saving->was_hindered |= code != SQLITE_ERROR;
+    return fail_as_query_did(writer->task, code);
+}
+
+sqlite3_stmt *writer_prepare(struct profile_writer *writer, const char *key)
+{
+    LOCAL_TEXT(sql);
+    text_format(&sql, "SELECT * FROM " OWN_SCHEMA ".%s", writer->schema.table->name);
+    if (key)
+        text_format(&sql, " WHERE %s = ?", key);
+    sqlite3_stmt *query = NULL;
+    int code = prepare_on(writer->connection, writer->recording, text_string(&sql), &query);
+    if (code != SQLITE_OK) {
+        writer->connection->saving->was_hindered = true;
+        fail_query(writer, code);
+    }
+    return query;
+}
+
+bool writer_step(struct profile_writer *writer, sqlite3_stmt *query)
+{
+    int code = step_on(writer->connection, writer->recording, query);
+    if (code != SQLITE_ROW && code != SQLITE_DONE)
+        return fail_query(writer, code);
+    return code == SQLITE_ROW;
+}
+
+bool writer_begin_table(struct profile_writer *writer, const struct table *table)
+{
+    forget_table(writer);
+    if (!schema_build(&writer->schema, table))
+        return false;
+    for (size_t i = 1; i < writer->schema.columns.count; i++)
+        if (!gathered_add_column(&writer->part, writer->schema.columns.items[i].type))
+            return false;
+    return task_continues(writer->task, "saving", -1);
+}
+
+static bool write_part(struct profile_writer *writer)
+{
+    text_format(&writer->parts, "part\t%zu\t%" PRId64 "\n", writer->part.rows, writer->last_blob + 1);
+    for (size_t i = 0; i < writer->part.columns.count; i++) {
+        LOCAL_TEXT(blob);
+        if (!task_continues(writer->task, "saving", -1) || !pack_column(&writer->part, i, &blob) ||
+            !add_blob(writer, ++writer->last_blob, &blob))
+            return false;
+    }
+    gathered_drop_rows(&writer->part);
+    return true;
+}
+
+bool writer_add_row(struct profile_writer *writer, sqlite3_stmt *query)
+{
+    if (!gathered_add_row(&writer->part, query))
+        return false;
+    if (gathered_is_full(&writer->part))
+        return write_part(writer);
+    return writer->part.rows % 1024 || task_continues(writer->task, "saving", -1);
+}
+
+void writer_add_line(struct profile_writer *writer, const char *kind, ...)
+{
+    va_list fields;
+    va_start(fields, kind);
+    text_add(&writer->directory, kind);
+    for (const char *field = va_arg(fields, const char *); field; field = va_arg(fields, const char *)) {
+        text_add(&writer->directory, "\t");
+        text_add_printable(&writer->directory, field, strlen(field));
+    }
+    text_add(&writer->directory, "\n");
+    va_end(fields);
+}
+
+bool writer_end_table(struct profile_writer *writer, enum saved_state state, const char *note)
+{
+    const struct schema *schema = &writer->schema;
+    writer_add_line(writer, "table", schema->table->name, saved_state_names[state], note, NULL);
+    if (state != SAVED_WHOLE && state != SAVED_IN_PART)
+        return task_ok(writer->task);
+    if (writer->part.rows && !write_part(writer))
+        return false;
+    for (size_t i = 1; i < schema->columns.count; i++)
+        writer_add_line(writer, "column", schema->columns.items[i].name,
+                        column_type_name(schema->columns.items[i].type), NULL);
+    text_add(&writer->directory, text_string(&writer->parts));
+    return task_ok(writer->task);
+}
