@@ -42,7 +42,7 @@ static void print_source_line(struct listing *listing, const char *file, int64_t
         listing->newer_file = listing->last_file;
     LOCAL_TEXT(line);
     add_padding(&line, SOURCE_INDENT);
-    add_shortened(&line, format_sql("%s:%lld%s%s", path_file_name(file), number, text ? "  " : "", text ? text : ""),
+    add_shortened(&line, format_sql("%s:%lld%s%s", telling_file_name(file), number, text ? "  " : "", text ? text : ""),
                   TEXT_PLAIN, room_after(listing, &line));
     puts(text_string(&line));
 }

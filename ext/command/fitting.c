@@ -67,7 +67,7 @@ static size_t needed_width(const struct grid *grid, const struct grid_column *co
         const char *text = grid_cell(grid, row, column);
         // Until all else is comfortable, a file's name will do.
         if (column->text_kind == TEXT_PATH && most <= COMFORTABLE)
-            text = path_file_name(text);
+            text = telling_file_name(text);
         text_truncate(&cell, 0);
         add_shortened(&cell, text, column->text_kind, SIZE_MAX / 2);
         width = larger(width, smaller(display_width(text_string(&cell)), most));

@@ -28,9 +28,19 @@ static enum number_kind number_kind_of(const char *name)
 
 static enum text_kind text_kind_of(const char *name)
 {
-    static const char *const prose[] = {"advice",     "description",    "summary",      "status",
-                                        "skid_basis", "value",          "hot_fields",   "written_fields",
-                                        "line",       "member_offsets", "member_order", "read_beside_written"};
+    static const char *const prose[] = {"advice",
+                                        "description",
+                                        "summary",
+                                        "status",
+                                        "skid_basis",
+                                        "value",
+                                        "hot_fields",
+                                        "written_fields",
+                                        "line",
+                                        "member_offsets",
+                                        "member_order",
+                                        "payload",
+                                        "read_beside_written"};
     static const char *const names[] = {"symbol", "type",   "function", "name",      "owner",   "caller", "callee",
                                         "writer", "reader", "field",    "addr_from", "addr_to", "head",   "label"};
     static const char *const paths[] = {"file", "path", "folded", "subject"};

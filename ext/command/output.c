@@ -68,12 +68,12 @@ static void print_heading(const struct grid *grid)
 }
 
 // What all rows have in common, and what there was no room for.
-static void print_caption(const struct grid *grid)
+static void print_caption(const struct grid *grid, enum rows_origin origin)
 {
     LOCAL_TEXT(caption);
-    size_t left_out = 0;
+    bool has_more = origin == ROWS_OF_SELECTION;
     vector_each (column, &grid->columns) {
-        left_out += column->place == PLACE_NO_ROOM;
+        has_more |= column->place == PLACE_NO_ROOM;
         const char *value = grid_cell(grid, 0, column);
         bool is_telling = !same_text(value, "0") && !ends_with(column->name, "_id");
         if (column->place != PLACE_IN_CAPTION || !is_telling)
@@ -82,9 +82,8 @@ static void print_caption(const struct grid *grid)
         add_shortened(&caption, value, column->text_kind,
                       column->text_kind == TEXT_PROSE ? SIZE_MAX : grid->style.width);
     }
-    if (left_out)
-        text_format(&caption, "%s(--csv has %zu more column%s)", caption.count ? " " : "", left_out,
-                    left_out > 1 ? "s" : "");
+    if (has_more)
+        text_format(&caption, "%s(--csv has more columns)", caption.count ? " " : "");
     if (caption.count)
         print_paragraph(text_string(&caption));
 }
@@ -139,8 +138,8 @@ static void print_batch(struct grid *grid, enum rows_origin origin, bool is_firs
     // On a terminal, each batch has columns of its own.
     if (grid->style.width && !is_first)
         putchar('\n');
-    if (grid->style.width && origin == ROWS_OF_REPORT)
-        print_caption(grid);
+    if (grid->style.width && (origin == ROWS_OF_REPORT || origin == ROWS_OF_SELECTION))
+        print_caption(grid, origin);
     if (grid->style.width || is_first)
         print_heading(grid);
     LOCAL_TEXT(line);

@@ -96,10 +96,10 @@ static bool is_for_a_person(const struct request *request)
     return request->format == FORMAT_TEXT && terminal_width();
 }
 
-static void show_plainly(const struct request *request, const char *sql)
+static void show_plainly(const struct request *request, const char *sql, enum rows_origin origin)
 {
     LOCAL_QUERY(rows, request->database, "%s LIMIT %lld", sql, request->limit);
-    size_t printed = print_rows(request, rows, ROWS_OF_REPORT);
+    size_t printed = print_rows(request, rows, origin);
     if (is_for_a_person(request))
         say_if_empty(printed);
 }
@@ -109,7 +109,7 @@ void show_query_as_report(const struct request *request, const char *sql)
     if (is_for_a_person(request))
         show_by_event(request, sql, terminal_view_of(""));
     else
-        show_plainly(request, sql);
+        show_plainly(request, sql, ROWS_OF_REPORT);
 }
 
 void show_report(const struct request *request, const char *report)
@@ -120,10 +120,12 @@ void show_report(const struct request *request, const char *report)
     }
     const char *condition = subject_condition(request, report);
     const struct terminal_view *view = terminal_view_of(report);
+    const char *columns = is_for_a_person(request) ? main_columns_of(report) : NULL;
+    const char *sql = format_sql("SELECT %s FROM %s WHERE %s", columns ? columns : "*", report, condition);
     if (!is_for_a_person(request) || !starts_with(report, "report_"))
-        show_plainly(request, format_sql("SELECT * FROM %s WHERE %s", report, condition));
+        show_plainly(request, sql, columns ? ROWS_OF_SELECTION : ROWS_OF_REPORT);
     else if (view->rows)
         show_by_event(request, format_sql("SELECT * FROM (%s) WHERE %s", view->rows, condition), view);
     else
-        show_by_event(request, format_sql("SELECT * FROM %s WHERE %s", report, condition), view);
+        show_by_event(request, sql, view);
 }

@@ -72,14 +72,20 @@ static bool has_more_scopes(const char *rest)
     return false;
 }
 
-// `a::b::Class<std::c>::f` becomes `Class<c>::f`.
-static void add_without_namespaces(struct text *out, const char *name)
+// By custom a namespace or a module starts in lower case or with `__`, and a class has a capital or template arguments.
+static bool looks_like_namespace(const char *scope)
+{
+    return islower((unsigned char)*scope) || starts_with(scope, "__");
+}
+
+// `a::b::f<std::c>` becomes `b::f<c>`, or with `keeps_last` false, `f<c>`. A method keeps its class.
+static void add_without_namespaces(struct text *out, const char *name, bool keeps_last)
 {
     int depth = 0;
     while (*name) {
         size_t size = word_size(name);
         bool is_scope = size && starts_with(name + size, "::");
-        if (is_scope && (depth || has_more_scopes(name + size + 2))) {
+        if (is_scope && (depth || has_more_scopes(name + size + 2) || (!keeps_last && looks_like_namespace(name)))) {
             name += size + 2;
             continue;
         }
@@ -97,21 +103,48 @@ const char *without_type_keyword(const char *name)
     return starts_with_one_of(name, keywords) ? strchr(name, ' ') + 1 : name;
 }
 
+static bool add_if_it_fits(struct text *out, const char *text, size_t width)
+{
+    bool fits = display_width(text) <= width;
+    if (fits)
+        text_add(out, text);
+    return fits;
+}
+
 static void add_name(struct text *out, const char *name, size_t width)
 {
-    LOCAL_TEXT(attempt);
-    short_name(name, SIZE_MAX, &attempt);
-    if (display_width(text_string(&attempt)) > width) {
-        LOCAL_TEXT(bare);
-        add_without_namespaces(&bare, without_type_keyword(text_string(&attempt)));
-        text_truncate(&attempt, 0);
-        short_name(text_string(&bare), width, &attempt);
+    LOCAL_TEXT(whole);
+    short_name(name, SIZE_MAX, &whole);
+    if (add_if_it_fits(out, text_string(&whole), width))
+        return;
+    LOCAL_TEXT(bare);
+    for (int keeps_last = 1; keeps_last >= 0; keeps_last--) {
+        text_truncate(&bare, 0);
+        add_without_namespaces(&bare, without_type_keyword(text_string(&whole)), keeps_last);
+        if (add_if_it_fits(out, text_string(&bare), width))
+            return;
     }
-    size_t end_width = (width - 1) * 2 / 3;
-    if (display_width(text_string(&attempt)) <= width)
-        text_add(out, text_string(&attempt));
-    else
-        add_cut(out, text_string(&attempt), width - 1 - end_width, end_width);
+    LOCAL_TEXT(collapsed);
+    short_name(text_string(&bare), width, &collapsed);
+    const char *text = text_string(&collapsed);
+    if (add_if_it_fits(out, text, width))
+        return;
+    // A method's own name says more than its class, and the first member of a path more than the last.
+    const char *method = strrchr(text, ':');
+    size_t end_width = method ? display_width(method + 1) : (width - 1) / 2;
+    if (end_width >= width)
+        end_width = width - 1;
+    add_cut(out, text, width - 1 - end_width, end_width);
+}
+
+const char *telling_file_name(const char *path)
+{
+    static const char *const common[] = {"mod.rs", "lib.rs", "main.rs", "main.go", "macros.rs"};
+    const char *name = path_file_name(path);
+    if (name == path || !equals_one_of(name, common))
+        return name;
+    const char *slash = memrchr(path, '/', name - 1 - path);
+    return slash ? slash + 1 : path;
 }
 
 // A path is cut where a folder or a frame ends, if that leaves something.

@@ -4,8 +4,6 @@
 #include "command/shortening.h"
 #include "command/terminal.h"
 
-#include <inttypes.h>
-
 const struct summary_section summary_sections[] = {
     {"Hot functions",
      "SELECT percent, samples, coalesce(symbol, '(no symbol)') AS symbol, dso FROM report_symbols\n"
@@ -55,14 +53,12 @@ static void print_totals(sqlite3 *database, const char *event)
 
 static void print_problems(sqlite3 *database, int64_t most)
 {
-    int64_t count = 0;
-    LOCAL_QUERY(problems, database, "%s", summary_problems_sql);
+    int64_t kinds = query_integer(database, "SELECT count(DISTINCT kind) FROM problems");
+    if (kinds)
+        printf("\nIncomplete or inexact; `dtprof problems` says %swhat to do\n", kinds > most ? "more, and " : "");
+    LOCAL_QUERY(problems, database, "%s LIMIT %lld", summary_problems_sql, most);
     size_t width = terminal_width() ? terminal_width() : SIZE_MAX / 2;
-    for (; query_next(problems); count++) {
-        if (!count)
-            puts("\nIncomplete or inexact; `dtprof problems` says what to do");
-        if (count >= most)
-            continue;
+    while (query_next(problems)) {
         LOCAL_TEXT(line);
         text_format(&line, "  %s (%s)", column_text(problems, 0), column_text(problems, 3));
         if (column_text(problems, 1))
@@ -73,8 +69,6 @@ static void print_problems(sqlite3 *database, int64_t most)
         add_shortened(&shortened, text_string(&line), TEXT_PLAIN, width);
         puts(text_string(&shortened));
     }
-    if (count > most)
-        printf("  and %" PRId64 " more kinds\n", count - most);
 }
 
 // One table with a row for each line, for CSV and JSON.
@@ -91,7 +85,7 @@ static void print_as_rows(const struct request *request, const char *event, int6
 
 static int64_t rows_for_each_section(const struct request *request)
 {
-    enum { FEWEST = 3, USUAL = 5, MOST = 10, SECTIONS = 4, OTHER_LINES = 14 };
+    enum { FEWEST = 3, USUAL = 5, MOST = 10, SECTIONS = 4, OTHER_LINES = 12 };
     if (request->limit >= 0)
         return request->limit;
     if (!terminal_height())

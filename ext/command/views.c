@@ -177,3 +177,17 @@ const struct terminal_view *terminal_view_of(const char *report)
         view++;
     return view;
 }
+
+const char *main_columns_of(const char *table)
+{
+    static const char *const columns[][2] = {
+        {"samples", "time, event, cpu, tid, comm, ip, dso, symbol, data_address, type, field, payload"},
+        {"branches", "time, event, tid, kind, addr_from, addr_to, mispredicted, cycles"},
+        {"calls", "time, tid, depth, duration, instructions, from_symbol, to_symbol"},
+        {"instructions", "dso, symbol, address, mnemonic, operands, field"},
+    };
+    for (size_t i = 0; i < LENGTH(columns); i++)
+        if (same_text(table, columns[i][0]))
+            return columns[i][1];
+    return NULL;
+}

@@ -10,5 +10,8 @@ struct terminal_view {
     const char *rows; // the query that fills `shown`, if it is not the report itself
 };
 
+// The columns that a terminal has room for, of a table that has dozens; or NULL.
+const char *main_columns_of(const char *table);
+
 // Never NULL: most reports are one plain table.
 const struct terminal_view *terminal_view_of(const char *report);
