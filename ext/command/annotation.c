@@ -11,7 +11,8 @@
 // The columns of the query in print_function.
 enum { LANDED, CAUSED, OFFSET, RAW, MNEMONIC, OPERANDS, TARGET, ACCESSED, FILE_NAME, LINE };
 
-enum { INSTRUCTION_WIDTH = 34, MNEMONIC_WIDTH = 6, RAW_WIDTH = 16, NARROWEST_FIELD = 16, SOURCE_INDENT = 15 };
+enum { INSTRUCTION_WIDTH = 34, MNEMONIC_WIDTH = 6, RAW_WIDTH = 16, NARROWEST_FIELD = 16 };
+enum { SOURCE_INDENT = 14, LONGEST_SOURCE = 200 };
 
 struct listing {
     const struct request *request;
@@ -41,10 +42,9 @@ static void print_source_line(struct listing *listing, const char *file, int64_t
     if (text && source_is_newer(listing->request, file, listing->binary_path))
         listing->newer_file = listing->last_file;
     LOCAL_TEXT(line);
-    add_padding(&line, SOURCE_INDENT);
-    add_shortened(&line, format_sql("%s:%lld%s%s", telling_file_name(file), number, text ? "  " : "", text ? text : ""),
-                  TEXT_PLAIN, room_after(listing, &line));
-    puts(text_string(&line));
+    const char *whole = format_sql("%s:%lld%s%s", telling_file_name(file), number, text ? "  " : "", text ? text : "");
+    add_shortened(&line, whole, TEXT_PLAIN, LONGEST_SOURCE);
+    print_wrapped(format_sql("%*s", SOURCE_INDENT, ""), text_string(&line), SOURCE_INDENT + 4, terminal_width());
 }
 
 static void add_share(struct text *line, sqlite3_stmt *row, int column)

@@ -12,17 +12,14 @@ enum {
     NARROWEST_PROSE = 36,
 };
 
-// Left out in this order, so that names can be comfortable,
-static const char *const unimportant[] = {
-    "*_id",          "id",     "wall_time",      "exact*",         "*period",        "*symbol_address", "*symbol_file",
-    "address_space", "folded", "cacheline_size", "total_weight",   "blamed_address", "*symbol_offset",  "data_src",
-    "registers",     "*mode",  "member_offsets", "max_wait_start",
-};
-// and then these, so that they can be tolerable.
-static const char *const secondary[] = {
-    "basis",    "*_dso",     "*_ip",   "ip",  "unmeasured", "pid",     "waker_*",    "access*", "type_offset",
-    "*_reason", "*_samples", "*_hitm", "dso", "*_address",  "address", "field_type", "cpu",     "comm",
-};
+// Patterns for columns, between spaces. The first are left out, in this order, so that names can be comfortable, and
+// then the second, so that they can be tolerable.
+static const char unimportant[] = "*_id id wall_time exact* *period *symbol_address *symbol_file address_space folded "
+                                  "cacheline_size total_weight *symbol_offset *mode member_offsets max_wait_start";
+static const char secondary[] = "basis *_dso ip unmeasured pid waker_* symbol_percent type_offset *_samples *_hitm dso "
+                                "*_address field_type cpu tid back_branches change baseline_percent";
+// With the names, these go last.
+static const char essential[] = "percent sharing trips comm state wait_time activity bar *_percent significant source*";
 
 size_t heading_break(const char *name)
 {
@@ -121,22 +118,42 @@ static void drop_what_never_changes(struct grid *grid)
             column->place = PLACE_IN_LINE;
 }
 
-static void drop_until_it_fits(struct grid *grid, const char *const *patterns, size_t count)
+// Whether the column matches the first of some patterns.
+static bool matches_first(const struct grid_column *column, const char *patterns)
 {
-    for (size_t i = 0; i < count; i++)
-        for (size_t j = grid->columns.count; j-- > 0 && is_too_wide(grid);) {
-            struct grid_column *column = &grid->columns.items[j];
-            if (column->place == PLACE_IN_LINE && !fnmatch(patterns[i], column->name, 0))
+    return !fnmatch(format_sql("%.*s", (int)strcspn(patterns, " "), patterns), column->name, 0);
+}
+
+static const char *after_first(const char *patterns)
+{
+    patterns += strcspn(patterns, " ");
+    return patterns + strspn(patterns, " ");
+}
+
+static void drop_until_it_fits(struct grid *grid, const char *patterns)
+{
+    for (; *patterns; patterns = after_first(patterns))
+        for (size_t i = grid->columns.count; i-- > 0 && is_too_wide(grid);) {
+            struct grid_column *column = &grid->columns.items[i];
+            if (column->place == PLACE_IN_LINE && matches_first(column, patterns))
                 column->place = PLACE_NO_ROOM;
         }
 }
 
+static bool is_essential(const struct grid_column *column)
+{
+    for (const char *patterns = essential; *patterns; patterns = after_first(patterns))
+        if (matches_first(column, patterns))
+            return true;
+    return column->text_kind == TEXT_NAME;
+}
+
 // Reports put their main numbers first, and what a row is about after them.
-static void drop_from_the_right(struct grid *grid, bool drops_names)
+static void drop_from_the_right(struct grid *grid, bool drops_any)
 {
     for (size_t i = grid->columns.count; i-- > 1 && is_too_wide(grid);) {
         struct grid_column *column = &grid->columns.items[i];
-        if (column->place == PLACE_IN_LINE && (drops_names || column->text_kind != TEXT_NAME))
+        if (column->place == PLACE_IN_LINE && (drops_any || !is_essential(column)))
             column->place = PLACE_NO_ROOM;
     }
 }
@@ -208,9 +225,9 @@ bool grid_fit(struct grid *grid)
     if (!grid->style.is_query) {
         drop_what_never_changes(grid);
         set_widths(grid, COMFORTABLE);
-        drop_until_it_fits(grid, unimportant, LENGTH(unimportant));
+        drop_until_it_fits(grid, unimportant);
         set_widths(grid, TOLERABLE);
-        drop_until_it_fits(grid, secondary, LENGTH(secondary));
+        drop_until_it_fits(grid, secondary);
         set_widths(grid, (LEGIBLE + TOLERABLE) / 2);
         drop_from_the_right(grid, false);
     }

@@ -90,6 +90,7 @@ static void add_choices(word_list *line, char **given, int count)
         {"--call-graph", best_stacks(), {"-e", "--event", "-g", "--call-graph"}},
         {"-m", best_buffer(), {"-m", "--mmap-pages"}},
         {"-k", "mono", {"-e", "--event", "-k", "--clockid"}}, // the clock of jitdumps and of most logs
+        {"-o", "perf.data", {"-o", "--output"}},              // or perf would write it to a stdout that is a pipe
         {"--sample-cpu", "", {"--per-thread"}},
         // This keeps each binary in ~/.debug, so that the recording can still be read after a rebuild.
         {"--buildid-all", "", {"--buildid", "--no-buildid", "-B", "-N"}},

@@ -129,9 +129,13 @@ static void add_name(struct text *out, const char *name, size_t width)
     const char *text = text_string(&collapsed);
     if (add_if_it_fits(out, text, width))
         return;
-    // A method's own name says more than its class, and the first member of a path more than the last.
-    const char *method = strrchr(text, ':');
-    size_t end_width = method ? display_width(method + 1) : (width - 1) / 2;
+    // The last part stays whole: a method's own name says more than its class.
+    const char *method = strrchr(text, ':'), *member = strrchr(text, '.');
+    size_t end_width = (width - 1) / 2;
+    if (member && (!method || member > method))
+        end_width = display_width(member);
+    else if (method)
+        end_width = display_width(method + 1);
     if (end_width >= width)
         end_width = width - 1;
     add_cut(out, text, width - 1 - end_width, end_width);

@@ -54,8 +54,11 @@ static void print_totals(sqlite3 *database, const char *event)
 static void print_problems(sqlite3 *database, int64_t most)
 {
     int64_t kinds = query_integer(database, "SELECT count(DISTINCT kind) FROM problems");
-    if (kinds)
-        printf("\nIncomplete or inexact; `dtprof problems` says %swhat to do\n", kinds > most ? "more, and " : "");
+    if (!kinds)
+        return;
+    putchar('\n');
+    print_paragraph(kinds > most ? "Incomplete or inexact; `dtprof problems` has more, and what to do"
+                                 : "Incomplete or inexact; `dtprof problems` says what to do");
     LOCAL_QUERY(problems, database, "%s LIMIT %lld", summary_problems_sql, most);
     size_t width = terminal_width() ? terminal_width() : SIZE_MAX / 2;
     while (query_next(problems)) {
@@ -113,7 +116,7 @@ void print_summary(const struct request *request)
         printf("%s%s\n", section == summary_sections ? "" : "\n", section->title);
         LOCAL_QUERY(rows, request->database, section->sql, event, most);
         if (!print_rows(request, rows, ROWS_OF_SECTION))
-            printf("  %s\n", section->if_none);
+            print_wrapped("  ", section->if_none, 2, terminal_width());
     }
     print_problems(request->database, most);
 }

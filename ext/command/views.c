@@ -118,8 +118,9 @@ static void print_line_offsets(const struct request *request)
 {
     enum { MOST_LINES = 10, MOST_ACCESSES = 12 };
     LOCAL_QUERY(lines, request->database,
-                "SELECT address_space, line_address, printf('Line %%s: %%.2f%%%% of the contention%%s', "
-                "hex_address(line_address), percent, coalesce(', in ' || data_symbol, '')) "
+                "SELECT address_space, line_address, printf('Line %%s%%s: %%.2f%%%% of the contention%%s', "
+                "hex_address(line_address), coalesce(' of process ' || pid, ''), percent, coalesce(', in ' || "
+                "data_symbol, '')) "
                 "FROM shown ORDER BY rowid LIMIT %lld",
                 request->limit >= 0 ? request->limit : MOST_LINES);
     while (query_next(lines)) {
