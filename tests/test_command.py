@@ -33,6 +33,8 @@ def test_formats(tmp_path):
     assert json.loads(dtprof(*ON_DEMO, "--json", "type-tree").stdout)[0]["name"] == "struct packet"
     assert dtprof(*ON_DEMO, "--csv", "SELECT count(*) AS n FROM samples").stdout.split() == ["n", "2867"]
     assert dtprof(*ON_DEMO, input="SELECT count(*) FROM samples;").stdout.split()[-1] == "2867"
+    assert dtprof(*ON_DEMO, "--json", input="SELECT count(*) AS n FROM samples;").stdout == '[{"n":2867}]\n'
+    assert "ttl" in dtprof("-i", DEMO / "workload", "layout", "packet").stdout
     assert dtprof("-i", "-", "events", stdin=open(DEMO / "perf.data")).stdout.count("page-faults") == 3
     assert "struct packet" in dtprof(*ON_DEMO, "heatmap").stdout
     assert "type_tree" in dtprof("list").stdout

@@ -184,8 +184,8 @@ static void print_listing(const struct request *request, const word_list *symbol
         printed += print_functions_named(&listing);
     }
     if (!printed && listing.left)
-        fail("the code of %s cannot be read; `dtprof problems` says why",
-             request->subject ? request->subject : "the sampled functions");
+        fail("there is no code to show for %s; `dtprof problems` says why",
+             request->subject ? request->subject : "any sample");
     if (listing.missing_file)
         print_paragraph(format_sql("%s was not found; give its folder with --source DIR.", listing.missing_file));
     if (listing.newer_file)
@@ -196,7 +196,8 @@ void show_annotation(const struct request *request)
 {
     LOCAL_QUERY(sampled, request->database,
                 "SELECT symbol FROM dtprof_symbol_counts GROUP BY 1 ORDER BY sum(samples) DESC, 1");
-    word_list symbols AUTO_FREE = find_names(sampled, request->subject ? request->subject : "*", "no sampled function");
+    word_list symbols AUTO_FREE =
+        request->subject ? find_names(sampled, request->subject, "no sampled function") : match_names(sampled, "*");
     if (request->format == FORMAT_TEXT) {
         print_listing(request, &symbols);
         return;

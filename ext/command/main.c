@@ -13,6 +13,7 @@
 #include "command/user_sql.h"
 
 #include <locale.h>
+#include <unistd.h>
 
 static void open_recordings(const struct arguments *arguments)
 {
@@ -151,7 +152,7 @@ int main(int count, char **words)
     if (count > 1 && same_text(words[1], "record"))
         run_record(count - 2, words + 2);
     arguments_parse(&arguments, count, words);
-    if (!arguments.what)
+    if (!arguments.what && (request->format == FORMAT_TEXT || isatty(STDIN_FILENO)))
         run_prompt(&arguments);
     if (request->sort_keys && !same_text(arguments.what, "report"))
         fail_as_misused("--sort goes with report");

@@ -28,9 +28,8 @@ static bool can_sample(uint32_t type, uint64_t config, unsigned precision, bool 
     return event >= 0;
 }
 
-static const char *best_event(void)
+static const char *best_event(bool sees_kernel)
 {
-    bool sees_kernel = can_sample(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0, true);
     for (int precision = 2; precision >= 0; precision--)
         if (can_sample(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, precision, sees_kernel)) {
             const char *modifiers = format_sql("%s%.*s", sees_kernel ? "" : "u", precision, "pp");
@@ -83,11 +82,14 @@ static bool has_rival(const struct recording_choice *choice, char **given, int c
 
 static void add_choices(word_list *line, char **given, int count)
 {
+    bool sees_kernel = can_sample(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0, true);
     // Events that the user names may be tracepoints or traces, for which a rate, copied stacks or a clock are wrong.
     const struct recording_choice choices[] = {
-        {"-e", best_event(), {"-e", "--event"}},
+        {"-e", best_event(sees_kernel), {"-e", "--event"}},
         {"-F", format_sql("%d", FREQUENCY), {"-e", "--event", "-F", "--freq", "-c", "--count"}},
         {"--call-graph", best_stacks(), {"-e", "--event", "-g", "--call-graph"}},
+        // Newer kernels refuse stacks that could hold their own frames, even for an event of user code.
+        {"--user-callchains", sees_kernel ? NULL : "", {"--user-callchains", "--kernel-callchains"}},
         {"-m", best_buffer(), {"-m", "--mmap-pages"}},
         {"-k", "mono", {"-e", "--event", "-k", "--clockid"}}, // the clock of jitdumps and of most logs
         {"-o", "perf.data", {"-o", "--output"}},              // or perf would write it to a stdout that is a pipe

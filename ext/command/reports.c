@@ -112,12 +112,35 @@ void show_query_as_report(const struct request *request, const char *sql)
         show_plainly(request, sql, ROWS_OF_REPORT);
 }
 
+// A type that has no samples still has a layout. False if it has samples, or there is no such type.
+static bool show_unsampled_layout(const struct request *request)
+{
+    LOCAL_QUERY(sampled, request->database, "SELECT DISTINCT type FROM report_layout");
+    word_list matches AUTO_FREE = match_names(sampled, request->subject);
+    if (matches.count)
+        return false;
+    const char *name = request->subject;
+    const char *members = format_sql("FROM dtprof_type_members WHERE type IN (%Q, 'struct %q', 'class %q', 'union %q')",
+                                     name, name, name, name);
+    if (!query_integer(request->database, "SELECT 1 %s", members))
+        return false;
+    fprintf(stderr, "dtprof: %s has no samples\n", printable(name));
+    show_plainly(request,
+                 format_sql("SELECT type, cacheline, type_offset, field_size, nullif(hole_after, 0) AS hole_after, "
+                            "field, field_type %s",
+                            members),
+                 ROWS_OF_REPORT);
+    return true;
+}
+
 void show_report(const struct request *request, const char *report)
 {
     if (same_text(report, "report_annotate") && (request->subject || is_for_a_person(request))) {
         show_annotation(request);
         return;
     }
+    if (same_text(report, "report_layout") && request->subject && show_unsampled_layout(request))
+        return;
     const char *condition = subject_condition(request, report);
     const struct terminal_view *view = terminal_view_of(report);
     const char *columns = is_for_a_person(request) ? main_columns_of(report) : NULL;

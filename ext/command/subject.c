@@ -131,7 +131,7 @@ const char *suggest_names(sqlite3_stmt *candidates, const char *wanted)
     return near.count ? format_sql("%s?", text_string(&names)) : "";
 }
 
-word_list find_names(sqlite3_stmt *candidates, const char *wanted, const char *missing)
+word_list match_names(sqlite3_stmt *candidates, const char *wanted)
 {
     word_list found = {0};
     enum likeness best = LIKE_IN_PART;
@@ -146,6 +146,12 @@ word_list find_names(sqlite3_stmt *candidates, const char *wanted, const char *m
         }
     }
     check_memory();
+    return found;
+}
+
+word_list find_names(sqlite3_stmt *candidates, const char *wanted, const char *missing)
+{
+    word_list found = match_names(candidates, wanted);
     if (!found.count)
         fail("%s is named %s%s", missing, wanted, suggest_names(candidates, wanted));
     return found;

@@ -20,6 +20,11 @@ static const char *read_file(const char *path)
 
 const char *user_sql_of(const char *what)
 {
+    if (!what) {
+        char *input AUTO_FREE = NULL;
+        size_t capacity = 0;
+        return getdelim(&input, &capacity, '\0', stdin) > 0 ? format_sql("%s", input) : "";
+    }
     bool has_spaces = strpbrk(what, " \t\n(*;");
     if (ends_with(what, ".sql") && (!has_spaces || !access(what, F_OK)))
         return read_file(what);
