@@ -37,16 +37,6 @@ static int open_again(const struct file_copy *copy)
     return -1;
 }
 
-// A fault for each page would take longer than the reading.
-static void prepare_pages(uint8_t *start, size_t size)
-{
-    size_t before = align_up((uintptr_t)start, HUGE_PAGE) - (uintptr_t)start;
-    if (size >= before + HUGE_PAGE)
-        madvise(start + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    if (size > PAGE)
-        madvise(start, size, MADV_POPULATE_WRITE);
-}
-
 static bool read_pages(struct file_copy *copy, int descriptor, size_t first, size_t end)
 {
     uint64_t offset = (uint64_t)first * PAGE, size = (uint64_t)(end - first) * PAGE;
@@ -57,7 +47,7 @@ static bool read_pages(struct file_copy *copy, int descriptor, size_t first, siz
         memory_note_unreadable(copy->path, "a section of it is larger than half of this machine's memory");
         return false;
     }
-    prepare_pages(copy->bytes + offset, size);
+    memory_prepare_pages(copy->bytes + offset, size);
     bool is_read = file_read_at(descriptor, copy->bytes + offset, size, offset) == size;
     if (!is_read || !has_stamp(copy, descriptor)) {
         memory_note_unreadable(copy->path, !is_read && errno ? file_error_text(errno) : changed);
@@ -100,6 +90,21 @@ bool file_copy_load(struct file_copy *copy, uint64_t offset, uint64_t size)
     bool is_loaded = read_missing_pages(copy, offset / PAGE, align_up(end, PAGE) / PAGE);
     pthread_mutex_unlock(&copy->lock);
     return is_loaded;
+}
+
+void file_copy_unload(struct file_copy *copy, uint64_t offset, uint64_t size)
+{
+    uint64_t machine_page = getpagesize();
+    uint64_t start = align_up(offset, machine_page), end = (offset + size) / machine_page * machine_page;
+    if (start >= end)
+        return;
+    pthread_mutex_lock(&copy->lock);
+    madvise(copy->bytes + start, end - start, MADV_DONTNEED);
+    for (size_t page = start / PAGE; page < end / PAGE; page++) {
+        copy->loaded_size -= copy->has_page[page] ? PAGE : 0;
+        copy->has_page[page] = false;
+    }
+    pthread_mutex_unlock(&copy->lock);
 }
 
 struct file_copy *file_copy_open(const char *path)

@@ -30,6 +30,8 @@ void file_copy_free(struct file_copy *copy);
 // Loads the part of a range that is within the file. Any thread may call it. A failure is noted for the thread: see
 // memory_note_unreadable.
 bool file_copy_load(struct file_copy *copy, uint64_t offset, uint64_t size);
+// Gives back the pages that lie wholly in a range, which nothing may be reading.
+void file_copy_unload(struct file_copy *copy, uint64_t offset, uint64_t size);
 
 // Keeps the file open over many small loads.
 void file_copy_hold(struct file_copy *copy);

@@ -90,6 +90,15 @@ void *memory_reserve(size_t size)
     return pages;
 }
 
+void memory_prepare_pages(uint8_t *start, size_t size)
+{
+    size_t before = -(uintptr_t)start % HUGE_PAGE;
+    if (size >= before + HUGE_PAGE)
+        madvise(start + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    if (size > (size_t)getpagesize())
+        madvise(start, size, MADV_POPULATE_WRITE);
+}
+
 void memory_guard(void (*work)(void *context), void *context)
 {
     sigjmp_buf here, *outer = thread.guard;

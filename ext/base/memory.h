@@ -28,6 +28,8 @@ void *memory_resize(void *block, size_t count, size_t size);
 char *memory_copy_text(const char *text);
 // Zeroed pages that take no memory until they are written. munmap frees them.
 void *memory_reserve(size_t size);
+// For reserved pages that are all about to be written. A fault for each would take longer than the writing.
+void memory_prepare_pages(uint8_t *start, size_t size);
 
 // For allocations that a library failed to make.
 void memory_note_failure(void);

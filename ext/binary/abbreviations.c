@@ -80,7 +80,7 @@ bool abbreviations_respell_supplement_references(struct image *image)
     enum { MOST_GROWTH = 2 };
     Elf_Data *old = image_section_data(image, image_find_section(image, ".debug_abbrev", NULL));
     Elf_Data *info = image_section_data(image, image_find_section(image, ".debug_info", NULL));
-    if (!old || !info)
+    if (!old || !info || image->has_respelled_references)
         return true;
     LOCAL_TEXT(tables);
     LOCAL_MAP(struct moved_table, moved);
@@ -104,5 +104,6 @@ bool abbreviations_respell_supplement_references(struct image *image)
         }
         store_unsigned(field, offset_size, image->big_endian, table->offset);
     }
-    return image_replace_section(image, ".debug_abbrev", (struct bytes){(const uint8_t *)tables.items, tables.count});
+    image->has_respelled_references = image_replace_section(image, ".debug_abbrev", &tables);
+    return image->has_respelled_references;
 }

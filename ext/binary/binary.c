@@ -14,6 +14,7 @@ struct binary *binary_create(struct image *image, struct image *debug_image)
         image_free(image);
         return NULL;
     }
+    binary->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     binary->image = image;
     binary->debug_image = debug_image || !image->has_dwarf ? debug_image : image;
     binary->arch = arch_of_elf(image->header.e_machine, image->address_size);
@@ -35,7 +36,9 @@ void binary_free(struct binary *binary)
         return;
     free(binary->go_table);
     unwinder_free(binary->unwinder);
-    debug_info_free(binary->debug_info);
+    for (unsigned reader = 0; reader < MOST_READERS; reader++)
+        debug_info_free(binary->debug_infos[reader]);
+    pool_free(&binary->names);
     pointer_table_free(binary->pointers);
     symbol_table_free(&binary->symbols);
     vector_free(&binary->marks);
@@ -74,9 +77,18 @@ uint64_t binary_memory_size(const struct binary *binary)
         size += image_memory_size(binary->debug_image);
     if (binary->split_units)
         size += binary->split_units->memory_size;
-    if (binary->debug_info)
-        size += binary->debug_info->line_tables_size;
+    for (unsigned reader = 0; reader < MOST_READERS; reader++)
+        if (binary->debug_infos[reader])
+            size += binary->debug_infos[reader]->line_tables_size;
     return size;
+}
+
+const char *binary_keep_name(struct binary *binary, const char *name)
+{
+    pthread_mutex_lock(&binary->lock);
+    const char *kept = pool_printable(&binary->names, name);
+    pthread_mutex_unlock(&binary->lock);
+    return kept;
 }
 
 struct bytes binary_bytes(const struct binary *binary, uint64_t address)

@@ -1,5 +1,9 @@
 // An ELF file, with its debug file. Addresses are those of the linker; an object file (a kernel module) is first laid
-// out and relocated in memory. Everything but binary_bytes is read on first use, by one thread at a time.
+// out and relocated in memory. Everything is read on first use.
+//
+// libdw is not thread-safe, so each thread that works on a binary is one of its "readers", and has a debug_info of its
+// own (debug_info.h). The functions here that read DWARF use the first reader's. Any thread may call the others, once
+// the symbols are read.
 #pragma once
 
 #include "arch.h"
@@ -14,6 +18,8 @@
 #define die_each_child(child, parent)                                                                                  \
     for (Dwarf_Die(child), *child##_more = dwarf_child(parent, &(child)) ? NULL : &(child); child##_more;              \
          child##_more = dwarf_siblingof(&(child), &(child)) ? NULL : &(child))
+
+enum { MOST_READERS = 8 };
 
 // A label that bounds one of a kernel's tables, which is no symbol of a function or a variable.
 struct mark {
@@ -51,10 +57,14 @@ struct binary {
     struct boot_facts boot_facts;
     VECTOR(struct patch_site) uncertain_sites, rewritten;
 
-    struct debug_info *debug_info;
-    struct pointer_table *pointers;
+    struct debug_info *debug_infos[MOST_READERS];
     struct unwinder *unwinder;
+
+    // For these, and for the calls in which libelf or libdw first reads a section of the images. It is recursive.
+    pthread_mutex_t lock;
+    struct pointer_table *pointers;
     struct go_table *go_table;
+    struct pool names; // of source files and functions
 };
 
 // Takes over both images. `debug_image` may be NULL.
@@ -66,8 +76,10 @@ bool binary_has_dwarf(const struct binary *binary);
 bool binary_has_btf(const struct binary *binary);
 // About how much memory it holds now.
 uint64_t binary_memory_size(const struct binary *binary);
+// A printable copy that lives as long as the binary. Equal names are the same pointer.
+const char *binary_keep_name(struct binary *binary, const char *name);
 
-// From an address to the end of its section; empty if the file has no bytes there. Any thread may call it.
+// From an address to the end of its section; empty if the file has no bytes there.
 struct bytes binary_bytes(const struct binary *binary, uint64_t address);
 struct code binary_code(struct binary *binary, uint64_t address);
 // False if there is no code there, or the architecture is not decoded. Bytes that are no instruction still have a size.
@@ -87,19 +99,10 @@ struct stored_pointer {
 };
 bool binary_pointer(struct binary *binary, uint64_t address, struct stored_pointer *pointer);
 
-// These load only the units that they give.
-// Steps through the units, from a NULL `position`, and gives the entries of each. False at the end.
-bool binary_next_unit(struct binary *binary, Dwarf_CU **position, Dwarf_Die *entries);
 // Whether a query has needed a split unit that was not found.
 bool binary_has_missed_unit(const struct binary *binary);
 // Appends why some or all of the debug information cannot be read, if that is so. It looks at every split unit's file.
 void binary_check_debug_info(struct binary *binary, struct text *faults, struct task *task);
-// The unit that has the entries for an address: with split DWARF, the split one.
-bool binary_unit_at(struct binary *binary, uint64_t address, Dwarf_Die *unit);
-// The same for a unit from dwarf_get_units, whose own search for a split unit could block.
-void binary_unit_entries(struct binary *binary, Dwarf_Die *skeleton, Dwarf_Die *entries);
-// The out-of-line function around an address.
-bool binary_function_at(struct binary *binary, uint64_t address, Dwarf_Die *function);
 // From .eh_frame or .debug_frame. The caller frees it.
 Dwarf_Frame *binary_frame_at(struct binary *binary, uint64_t address);
 

@@ -8,24 +8,73 @@
 
 enum { FIRST_ENTRY_ROOM = 1024, SMALL_SECTION = 64 << 10 };
 
-static const char *const unit_sections[] = {".debug_info", ".debug_line", NULL};
-static const char *const location_sections[] = {".debug_loc", ".debug_loclists", NULL};
-static const char *const unused_sections[] = {
-    ".debug_macro", ".debug_macinfo",      ".debug_pubnames",     ".debug_pubtypes",
-    ".debug_names", ".debug_gnu_pubnames", ".debug_gnu_pubtypes", NULL};
+// With the DWARF_ parts, these say when a section is loaded.
+enum { WHEN_OPENING = DWARF_ALL + 1, NEVER = 0 };
 
-static bool is_one_of(const char *name, const char *const *names)
+static const struct {
+    const char *name;
+    unsigned part;
+} waiting_sections[] = {
+    {".debug_info", DWARF_ENTRIES},  {".debug_line", DWARF_LINES},         {".debug_str", DWARF_NAMES},
+    {".debug_loc", DWARF_LOCATIONS}, {".debug_loclists", DWARF_LOCATIONS}, {".debug_macro", NEVER},
+    {".debug_macinfo", NEVER},       {".debug_pubnames", NEVER},           {".debug_pubtypes", NEVER},
+    {".debug_names", NEVER},         {".debug_gnu_pubnames", NEVER},       {".debug_gnu_pubtypes", NEVER},
+};
+
+static const char damaged[] = "a compressed section is damaged";
+
+static unsigned part_of(const char *name)
 {
-    while (*names && strcmp(name, *names) != 0)
-        names++;
-    return *names;
+    for (size_t i = 0; i < LENGTH(waiting_sections); i++)
+        if (!strcmp(name, waiting_sections[i].name))
+            return waiting_sections[i].part;
+    return starts_with(name, ".debug_") || starts_with(name, ".zdebug_") ? WHEN_OPENING : NEVER;
 }
 
-static bool load_sections(const struct image *image, const char *const *names)
+// A compressed section is read whole, so the first entry of each unit brings all the others.
+static bool is_needed_for(const struct packed_section *section, unsigned parts)
 {
-    for (; *names; names++)
-        image_section_named(image, *names, NULL);
-    return !memory_failed();
+    return part_of(section->name) & (parts | WHEN_OPENING | DWARF_ENTRIES);
+}
+
+void dwarf_file_inflate_ahead(const struct image *image, unsigned parts)
+{
+    vector_each (section, &image->packed)
+        if (is_needed_for(section, parts))
+            packed_section_try_inflating(section);
+}
+
+static bool inflate_parts(const struct image *image, unsigned parts)
+{
+    vector_each (section, &image->packed)
+        if (is_needed_for(section, parts) && !packed_section_inflate(section))
+            return false;
+    return true;
+}
+
+const char *dwarf_file_find_damage(const struct dwarf_file *file)
+{
+    return inflate_parts(file->image, DWARF_ALL) ? NULL : damaged;
+}
+
+static bool load_section(const struct image *image, Elf_Scn *section)
+{
+    struct packed_section *packed = image_packed_section(image, section);
+    return packed ? packed_section_inflate(packed) : image_load_section(image, section);
+}
+
+bool dwarf_file_load(struct dwarf_file *file, unsigned parts)
+{
+    unsigned missing = parts & ~file->loaded_parts;
+    for (size_t i = 0; missing && i < LENGTH(waiting_sections); i++) {
+        if (!(waiting_sections[i].part & missing))
+            continue;
+        Elf_Scn *section = image_find_section(file->image, waiting_sections[i].name, NULL);
+        if (section && !load_section(file->image, section))
+            return false;
+    }
+    file->loaded_parts |= parts;
+    return true;
 }
 
 static bool prepare_section(struct image *image, Elf_Scn *section, const GElf_Shdr *header)
@@ -33,13 +82,10 @@ static bool prepare_section(struct image *image, Elf_Scn *section, const GElf_Sh
     const char *name = image_section_name(image, header);
     if (!starts_with(name, ".debug_") && !starts_with(name, ".zdebug_"))
         return true;
-    if (header->sh_flags & SHF_COMPRESSED)
-        return image_inflate_section(image, section);
-    bool can_wait =
-        is_one_of(name, unit_sections) || is_one_of(name, location_sections) || is_one_of(name, unused_sections);
+    if (image_packed_section(image, section))
+        return image_expose_section(image, section);
     // libelf copies a section that is misaligned in the file.
-    if (header->sh_addralign > 1)
-        can_wait = false;
+    bool can_wait = part_of(name) != WHEN_OPENING && header->sh_addralign <= 1;
     return can_wait || image_load_section(image, section);
 }
 
@@ -84,7 +130,7 @@ static void load_unit_starts(struct dwarf_file *file)
     // Type units can be reached from anywhere, and a supplement's user has all of its headers rewritten.
     if (!is_in_copy(image, section) || section.size < SMALL_SECTION ||
         image_find_section(image, ".debug_types", NULL) || image_find_section(image, ".debug_sup", NULL)) {
-        dwarf_file_load_all(file);
+        dwarf_file_load(file, DWARF_ENTRIES);
         return;
     }
     file_copy_hold(image->copy);
@@ -104,7 +150,7 @@ static bool prepare_sections(struct image *image)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header);)
         if (!prepare_section(image, section, &header))
             return false;
-    return true;
+    return inflate_parts(image, 0);
 }
 
 // libdw takes a file in which dwz found only strings to share for one with no DWARF. Any other section satisfies it.
@@ -120,7 +166,7 @@ static struct image *add_unread_section(const struct image *image)
 
 struct dwarf_file dwarf_file_open(struct image *image)
 {
-    struct dwarf_file file = {image, .fault = "a compressed section is damaged"};
+    struct dwarf_file file = {image, .fault = damaged};
     if (!prepare_sections(image))
         return file;
     load_unit_starts(&file);
@@ -128,13 +174,16 @@ struct dwarf_file dwarf_file_open(struct image *image)
         file.fault = "its references to a supplementary file cannot be read";
         return file;
     }
-    if (!image_find_section(image, ".debug_info", NULL) && !image_find_section(image, ".zdebug_info", NULL))
+    bool has_entries =
+        image_find_section(image, ".debug_info", NULL) || image_find_section(image, ".zdebug_info", NULL);
+    if (!has_entries && dwarf_file_load(&file, DWARF_NAMES))
         file.stand_in = add_unread_section(image);
     if (memory_has_room(0))
         file.dwarf = dwarf_begin_elf(file.stand_in ? file.stand_in->elf : image->elf, DWARF_C_READ, NULL);
     if (file.dwarf)
         dwarf_new_oom_handler(file.dwarf, memory_give_up);
     file.entries = section_memory(image, "info");
+    file.type_units = section_memory(image, "types");
     file.abbreviations = section_memory(image, "abbrev");
     file.lines = section_memory(image, "line");
     file.strings = section_memory(image, "str");
@@ -149,25 +198,13 @@ void dwarf_file_close(struct dwarf_file *file)
     image_free(file->stand_in);
 }
 
-bool dwarf_file_load_all(struct dwarf_file *file)
-{
-    if (!file->has_all_units)
-        file->has_all_units = load_sections(file->image, unit_sections);
-    return file->has_all_units;
-}
-
-bool dwarf_file_load_locations(struct dwarf_file *file)
-{
-    if (!file->has_locations)
-        file->has_locations = load_sections(file->image, location_sections);
-    return file->has_locations;
-}
-
 struct cursor dwarf_file_line_program(struct dwarf_file *file, Dwarf_Die *unit, size_t *offset_size)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word offset;
     if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset))
+        return (struct cursor){0};
+    if (!is_in_copy(file->image, file->lines) && !dwarf_file_load(file, DWARF_LINES))
         return (struct cursor){0};
     struct cursor program = contribution_at(file->image, file->lines, offset, offset_size);
     return load_ahead(file->image, &program, UINT64_MAX) ? program : (struct cursor){0};
@@ -175,14 +212,16 @@ struct cursor dwarf_file_line_program(struct dwarf_file *file, Dwarf_Die *unit, 
 
 bool dwarf_file_load_unit(struct dwarf_file *file, Dwarf_Die *unit)
 {
-    if (file->has_all_units)
+    if (!dwarf_file_load(file, DWARF_NAMES))
+        return false;
+    if (file->loaded_parts & DWARF_ENTRIES)
         return true;
     const struct image *image = file->image;
     Dwarf_Die root;
     Dwarf_Off table;
     if (!dwarf_cu_die(unit->cu, &root, NULL, &table, NULL, NULL, NULL, NULL) ||
         abbreviations_leave_unit(file->abbreviations, table))
-        return dwarf_file_load_all(file);
+        return dwarf_file_load(file, DWARF_ENTRIES);
     size_t offset_size;
     uint64_t offset = dwarf_dieoffset(&root) - dwarf_cuoffset(&root);
     struct cursor entries = contribution_at(image, file->entries, offset, &offset_size);

@@ -102,12 +102,15 @@ static void read_header(struct binary *binary, struct go_table *table)
 
 static const struct go_table *table_of(struct binary *binary)
 {
+    pthread_mutex_lock(&binary->lock);
     if (!binary->go_table) {
         binary->go_table = memory_zeroed(1, sizeof *binary->go_table);
         if (binary->go_table)
             read_header(binary, binary->go_table);
     }
-    return binary->go_table && binary->go_table->function_count ? binary->go_table : NULL;
+    const struct go_table *table = binary->go_table;
+    pthread_mutex_unlock(&binary->lock);
+    return table && table->function_count ? table : NULL;
 }
 
 static uint64_t start_of(const struct binary *binary, uint64_t index)
@@ -190,7 +193,7 @@ bool go_table_line_at(struct binary *binary, uint64_t address, struct source_fra
     const char *name = text_at(table->file_names, cursor_u32(&entry));
     if (file < 0 || line <= 0 || entry.overrun || !name)
         return false;
-    frame->file = pool_printable(&binary->symbols.pool, name);
+    frame->file = binary_keep_name(binary, name);
     frame->line = line;
     return true;
 }

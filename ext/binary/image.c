@@ -6,7 +6,7 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 
-enum { LARGEST_OBJECT_FILE = 1 << 30, LARGEST_NOTE = 1 << 20, MOST_COMPRESSION = 1024 };
+enum { LARGEST_OBJECT_FILE = 1 << 30, LARGEST_NOTE = 1 << 20 };
 
 const char *image_section_name(const struct image *image, const GElf_Shdr *header)
 {
@@ -20,6 +20,17 @@ static const uint8_t *file_bytes(const struct image *image, uint64_t offset, uin
     return offset <= image->bytes.size && size <= image->bytes.size - offset ? image->bytes.data + offset : NULL;
 }
 
+static bool add_packed_section(struct image *image, Elf_Scn *section, const char *name, struct bytes stored)
+{
+    return vector_push(&image->packed, (struct packed_section){.index = elf_ndxscn(section),
+                                                               .name = name,
+                                                               .copy = stored.data ? image->copy : NULL,
+                                                               .stored = stored,
+                                                               .big_endian = image->big_endian,
+                                                               .is_narrow = image->address_size == 4,
+                                                               .lock = PTHREAD_MUTEX_INITIALIZER});
+}
+
 static bool read_sections(struct image *image)
 {
     GElf_Shdr header;
@@ -30,6 +41,9 @@ static bool read_sections(struct image *image)
             image_load(image, header.sh_offset, header.sh_size);
         image->has_symtab |= data && header.sh_type == SHT_SYMTAB;
         image->has_dwarf |= data && (!strcmp(name, ".debug_info") || !strcmp(name, ".zdebug_info"));
+        if ((header.sh_flags & SHF_COMPRESSED) &&
+            !add_packed_section(image, scn, name, (struct bytes){data, data ? header.sh_size : 0}))
+            return false;
         bool takes_no_room = header.sh_type == SHT_NOBITS && (header.sh_flags & SHF_TLS);
         if (!(header.sh_flags & SHF_ALLOC) || !header.sh_size || takes_no_room)
             continue;
@@ -239,7 +253,10 @@ void image_free(struct image *image)
     vector_free(&image->sections);
     vector_free(&image->segments);
     map_free(&image->imports);
-    arena_free(&image->inflated);
+    vector_each (section, &image->packed)
+        packed_section_free(section);
+    vector_free(&image->packed);
+    vector_free(&image->replaced);
     free(image->memory);
     free(image->path);
     free(image);
@@ -247,7 +264,13 @@ void image_free(struct image *image)
 
 uint64_t image_memory_size(const struct image *image)
 {
-    return image ? (image->copy ? image->copy->loaded_size : image->bytes.size) + image->inflated_size : 0;
+    if (!image)
+        return 0;
+    uint64_t size = image->copy ? image->copy->loaded_size : image->bytes.size;
+    vector_each (section, &image->packed)
+        if (section->state == PACKED_INFLATED)
+            size += section->plain_size;
+    return size;
 }
 
 bool image_load(const struct image *image, uint64_t offset, uint64_t size)
@@ -332,46 +355,54 @@ struct bytes image_section_bytes(const struct image *image, const char *name)
 }
 
 // Which of libelf's two views libdw reads depends on its release.
-static bool set_contents(struct image *image, Elf_Scn *section, void *bytes, size_t size)
+static bool set_contents(Elf_Scn *section, void *bytes, size_t size)
 {
     Elf_Data *data = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
     if (!data || !raw || !bytes)
         return false;
     *data = *raw =
         (Elf_Data){.d_buf = bytes, .d_type = ELF_T_BYTE, .d_version = EV_CURRENT, .d_size = size, .d_align = 1};
-    image->inflated_size += size;
     return true;
 }
 
-bool image_replace_section(struct image *image, const char *name, struct bytes bytes)
+bool image_replace_section(struct image *image, const char *name, struct text *contents)
 {
-    void *copy = arena_copy(&image->inflated, bytes.data, bytes.size);
-    return set_contents(image, image_find_section(image, name, NULL), copy, bytes.size);
+    image->replaced = *contents;
+    *contents = (struct text){0};
+    return set_contents(image_find_section(image, name, NULL), image->replaced.items, image->replaced.count);
 }
 
-bool image_inflate_section(struct image *image, Elf_Scn *section)
+struct packed_section *image_packed_section(const struct image *image, Elf_Scn *section)
+{
+    size_t index = elf_ndxscn(section);
+    size_t count = vector_count_up_to(&image->packed, index, index);
+    return count && image->packed.items[count - 1].index == index ? &image->packed.items[count - 1] : NULL;
+}
+
+bool image_expose_section(struct image *image, Elf_Scn *section)
 {
     GElf_Shdr header;
-    GElf_Chdr compression;
-    if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+    struct packed_section *packed = image_packed_section(image, section);
+    if (!packed || !gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
         return true;
-    if (!image_load_section(image, section) || !gelf_getchdr(section, &compression) ||
-        compression.ch_size / MOST_COMPRESSION > header.sh_size)
-        return false;
-    size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
-    const uint8_t *stored = file_bytes(image, header.sh_offset, header.sh_size);
-    void *plain = stored ? arena_allocate(&image->inflated, compression.ch_size) : NULL;
-    if (!plain ||
-        !decompress_section((struct bytes){stored + skipped, header.sh_size - skipped}, plain, compression.ch_size) ||
-        !set_contents(image, section, plain, compression.ch_size))
+    if (!packed_section_reserve(packed) || !set_contents(section, packed->plain, packed->plain_size))
         return false;
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     return gelf_update_shdr(section, &header);
 }
 
+bool image_inflate_section(struct image *image, Elf_Scn *section)
+{
+    struct packed_section *packed = image_packed_section(image, section);
+    return !packed || (packed_section_inflate(packed) && image_expose_section(image, section));
+}
+
 Elf_Data *image_section_data(struct image *image, Elf_Scn *section)
 {
-    if (!section || !image_load_section(image, section) || !image_inflate_section(image, section))
+    if (!section)
+        return NULL;
+    bool is_packed = image_packed_section(image, section);
+    if (is_packed ? !image_inflate_section(image, section) : !image_load_section(image, section))
         return NULL;
     Elf_Data *data = elf_getdata(section, NULL);
     return data && data->d_buf ? data : NULL;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/build_id.h"
-#include "base/file_copy.h"
+#include "binary/packed_section.h"
 
 #include <gelf.h>
 
@@ -43,10 +43,11 @@ struct image {
     VECTOR(struct segment) segments;
     MAP(struct import) imports;
     struct segment thread_local_segment;
-    uint64_t fixed_code_size; // of an object file: how much is laid out as the kernel would
-    struct arena inflated;
-    uint64_t inflated_size;
+    uint64_t fixed_code_size;             // of an object file: how much is laid out as the kernel would
+    VECTOR(struct packed_section) packed; // the compressed sections
+    struct text replaced;                 // see image_replace_section
     bool has_code, has_dwarf, has_symtab;
+    bool has_respelled_references; // see abbreviations.h
 };
 
 // NULL with `reason` set, unless the path names a regular ELF file (which may be a compressed module).
@@ -89,12 +90,16 @@ Elf_Scn *image_section_named(const struct image *image, const char *name, GElf_S
 Elf_Scn *image_find_section(const struct image *image, const char *name, GElf_Shdr *header);
 const char *image_section_name(const struct image *image, const GElf_Shdr *header);
 struct bytes image_section_bytes(const struct image *image, const char *name);
-// Makes a compressed section plain, as libelf sees it.
+// NULL unless the section is compressed in the file.
+struct packed_section *image_packed_section(const struct image *image, Elf_Scn *section);
+// Has libelf give a compressed section's plain bytes, which are zeros until it is inflated.
+bool image_expose_section(struct image *image, Elf_Scn *section);
+// The same, and inflates it.
 bool image_inflate_section(struct image *image, Elf_Scn *section);
 // A section's contents, loaded and inflated. NULL if it has none, or they are damaged.
 Elf_Data *image_section_data(struct image *image, Elf_Scn *section);
 // Whether its DWARF refers to a file that dwz made.
 bool image_needs_shared_file(const struct image *image);
-// Has libelf give a copy of other bytes for a section.
-bool image_replace_section(struct image *image, const char *name, struct bytes bytes);
+// Has libelf give other contents for one section of the image. Takes them over.
+bool image_replace_section(struct image *image, const char *name, struct text *contents);
 bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *address);

@@ -19,6 +19,13 @@ static const char *take_name_in(struct header_reader *reader, struct bytes secti
     return cursor_string(&strings);
 }
 
+static const char *take_name_in_strings(struct header_reader *reader)
+{
+    const struct line_strings *strings = reader->strings;
+    bool is_loaded = !strings->file || dwarf_file_load(strings->file, DWARF_NAMES);
+    return take_name_in(reader, is_loaded ? strings->strings : (struct bytes){0});
+}
+
 static void add_file(struct line_table *table, const char *name, uint64_t folder)
 {
     struct source_file file = {folder < table->folders.count ? table->folders.items[folder] : NULL, name};
@@ -60,7 +67,7 @@ static struct field read_field(struct header_reader *reader, uint64_t form)
     struct cursor *cursor = &reader->cursor;
     switch (form) {
     case DW_FORM_string: return (struct field){cursor_string(cursor)};
-    case DW_FORM_strp: return (struct field){take_name_in(reader, reader->strings->strings)};
+    case DW_FORM_strp: return (struct field){take_name_in_strings(reader)};
     case DW_FORM_line_strp: return (struct field){take_name_in(reader, reader->strings->line_strings)};
     case DW_FORM_strp_sup:
     case DW_FORM_GNU_strp_alt: return (struct field){take_name_in(reader, reader->strings->shared_strings)};

@@ -5,7 +5,7 @@
 // in code. This is also several times as quick, and the files can be read without the rows.
 #pragma once
 
-#include "binary/image.h"
+#include "binary/dwarf_file.h"
 
 struct source_file {
     const char *folder; // NULL for the unit's own
@@ -33,6 +33,7 @@ struct line_table {
 // The sections that a header's names may be in.
 struct line_strings {
     struct bytes strings, line_strings, shared_strings;
+    struct dwarf_file *file; // from which `strings` must first be loaded, or NULL
 };
 
 // Reads the header of a program, which follows its length. A damaged one gives an empty table.

@@ -64,19 +64,36 @@ static void read_relocations(const struct binary *binary, Elf_Scn *scn, const GE
     }
 }
 
+static void read_slots(struct binary *binary, struct slot_list *list)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *scn = NULL; (scn = elf_nextscn(binary->image->elf, scn)) && gelf_getshdr(scn, &header);)
+        if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) && (header.sh_flags & SHF_ALLOC))
+            read_relocations(binary, scn, &header, list);
+    vector_sort_by(&list->slots, address_complement);
+    list->is_read = true;
+}
+
+// NULL when memory runs out.
+static const struct slot_list *slots_of(struct binary *binary, bool is_bound)
+{
+    struct slot_list *list = NULL;
+    pthread_mutex_lock(&binary->lock);
+    if (!binary->pointers)
+        binary->pointers = memory_zeroed(1, sizeof *binary->pointers);
+    if (binary->pointers)
+        list = is_bound ? &binary->pointers->bound : &binary->pointers->all;
+    if (list && !list->is_read)
+        read_slots(binary, list);
+    pthread_mutex_unlock(&binary->lock);
+    return list;
+}
+
 static bool find_slot(struct binary *binary, bool is_bound, uint64_t address, struct stored_pointer *pointer)
 {
-    if (!binary->pointers && !(binary->pointers = memory_zeroed(1, sizeof *binary->pointers)))
+    const struct slot_list *list = slots_of(binary, is_bound);
+    if (!list)
         return false;
-    struct slot_list *list = is_bound ? &binary->pointers->bound : &binary->pointers->all;
-    GElf_Shdr header;
-    if (!list->is_read) {
-        for (Elf_Scn *scn = NULL; (scn = elf_nextscn(binary->image->elf, scn)) && gelf_getshdr(scn, &header);)
-            if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) && (header.sh_flags & SHF_ALLOC))
-                read_relocations(binary, scn, &header, list);
-        vector_sort_by(&list->slots, address_complement);
-        list->is_read = true;
-    }
     size_t count = vector_count_up_to(&list->slots, address_complement, ~address);
     if (!count || list->slots.items[count - 1].address_complement != ~address)
         return false;

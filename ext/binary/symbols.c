@@ -98,12 +98,14 @@ static void index_name(struct symbol_table *table, struct symbol *symbol)
 
 struct symbol *symbol_table_named(struct symbol_table *table, const char *linkage_name)
 {
+    pthread_mutex_lock(&table->lock);
     if (!table->by_name.count) {
         vector_each (symbol, &table->symbols)
             index_name(table, symbol);
         vector_each (symbol, &table->aliases)
             index_name(table, symbol);
     }
+    pthread_mutex_unlock(&table->lock);
     return pointer_map_get(&table->by_name, hash_text(linkage_name, 0));
 }
 
@@ -157,10 +159,14 @@ void demangle(const char *linkage_name, struct text *name)
 
 const char *symbol_name(struct symbol_table *table, struct symbol *symbol)
 {
-    if (!symbol->name) {
-        LOCAL_TEXT(name);
-        demangle(symbol->linkage_name, &name);
-        symbol->name = pool_printable(&table->pool, text_string(&name));
-    }
-    return symbol->name;
+    const char *kept = __atomic_load_n(&symbol->name, __ATOMIC_ACQUIRE);
+    if (kept)
+        return kept;
+    LOCAL_TEXT(name);
+    demangle(symbol->linkage_name, &name);
+    pthread_mutex_lock(&table->lock);
+    kept = pool_printable(&table->pool, text_string(&name));
+    pthread_mutex_unlock(&table->lock);
+    __atomic_store_n(&symbol->name, kept, __ATOMIC_RELEASE);
+    return kept;
 }

@@ -1,7 +1,10 @@
-// A table of symbols, sorted by address, with one name chosen for each address.
+// A table of symbols, sorted by address, with one name chosen for each address. Once it is finished, any thread may
+// use it.
 #pragma once
 
 #include "base/text.h"
+
+#include <pthread.h>
 
 enum symbol_binding { SYMBOL_WEAK, SYMBOL_LOCAL, SYMBOL_GLOBAL };
 
@@ -20,6 +23,7 @@ struct symbol_table {
     VECTOR(struct symbol) symbols;
     VECTOR(struct symbol) aliases; // the names that were not chosen, by address too
     bool prefers_last_alias;       // as perf does with kallsyms
+    pthread_mutex_t lock;          // for the rest
     pointer_map by_name;
     struct pool pool;
 };

@@ -35,7 +35,6 @@ static struct blame blame_cause(struct dso *dso, struct cause cause)
 struct code_place {
     struct place *place;
     struct binary *binary;
-    struct analysis *analysis;
 };
 
 static bool find_code(struct location location, enum place_kind kind, struct code_place *code, struct task *task)
@@ -43,8 +42,15 @@ static bool find_code(struct location location, enum place_kind kind, struct cod
     struct place *place = place_at(location, kind);
     if (!place || !place_with_address(place, task) || place->address == UNKNOWN || !dso_binary(place->dso))
         return false;
-    *code = (struct code_place){place, dso_binary(place->dso), cached_binary_analysis(place->dso->cached)};
-    return code->analysis && code->binary->arch->instructions;
+    *code = (struct code_place){place, dso_binary(place->dso)};
+    return code->binary->arch->instructions;
+}
+
+// Of a function in the same binary.
+static struct flow_steps flow_of(const struct code_place *code, uint64_t function, struct task *task)
+{
+    struct analysis *analysis = cached_binary_analysis_at(code->place->dso->cached, function);
+    return analysis ? analysis_flow(analysis, function, task) : (struct flow_steps){0};
 }
 
 static bool blame_branch(struct location from, struct blame *blame, struct task *task)
@@ -68,7 +74,7 @@ static bool may_call(const struct code_place *caller, const struct instruction *
 
 static bool has_indirect_branch(const struct code_place *code, uint64_t function, struct task *task)
 {
-    struct flow_steps flow = analysis_flow(code->analysis, function, task);
+    struct flow_steps flow = flow_of(code, function, task);
     struct instruction branch;
     vector_each (step, &flow) {
         bool may_leave = step->branch_kind == BRANCH_CALL || step->branch_kind == BRANCH_JMP;
@@ -82,7 +88,7 @@ static bool has_indirect_branch(const struct code_place *code, uint64_t function
 static int64_t only_call_to(const struct code_place *code, uint64_t function, const struct place *callee,
                             struct task *task)
 {
-    struct flow_steps flow = analysis_flow(code->analysis, function, task);
+    struct flow_steps flow = flow_of(code, function, task);
     int64_t found = UNKNOWN;
     struct instruction call;
     vector_each (step, &flow) {

@@ -7,10 +7,12 @@
 static struct type *met_type(struct recording *recording, int64_t id)
 {
     vector_each (dso, &recording->dsos.all) {
-        struct analysis *analysis = (*dso)->cached ? (*dso)->cached->analysis : NULL;
-        struct type *type = analysis ? analysis_met_type(analysis, id) : NULL;
-        if (type)
-            return type;
+        for (unsigned reader = 0; (*dso)->cached && reader < MOST_READERS; reader++) {
+            struct analysis *analysis = (*dso)->cached->analyses[reader];
+            struct type *type = analysis ? analysis_met_type(analysis, id) : NULL;
+            if (type)
+                return type;
+        }
     }
     return NULL;
 }

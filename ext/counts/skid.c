@@ -103,7 +103,7 @@ static uint64_t samples_between(const struct stop *stop, uint64_t first, uint64_
 bool landing_stop(struct recording *recording, const struct landing *landing, struct stop *stop, struct task *task)
 {
     struct binary *binary = dso_binary(landing->place->dso);
-    struct analysis *analysis = cached_binary_analysis(landing->place->dso->cached);
+    struct analysis *analysis = place_analysis(landing->place);
     if (!binary->arch->instructions || !analysis)
         return false;
     *stop = (struct stop){analysis,

@@ -26,44 +26,65 @@ static const char *const reason_names[REASON_COUNT] = {
     [REASON_TOO_COMPLEX] = "function not analysed",
 };
 
-struct analysis *analysis_create_with(struct binary *binary, struct type_source *source)
+struct analysis *analysis_create_with(struct debug_info *info, struct type_source *source)
 {
     static uint64_t last_number;
     struct analysis *analysis = memory_zeroed(1, sizeof *analysis);
     if (!analysis)
         return NULL;
-    analysis->binary = binary;
+    analysis->binary = info->binary;
+    analysis->debug_info = info;
     analysis->number = __atomic_add_fetch(&last_number, 1, __ATOMIC_RELAXED);
-    type_store_init(&analysis->store, source, binary->big_endian);
+    type_store_init(&analysis->store, source, info->binary->big_endian);
     for (unsigned reason = 0; reason < REASON_COUNT; reason++)
         analysis->untyped[reason] = (struct typing)UNTYPED(reason_names[reason]);
     return analysis;
 }
 
 // Whether the compiler was told to leave most types and locations out. A kernel's first units may be assembly.
-static bool has_reduced_dwarf(struct binary *binary)
+static bool has_reduced_dwarf(struct debug_info *info)
 {
     enum { MOST_UNITS = 32 };
     Dwarf_CU *position = NULL;
     Dwarf_Die unit;
-    for (unsigned i = 0; i < MOST_UNITS && binary_next_unit(binary, &position, &unit); i++)
+    for (unsigned i = 0; i < MOST_UNITS && debug_info_next_unit(info, &position, &unit); i++)
         if (die_is_in_c(&unit))
             return strstr(die_producer(&unit), " -femit-struct-debug") || strstr(die_producer(&unit), " -g1");
     return false;
 }
 
-static bool prefers_btf(struct binary *binary)
+static bool prefers_btf(struct debug_info *info)
 {
+    struct binary *binary = info->binary;
     return binary_has_btf(binary) &&
-           (!binary_has_dwarf(binary) || (has_reduced_dwarf(binary) && btf_is_readable(binary)));
+           (!binary_has_dwarf(binary) || (has_reduced_dwarf(info) && btf_is_readable(binary)));
+}
+
+static struct analysis *create_with_own_source(struct debug_info *info, bool reads_btf, struct type_source *first)
+{
+    struct type_source *source = reads_btf ? btf_source_create(info->binary) : dwarf_source_create(info, first);
+    if (!source)
+        return NULL;
+    struct analysis *analysis = analysis_create_with(info, source);
+    if (analysis)
+        analysis->reads_btf = reads_btf;
+    else
+        source->free(source);
+    return analysis;
 }
 
 struct analysis *analysis_create(struct binary *binary)
 {
-    struct type_source *source = prefers_btf(binary) ? btf_source_create(binary) : dwarf_source_create(binary);
-    struct analysis *analysis = source ? analysis_create_with(binary, source) : NULL;
-    if (source && !analysis)
-        source->free(source);
+    struct debug_info *info = binary_debug_info(binary, 0);
+    return info ? create_with_own_source(info, prefers_btf(info), NULL) : NULL;
+}
+
+struct analysis *analysis_create_beside(const struct analysis *first, unsigned reader)
+{
+    struct debug_info *info = binary_debug_info(first->binary, reader);
+    struct analysis *analysis = info ? create_with_own_source(info, first->reads_btf, first->store.source) : NULL;
+    if (analysis)
+        analysis->keeps_lineages = first->keeps_lineages;
     return analysis;
 }
 

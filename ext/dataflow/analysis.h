@@ -7,7 +7,10 @@
 #include "types/type.h"
 #include "types/typing.h"
 
+// For the binary's first reader.
 struct analysis *analysis_create(struct binary *binary);
+// For another of its readers, whose thread may work alongside. It gives the same answers. `first` must outlive it.
+struct analysis *analysis_create_beside(const struct analysis *first, unsigned reader);
 void analysis_free(struct analysis *analysis);
 
 // Compilers describe a C++ class only in the binary that has its vtable. An analysis is shared by all recordings of its

@@ -1,7 +1,7 @@
 // What the files of ext/dataflow share about an analysis.
 #pragma once
 
-#include "binary/binary.h"
+#include "binary/debug_info.h"
 #include "dataflow/reason.h"
 #include "types/source.h"
 #include "types/typing.h"
@@ -18,9 +18,10 @@ ASSERT_KEY(struct data_typing_key, code_analysis, address, data_address);
 
 struct analysis {
     struct binary *binary;
+    struct debug_info *debug_info;
     uint64_t number;  // no other analysis has had it
     bool is_borrower; // so its source belongs to another analysis
-    bool keeps_lineages;
+    bool reads_btf, keeps_lineages;
     struct type_store store;
     pointer_map functions; // see analysis_study
     pointer_map typings;   // by address
@@ -29,7 +30,7 @@ struct analysis {
     struct typing untyped[REASON_COUNT];
 };
 
-struct analysis *analysis_create_with(struct binary *binary, struct type_source *source);
+struct analysis *analysis_create_with(struct debug_info *info, struct type_source *source);
 
 // Ready to work for the task.
 static inline struct type_store *analysis_store(struct analysis *analysis, struct task *task)

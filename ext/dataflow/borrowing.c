@@ -21,7 +21,7 @@ static bool links_to(struct binary *borrower, struct binary *lender)
 
 struct analysis *analysis_create_borrower(struct analysis *own, struct analysis *const *others, size_t count)
 {
-    struct analysis *borrower = analysis_create_with(own->binary, own->store.source);
+    struct analysis *borrower = analysis_create_with(own->debug_info, own->store.source);
     if (!borrower)
         return NULL;
     borrower->is_borrower = true;

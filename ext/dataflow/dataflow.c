@@ -327,7 +327,7 @@ static bool recover_frame(struct pass *pass, struct basic_block *block)
     if (!block->has_read_frame) {
         uint64_t address = function->steps.items[block->first].address, reg;
         int64_t offset;
-        bool is_simple = frame_address_rule(function->binary, address, &reg, &offset) && reg < REGISTER_LINK;
+        bool is_simple = frame_address_rule(function->debug_info, address, &reg, &offset) && reg < REGISTER_LINK;
         block->frame_register = is_simple ? reg : NO_REGISTER;
         block->frame_offset = is_simple ? minus(function->abi->entry_frame_size, offset) : 0;
         block->has_read_frame = true;

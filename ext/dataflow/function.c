@@ -33,7 +33,7 @@ bool analysis_function_at(struct analysis *analysis, uint64_t address, struct fu
 {
     struct type_store *store = analysis_store(analysis, task);
     struct binary *binary = analysis->binary;
-    *function = (struct function){.store = store, .binary = binary};
+    *function = (struct function){.store = store, .binary = binary, .debug_info = analysis->debug_info};
     if (!binary->arch->instructions)
         return false;
     function->abi = &binary->arch->instructions->abi;

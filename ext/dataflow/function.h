@@ -174,6 +174,7 @@ ASSERT_KEY(struct sum_key, nodes, scale);
 struct function {
     struct type_store *store;
     struct binary *binary;
+    struct debug_info *debug_info;
     const struct abi *abi;
     struct type *type; // NULL without debug information
     struct function_body body;

@@ -25,7 +25,7 @@ static struct source_unit *unit_for(struct type_store *store, Dwarf_Die *die)
 struct source_unit *find_unit_at(struct type_store *store, uint64_t address)
 {
     Dwarf_Die die;
-    return binary_unit_at(catalog_of(store)->binary, address, &die) ? unit_for(store, &die) : NULL;
+    return debug_info_entries_at(catalog_of(store)->debug_info, address, &die) ? unit_for(store, &die) : NULL;
 }
 
 static bool names_register(unsigned atom)
@@ -221,7 +221,8 @@ void read_body(struct type_store *store, uint64_t address, struct function_body 
         return;
     body->is_go = dwarf_srclang(&body->unit->die) == DW_LANG_Go;
     body->has_classes = die_is_in_cpp(&body->unit->die);
-    if (!binary_function_at(catalog_of(store)->binary, address, &function))
+    struct debug_info *info = catalog_of(store)->debug_info;
+    if (!debug_info_function_at(info, address, &function) || !debug_info_load_locations(info))
         return;
     const char *producer = die_producer(&body->unit->die);
     bool is_copy = die_reference(&function, DW_AT_abstract_origin, &origin);

@@ -1,5 +1,7 @@
 #include "dwarf/catalog.h"
 
+#include "base/exclusion.h"
+
 static void index_free(struct index *index)
 {
     if (!index)
@@ -14,9 +16,11 @@ static void index_free(struct index *index)
 
 void catalog_free(struct catalog *catalog)
 {
-    vector_each (entry, &catalog->indexes)
+    vector_each (entry, &catalog->unit_indexes)
         index_free(entry->value);
-    map_free(&catalog->indexes);
+    map_free(&catalog->unit_indexes);
+    index_free(catalog->whole_indexes[0]);
+    index_free(catalog->whole_indexes[1]);
     vector_free(&catalog->thread_symbols);
 }
 
@@ -29,7 +33,7 @@ static void add_name(struct index *index, enum name_space space, const char *nam
 {
     uint64_t key = hash_text(name, space);
     struct name_entry *entry = name ? map_put(&index->names, &key) : NULL;
-    if (entry && vector_push(&index->entries, (struct named_die){*die, entry->last}))
+    if (entry && vector_push(&index->entries, (struct named_entry){die->addr, entry->last}))
         entry->last = index->entries.count;
 }
 
@@ -60,7 +64,7 @@ static void add_variable(struct index *index, Dwarf_Die *die, bool is_in_functio
     else if (count > 1)
         is_address = false;
     if (is_address || is_thread_local)
-        (void)vector_push(&index->variables[is_thread_local], (struct placed_die){address, *die});
+        (void)vector_push(&index->variables[is_thread_local], (struct placed_entry){address, die->addr});
 }
 
 // Most definitions are repeated by every unit that includes their header.
@@ -127,7 +131,7 @@ static void add_unit(struct index *index, Dwarf_Die *unit)
 static bool add_every_unit(struct catalog *catalog, struct index *index)
 {
     Dwarf_Die entries;
-    for (Dwarf_CU *at = NULL; binary_next_unit(catalog->binary, &at, &entries);) {
+    for (Dwarf_CU *at = NULL; debug_info_next_unit(catalog->debug_info, &at, &entries);) {
         if (!task_continues(catalog->task, "reading types", -1))
             return false;
         add_unit(index, &entries);
@@ -135,12 +139,11 @@ static bool add_every_unit(struct catalog *catalog, struct index *index)
     return !memory_failed();
 }
 
-const struct index *catalog_index(struct catalog *catalog, Dwarf_Die *unit, bool enters_functions)
+static struct index *make_index(struct catalog *catalog, Dwarf_Die *unit, bool enters_functions)
 {
-    uint64_t key = (unit ? die_key(unit) : 0) * 2 + enters_functions;
-    struct index *index = pointer_map_get(&catalog->indexes, key);
-    if (index || !(index = memory_zeroed(1, sizeof *index)))
-        return index;
+    struct index *index = memory_zeroed(1, sizeof *index);
+    if (!index)
+        return NULL;
     index->is_whole_binary = !unit;
     index->enters_functions = enters_functions;
     if (unit)
@@ -148,37 +151,75 @@ const struct index *catalog_index(struct catalog *catalog, Dwarf_Die *unit, bool
     bool is_complete = (unit || add_every_unit(catalog, index)) && vector_sort_by(&index->variables[0], address) &&
                        vector_sort_by(&index->variables[1], address);
     map_free(&index->seen);
-    if (is_complete && pointer_map_set(&catalog->indexes, key, index))
+    if (is_complete)
         return index;
     index_free(index);
     return NULL;
 }
 
-struct named_die *index_find(const struct index *index, enum name_space space, const char *name)
+struct whole_index_request {
+    struct catalog *catalog;
+    bool enters_functions;
+    const struct index *index;
+};
+
+static void provide_whole_index(void *context)
+{
+    struct whole_index_request *request = context;
+    struct index **index = &request->catalog->first->whole_indexes[request->enters_functions];
+    if (!*index)
+        *index = make_index(request->catalog, NULL, request->enters_functions);
+    request->index = *index;
+}
+
+const struct index *catalog_index(struct catalog *catalog, Dwarf_Die *unit, bool enters_functions)
+{
+    if (!unit) {
+        struct whole_index_request request = {catalog, enters_functions};
+        run_exclusively(&catalog->first->lock, provide_whole_index, &request, catalog->task);
+        return request.index;
+    }
+    uint64_t key = die_key(unit) * 2 + enters_functions;
+    struct index *index = pointer_map_get(&catalog->unit_indexes, key);
+    if (index)
+        return index;
+    index = make_index(catalog, unit, enters_functions);
+    if (index && pointer_map_set(&catalog->unit_indexes, key, index))
+        return index;
+    index_free(index);
+    return NULL;
+}
+
+bool catalog_read_entry(struct catalog *catalog, void *addr, Dwarf_Die *die)
+{
+    return debug_info_entry(catalog->debug_info, addr, die);
+}
+
+struct named_entry *index_find(const struct index *index, enum name_space space, const char *name)
 {
     uint64_t key = hash_text(name, space);
     const struct name_entry *entry = index && name ? map_get(&index->names, &key) : NULL;
     return entry && entry->last ? &index->entries.items[entry->last - 1] : NULL;
 }
 
-struct named_die *index_earlier(const struct index *index, const struct named_die *entry)
+struct named_entry *index_earlier(const struct index *index, const struct named_entry *entry)
 {
     return entry->earlier ? &index->entries.items[entry->earlier - 1] : NULL;
 }
 
-struct placed_die *index_variable_before(const struct index *index, bool is_thread_local, uint64_t address)
+struct placed_entry *index_variable_before(const struct index *index, bool is_thread_local, uint64_t address)
 {
     size_t count = index ? vector_count_up_to(&index->variables[is_thread_local], address, address) : 0;
     return count ? &index->variables[is_thread_local].items[count - 1] : NULL;
 }
 
-struct named_die *catalog_common_struct(struct catalog *catalog, Dwarf_Die *unit, const char *name)
+struct named_entry *catalog_common_struct(struct catalog *catalog, Dwarf_Die *unit, const char *name)
 {
     enum { MOST_UNITS = 16 };
-    struct named_die *entry = index_find(catalog_index(catalog, unit, false), NAMES_OF_STRUCTS, name);
+    struct named_entry *entry = index_find(catalog_index(catalog, unit, false), NAMES_OF_STRUCTS, name);
     Dwarf_CU *at = NULL;
     Dwarf_Die other;
-    for (unsigned i = 0; !entry && i < MOST_UNITS && binary_next_unit(catalog->binary, &at, &other); i++)
+    for (unsigned i = 0; !entry && i < MOST_UNITS && debug_info_next_unit(catalog->debug_info, &at, &other); i++)
         entry = index_find(catalog_index(catalog, &other, false), NAMES_OF_STRUCTS, name);
     return entry;
 }
@@ -199,7 +240,9 @@ static void read_thread_symbols(struct catalog *catalog, const struct image *ima
 const struct thread_symbol *catalog_thread_symbol(struct catalog *catalog, uint64_t offset)
 {
     if (!catalog->has_read_thread_symbols) {
+        pthread_mutex_lock(&catalog->binary->lock);
         read_thread_symbols(catalog, catalog->binary->debug_image);
+        pthread_mutex_unlock(&catalog->binary->lock);
         vector_sort_by(&catalog->thread_symbols, offset);
         catalog->has_read_thread_symbols = true;
     }

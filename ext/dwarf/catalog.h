@@ -1,20 +1,21 @@
 // Finds variables, functions and struct definitions in the DWARF, by address or by name. The unit at hand is searched
-// first, because reading every unit of a kernel takes longer than the rest of a report.
+// first, because reading every unit of a kernel takes longer than the rest of a report. The readers of a binary share
+// the index of every unit, so an index knows an entry only by its `addr`: see catalog_read_entry.
 #pragma once
 
-#include "base/task.h"
+#include "binary/debug_info.h"
 #include "dwarf/die.h"
 
 enum name_space { NAMES_OF_VARIABLES, NAMES_OF_FUNCTIONS, NAMES_OF_STRUCTS };
 
-struct named_die {
-    Dwarf_Die die;
+struct named_entry {
+    void *addr;
     uint32_t earlier; // the previous entry with this name, counted from 1
 };
 
-struct placed_die {
+struct placed_entry {
     uint64_t address;
-    Dwarf_Die die;
+    void *addr;
 };
 
 struct name_entry {
@@ -24,10 +25,10 @@ struct name_entry {
 
 // The entries of one unit, or of all.
 struct index {
-    VECTOR(struct named_die) entries;
+    VECTOR(struct named_entry) entries;
     MAP(struct name_entry) names;
-    VECTOR(struct placed_die) variables[2]; // static, then thread-local
-    pointer_map seen;                       // imported units and struct definitions
+    VECTOR(struct placed_entry) variables[2]; // static, then thread-local
+    pointer_map seen;                         // imported units and struct definitions
     bool is_whole_binary, enters_functions;
 };
 
@@ -38,8 +39,14 @@ struct thread_symbol {
 
 struct catalog {
     struct binary *binary;
+    struct debug_info *debug_info;
     struct task *task; // of the call in progress
-    pointer_map indexes;
+    pointer_map unit_indexes;
+
+    struct catalog *first; // that of the binary's first reader, which has these for all
+    pthread_mutex_t lock;
+    struct index *whole_indexes[2]; // the second enters functions
+
     VECTOR(struct thread_symbol) thread_symbols;
     bool has_read_thread_symbols;
 };
@@ -50,11 +57,12 @@ void catalog_free(struct catalog *catalog);
 // NULL if the task failed.
 const struct index *catalog_index(struct catalog *catalog, Dwarf_Die *unit, bool enters_functions);
 // The last entry with a name, or NULL; index_earlier gives the others. `index` may be NULL.
-struct named_die *index_find(const struct index *index, enum name_space space, const char *name);
-struct named_die *index_earlier(const struct index *index, const struct named_die *entry);
+struct named_entry *index_find(const struct index *index, enum name_space space, const char *name);
+struct named_entry *index_earlier(const struct index *index, const struct named_entry *entry);
 // The last variable that starts at or before an address, or NULL.
-struct placed_die *index_variable_before(const struct index *index, bool is_thread_local, uint64_t address);
+struct placed_entry *index_variable_before(const struct index *index, bool is_thread_local, uint64_t address);
+bool catalog_read_entry(struct catalog *catalog, void *addr, Dwarf_Die *die);
 
 // A struct that most units define: from `unit`, or else from one of the first.
-struct named_die *catalog_common_struct(struct catalog *catalog, Dwarf_Die *unit, const char *name);
+struct named_entry *catalog_common_struct(struct catalog *catalog, Dwarf_Die *unit, const char *name);
 const struct thread_symbol *catalog_thread_symbol(struct catalog *catalog, uint64_t offset);

@@ -1,5 +1,4 @@
 // Where things are declared, and what a class declares besides its data.
-#include "binary/debug_info.h"
 #include "dwarf/reader.h"
 
 // A split unit's files are in the line table of its skeleton.
@@ -17,7 +16,7 @@ static Dwarf_Die unit_with_files(const struct debug_info *info, Dwarf_Die unit)
 
 static void read_file(struct type_store *store, Dwarf_Die *die, struct text *path)
 {
-    struct debug_info *info = catalog_of(store)->binary->debug_info;
+    struct debug_info *info = catalog_of(store)->debug_info;
     Dwarf_Attribute attribute;
     Dwarf_Word number;
     Dwarf_Die unit;

@@ -2,9 +2,9 @@
 
 #include <dwarf.h>
 
-bool frame_address_rule(struct binary *binary, uint64_t address, uint64_t *reg, int64_t *offset)
+bool frame_address_rule(struct debug_info *info, uint64_t address, uint64_t *reg, int64_t *offset)
 {
-    Dwarf_Frame *frame AUTO_FREE = binary_frame_at(binary, address);
+    Dwarf_Frame *frame AUTO_FREE = debug_info_frame_at(info, address);
     Dwarf_Op *rule;
     size_t count;
     if (!frame || dwarf_frame_cfa(frame, &rule, &count) || count != 1 || rule->atom != DW_OP_bregx)

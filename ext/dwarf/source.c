@@ -60,18 +60,28 @@ static void read_template_arguments(struct type *type, type_list *arguments)
             (void)vector_push(arguments, type_of(type->store, &child));
 }
 
+// NULL if there is no entry.
+static struct type *type_of_entry(struct type_store *store, const struct named_entry *entry)
+{
+    Dwarf_Die die;
+    return entry && catalog_read_entry(catalog_of(store), entry->addr, &die) ? type_from_die(store, &die) : NULL;
+}
+
 static void find_structs_with_bare_name(struct type_store *store, const char *bare_name, type_list *types)
 {
     const struct index *index = catalog_index(catalog_of(store), NULL, false);
-    for (struct named_die *entry = index_find(index, NAMES_OF_STRUCTS, bare_name); entry;
-         entry = index_earlier(index, entry))
-        (void)vector_push(types, type_from_die(store, &entry->die));
+    for (const struct named_entry *entry = index_find(index, NAMES_OF_STRUCTS, bare_name); entry;
+         entry = index_earlier(index, entry)) {
+        struct type *type = type_of_entry(store, entry);
+        if (type)
+            (void)vector_push(types, type);
+    }
 }
 
 // A cheap test, before the qualified name is built. A backslash may stand for a byte that is not printable.
-static bool may_be_named(struct named_die *entry, const char *name)
+static bool may_be_named(Dwarf_Die *die, const char *name)
 {
-    const char *bare_name = dwarf_diename(&entry->die);
+    const char *bare_name = dwarf_diename(die);
     return !name || (bare_name && (ends_with(name, bare_name) || strchr(name, '\\')));
 }
 
@@ -79,10 +89,11 @@ static void find_named_structs(struct type_store *store, const char *name, type_
 {
     const struct index *index = catalog_index(catalog_of(store), NULL, true);
     for (size_t i = 0; index && i < index->entries.count; i++) {
-        struct named_die *entry = &index->entries.items[i];
-        if (dwarf_tag(&entry->die) == DW_TAG_variable || !may_be_named(entry, name))
+        Dwarf_Die die;
+        if (!catalog_read_entry(catalog_of(store), index->entries.items[i].addr, &die) ||
+            dwarf_tag(&die) == DW_TAG_variable || !may_be_named(&die, name))
             continue;
-        struct type *type = type_from_die(store, &entry->die);
+        struct type *type = type_from_die(store, &die);
         if (!task_continues(store->task, "reading types", -1))
             return;
         if (is_aggregate(type))
@@ -92,29 +103,29 @@ static void find_named_structs(struct type_store *store, const char *name, type_
 
 static struct type *find_common_struct(struct type_store *store, struct source_unit *unit, const char *bare_name)
 {
-    struct named_die *entry = unit ? catalog_common_struct(catalog_of(store), &unit->die, bare_name) : NULL;
-    return entry ? type_from_die(store, &entry->die) : NULL;
+    return unit ? type_of_entry(store, catalog_common_struct(catalog_of(store), &unit->die, bare_name)) : NULL;
 }
 
 static struct type *find_function_at(struct type_store *store, uint64_t address)
 {
     Dwarf_Die die;
-    return binary_function_at(catalog_of(store)->binary, address, &die) ? type_from_die(store, &die) : NULL;
+    return debug_info_function_at(catalog_of(store)->debug_info, address, &die) ? type_from_die(store, &die) : NULL;
 }
 
 static struct type *find_function_named(struct type_store *store, struct source_unit *unit, const char *name)
 {
     const struct index *index = unit ? catalog_index(catalog_of(store), &unit->die, false) : NULL;
-    struct named_die *entry = index_find(index, NAMES_OF_FUNCTIONS, name);
-    return entry ? type_from_die(store, &entry->die) : NULL;
+    return type_of_entry(store, index_find(index, NAMES_OF_FUNCTIONS, name));
 }
 
-struct type_source *dwarf_source_create(struct binary *binary)
+struct type_source *dwarf_source_create(struct debug_info *info, struct type_source *first)
 {
     struct dwarf_source *source = memory_zeroed(1, sizeof *source);
     if (!source)
         return NULL;
-    source->catalog.binary = binary;
+    struct catalog *catalog = &source->catalog;
+    *catalog = (struct catalog){.binary = info->binary, .debug_info = info, .lock = PTHREAD_MUTEX_INITIALIZER};
+    catalog->first = first ? &((struct dwarf_source *)first)->catalog : catalog;
     source->operations = (struct type_source){
         .free = free_source,
         .read_target = read_target,

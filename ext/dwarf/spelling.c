@@ -5,6 +5,11 @@
 
 #include <inttypes.h>
 
+struct placed_die {
+    uint64_t address;
+    Dwarf_Die die;
+};
+
 // The children of a unit or scope, in file order.
 struct unit_scopes {
     size_t count;

@@ -1,18 +1,21 @@
 // Finds the static and thread-local variables of a binary, with their types.
 #include "dwarf/reader.h"
 
-static bool describe(struct type_store *store, Dwarf_Die *die, struct static_variable *variable)
+static bool describe(struct type_store *store, void *addr, struct static_variable *variable)
 {
-    variable->name = dwarf_diename(die);
-    variable->type = type_of(store, die);
+    Dwarf_Die die;
+    if (!catalog_read_entry(catalog_of(store), addr, &die))
+        return false;
+    variable->name = dwarf_diename(&die);
+    variable->type = type_of(store, &die);
     return innermost_element(variable->type)->size;
 }
 
 static bool find_named(struct type_store *store, const struct index *index, const char *name,
                        struct static_variable *variable)
 {
-    struct named_die *entry = index_find(index, NAMES_OF_VARIABLES, name);
-    return entry && describe(store, &entry->die, variable);
+    struct named_entry *entry = index_find(index, NAMES_OF_VARIABLES, name);
+    return entry && describe(store, entry->addr, variable);
 }
 
 static bool find_declared(struct type_store *store, Dwarf_Die *unit, const char *name, struct static_variable *variable)
@@ -37,8 +40,8 @@ struct sought {
 static bool find_placed(struct type_store *store, const struct index *index, const struct sought *sought,
                         struct static_variable *variable)
 {
-    struct placed_die *entry = index_variable_before(index, sought->is_thread_local, sought->address);
-    if (!entry || !describe(store, &entry->die, variable))
+    struct placed_entry *entry = index_variable_before(index, sought->is_thread_local, sought->address);
+    if (!entry || !describe(store, entry->addr, variable))
         return false;
     variable->address = entry->address;
     // A symbol also covers what initialises a flexible array. The linker moves discarded variables to address 0.
@@ -55,11 +58,15 @@ static bool find_in(struct type_store *store, Dwarf_Die *unit, bool enters_funct
     if (find_placed(store, index, sought, variable))
         return true;
     // Other units may have a static of the same name. gcc gives thread-local variables no location on arm64.
-    struct named_die *entry = index_find(index, NAMES_OF_VARIABLES, sought->name);
+    struct named_entry *entry = index_find(index, NAMES_OF_VARIABLES, sought->name);
     variable->address = sought->start;
-    return entry && (unit || (sought->is_thread_local && !entry->earlier)) &&
-           (sought->is_thread_local || !dwarf_hasattr(&entry->die, DW_AT_location)) &&
-           describe(store, &entry->die, variable);
+    if (!entry)
+        return false;
+    if (sought->is_thread_local)
+        return (unit || !entry->earlier) && describe(store, entry->addr, variable);
+    Dwarf_Die die;
+    return unit && catalog_read_entry(catalog_of(store), entry->addr, &die) && !dwarf_hasattr(&die, DW_AT_location) &&
+           describe(store, entry->addr, variable);
 }
 
 static struct sought seek_symbol(struct type_store *store, bool is_thread_local, uint64_t address)

@@ -2,7 +2,7 @@
 
 #include "binary/patches.h"
 #include "binary/split_units.h"
-#include "dataflow/analysis.h"
+#include "dataflow/lineage.h"
 #include "symbols/kernel_parts.h"
 
 enum { MOST_UNUSED_SIZE = 128 << 20, LEAST_SIZE = 256 << 10, ANALYSIS_GROWTH = 2 };
@@ -54,8 +54,9 @@ void cached_binary_release(struct cached_binary *cached)
 {
     if (!cached || --cached->references)
         return;
-    if (cached->analysis)
-        analysis_free(cached->analysis);
+    for (unsigned reader = MOST_READERS; reader--;)
+        analysis_free(cached->analyses[reader]);
+    map_free(&cached->bindings);
     binary_free(cached->binary);
     cached_binary_release(cached->base);
     free(cached);
@@ -86,11 +87,58 @@ struct binary *cached_binary_whole(struct cached_binary *cached)
     return cached->binary;
 }
 
+uint64_t cached_binary_stretch_key(struct cached_binary *cached, uint64_t address)
+{
+    enum { UNNAMED_STRETCH = 64 << 10 };
+    const struct symbol *symbol = symbol_table_at(binary_symbols(cached->binary), address);
+    return symbol ? symbol->address : address - address % UNNAMED_STRETCH;
+}
+
+void cached_binary_bind(struct cached_binary *cached, uint64_t key, unsigned reader)
+{
+    struct reader_binding *binding = map_put(&cached->bindings, &key);
+    if (binding)
+        binding->reader = reader;
+    if (cached->reader_count <= reader)
+        cached->reader_count = reader + 1;
+}
+
+unsigned cached_binary_reader_at(struct cached_binary *cached, uint64_t address)
+{
+    if (cached->reader_count < 2)
+        return 0;
+    uint64_t key = cached_binary_stretch_key(cached, address);
+    const struct reader_binding *binding = map_get(&cached->bindings, &key);
+    return binding ? binding->reader : 0;
+}
+
 struct analysis *cached_binary_analysis(struct cached_binary *cached)
 {
-    if (!cached->analysis)
-        cached->analysis = analysis_create(cached_binary_whole(cached));
-    return cached->analysis;
+    if (!cached->analyses[0])
+        cached->analyses[0] = analysis_create(cached_binary_whole(cached));
+    return cached->analyses[0];
+}
+
+struct analysis *cached_binary_analysis_of(struct cached_binary *cached, unsigned reader)
+{
+    if (!reader)
+        return cached_binary_analysis(cached);
+    if (!cached->analyses[reader] && cached->analyses[0])
+        cached->analyses[reader] = analysis_create_beside(cached->analyses[0], reader);
+    return cached->analyses[reader];
+}
+
+struct analysis *cached_binary_analysis_at(struct cached_binary *cached, uint64_t address)
+{
+    return cached_binary_analysis_of(cached, cached_binary_reader_at(cached, address));
+}
+
+void cached_binary_keep_lineages(struct cached_binary *cached)
+{
+    cached_binary_analysis(cached);
+    for (unsigned reader = 0; reader < MOST_READERS; reader++)
+        if (cached->analyses[reader])
+            analysis_keep_lineages(cached->analyses[reader]);
 }
 
 // 0 if a recording uses it.
@@ -98,7 +146,7 @@ static uint64_t unused_size(const struct cached_binary *cached)
 {
     if (cached->references > 1)
         return 0;
-    return LEAST_SIZE + binary_memory_size(cached->binary) * (cached->analysis ? ANALYSIS_GROWTH : 1);
+    return LEAST_SIZE + binary_memory_size(cached->binary) * (cached->analyses[0] ? ANALYSIS_GROWTH : 1);
 }
 
 // The largest is spared: it may be the kernel, which the next recording needs too and is the slowest to read again.

@@ -3,9 +3,17 @@
 
 #include "binary/binary.h"
 
+// The reader that has analysed a function, and so is asked about it from then on.
+struct reader_binding {
+    uint64_t key; // see cached_binary_stretch_key
+    unsigned reader;
+};
+
 struct cached_binary {
     struct binary *binary;
-    struct analysis *analysis;
+    struct analysis *analyses[MOST_READERS]; // each is made on first use
+    MAP(struct reader_binding) bindings;
+    unsigned reader_count; // one more than the highest in `bindings`
     uint64_t key;
     unsigned references;
     struct dso *owner;          // set if it was put together for one recording, and is not shared: see kernel_parts.h
@@ -34,4 +42,19 @@ bool cached_binary_is_current(const struct cached_binary *cached);
 bool cached_binary_has_same_split_files(const struct cached_binary *cached);
 // The binary with its code and its BTF, which for a kernel may have to be unpacked first. Any thread may call it.
 struct binary *cached_binary_whole(struct cached_binary *cached);
+
+// The same for all of a function's addresses, as far as the symbols tell.
+uint64_t cached_binary_stretch_key(struct cached_binary *cached, uint64_t address);
+void cached_binary_bind(struct cached_binary *cached, uint64_t key, unsigned reader);
+// The reader that has analysed the function at an address, or else the first.
+unsigned cached_binary_reader_at(struct cached_binary *cached, uint64_t address);
+
+// Any analysis of a binary gives the same answers. These are NULL when memory runs out.
+// That of a reader. The first reader's must be made before another thread asks for its own.
+struct analysis *cached_binary_analysis_of(struct cached_binary *cached, unsigned reader);
+// The first reader's.
 struct analysis *cached_binary_analysis(struct cached_binary *cached);
+// The one to ask about an instruction, so that its function is analysed only once.
+struct analysis *cached_binary_analysis_at(struct cached_binary *cached, uint64_t address);
+// As analysis_keep_lineages, for all.
+void cached_binary_keep_lineages(struct cached_binary *cached);

@@ -40,8 +40,9 @@ struct dso {
     bool may_have_types;     // it has DWARF, or somewhere to look for BTF
     bool has_read_injected_lines;
     jit_lines jit_lines;
-    struct placement placement; // of a file
-    uint64_t slide;             // an offset minus its address, where there are no segments to say
+    struct jit_tables *jit_tables; // see jit.c
+    struct placement placement;    // of a file
+    uint64_t slide;                // an offset minus its address, where there are no segments to say
     const char *file, *debug_file, *status;
     const char *search_status; // the places that were tried for an ELF file
     struct watch watch;        // the symbol lists that were read, and the places where a file was missed

@@ -1,10 +1,21 @@
 #include "symbols/place.h"
 
+#include "binary/lines.h"
 #include "symbols/jit.h"
 
 #include <inttypes.h>
 
-enum { HAS_ADDRESS = 1, HAS_SYMBOL = 2, HAS_SYMBOL_FILE = 4, HAS_LINE = 8, HAS_INSTRUCTION = 16, HAS_CALL = 32 };
+enum {
+    HAS_ADDRESS = 1 << 0,
+    HAS_SYMBOL = 1 << 1,
+    HAS_SYMBOL_FILE = 1 << 2,
+    HAS_LINE = 1 << 3,
+    HAS_INLINED = 1 << 4,
+    HAS_SOURCE_FRAMES = 1 << 5,
+    HAS_INSTRUCTION = 1 << 6,
+    HAS_CALL = 1 << 7,
+    HAS_READER = 1 << 8,
+};
 
 static const struct typing no_binary = UNTYPED("no binary"), instruction_fetch = UNTYPED("instruction fetch");
 const struct typing patched_code = UNTYPED("patched code");
@@ -34,11 +45,31 @@ struct place *place_at(struct location location, enum place_kind kind)
 }
 
 // True the first time that a fact is asked for.
-static bool learns(struct place *place, uint8_t fact)
+static bool learns(struct place *place, uint16_t fact)
 {
     bool is_new = !(place->known & fact);
     place->known |= fact;
     return is_new;
+}
+
+void place_set_reader(struct place *place, unsigned reader)
+{
+    place->known |= HAS_READER;
+    place->reader = reader;
+}
+
+void place_forget_reader(struct place *place)
+{
+    place->known &= ~HAS_READER;
+    place->reader = 0;
+}
+
+struct analysis *place_analysis(struct place *place)
+{
+    struct cached_binary *cached = place->dso->cached;
+    if (learns(place, HAS_READER))
+        place->reader = cached_binary_reader_at(cached, place->address);
+    return cached_binary_analysis_of(cached, place->reader);
 }
 
 struct place *place_with_address(struct place *place, struct task *task)
@@ -93,6 +124,13 @@ static struct binary *elf_binary_of(struct place *place, struct task *task)
     return place_with_address(place, task) && place->address != UNKNOWN ? dso_elf_binary(place->dso) : NULL;
 }
 
+// NULL unless the place is in an ELF file.
+static struct debug_info *debug_info_of(struct place *place, struct task *task)
+{
+    struct binary *binary = elf_binary_of(place, task);
+    return binary ? binary_debug_info(binary, place->reader) : NULL;
+}
+
 const char *source_path(const struct dso_set *set, const char *path)
 {
     const char *prefix = set->options->source_prefix;
@@ -111,12 +149,29 @@ struct place *place_with_line(struct place *place, struct task *task)
 {
     if (!learns(place, HAS_LINE) || !place_with_address(place, task) || place->address == UNKNOWN)
         return place;
-    struct binary *binary = dso_elf_binary(place->dso);
     struct source_frame frame;
     if (jit_line_at(place->dso, named_address(place), &frame) ||
-        (binary && binary_line_at(binary, named_address(place), &frame))) {
+        lines_frame_at(debug_info_of(place, task), named_address(place), &frame)) {
         place->source_file = source_path(place->dso->set, frame.file);
         place->source_line = frame.line;
+    }
+    return place;
+}
+
+struct place *place_with_inlined(struct place *place, struct task *task)
+{
+    if (learns(place, HAS_INLINED)) {
+        struct debug_info *info = debug_info_of(place, task);
+        place->inlined_count = lines_inlined_at(info, named_address(place), &place->inlined);
+    }
+    return place;
+}
+
+struct place *place_with_source_frames(struct place *place, struct task *task)
+{
+    if (learns(place, HAS_SOURCE_FRAMES)) {
+        struct debug_info *info = debug_info_of(place, task);
+        place->source_frame_count = lines_frames_at(info, named_address(place), &place->source_frames);
     }
     return place;
 }
@@ -180,7 +235,7 @@ const struct typing *place_own_typing(struct place *place, struct task *task)
     const struct typing *reason = reason_without_instruction(place, task);
     if (reason)
         return reason;
-    struct analysis *analysis = cached_binary_analysis(place->dso->cached);
+    struct analysis *analysis = place_analysis(place);
     return analysis ? analysis_type_at(analysis, place->address, task) : NULL;
 }
 
@@ -200,7 +255,8 @@ static struct analysis *borrower_of(struct dso *dso, struct task *task)
         if (analysis)
             (void)vector_push(&others, analysis);
     }
-    dso->borrower = analysis_create_borrower(dso->cached->analysis, others.items, others.count);
+    struct analysis *own = cached_binary_analysis(dso->cached);
+    dso->borrower = own ? analysis_create_borrower(own, others.items, others.count) : NULL;
     dso->has_sought_lenders = true;
     return dso->borrower;
 }
@@ -212,7 +268,7 @@ static struct analysis *analysis_for(struct place *place, struct task *task)
     struct analysis *borrower = own && own->may_borrow ? borrower_of(place->dso, task) : NULL;
     if (!own || !task_ok(task))
         return NULL;
-    return borrower ? borrower : place->dso->cached->analysis;
+    return borrower ? borrower : place_analysis(place);
 }
 
 const struct typing *place_typing(struct place *place, struct task *task)
@@ -259,7 +315,7 @@ const struct flow_step *place_flow_step(struct place *place, struct task *task)
 {
     if (place->flow_step || !place_with_address(place, task) || place->address == UNKNOWN || !dso_binary(place->dso))
         return place->flow_step;
-    struct analysis *analysis = cached_binary_analysis(place->dso->cached);
+    struct analysis *analysis = place_analysis(place);
     place->flow_step = analysis ? analysis_flow_step(analysis, place->address, task) : NULL;
     return place->flow_step;
 }

@@ -8,7 +8,9 @@
 struct place {
     struct dso *dso;
     uint64_t offset;
-    uint8_t kind, known;
+    uint8_t kind;
+    uint8_t reader; // of its binary; see place_set_reader
+    uint16_t known;
     bool is_local_entry;      // see struct symbol; set with the symbol
     uint32_t function_number; // in the recording's function_names, from 1
 
@@ -18,6 +20,9 @@ struct place {
     int64_t symbol_address, symbol_offset;
     const char *symbol_file, *source_file;
     int64_t source_line;
+    const char *const *inlined;               // the names of the functions that are inlined here, innermost first
+    const struct source_frame *source_frames; // as binary_inlines_at gives them
+    uint32_t inlined_count, source_frame_count;
     const char *label;
     enum access access;
     int64_t access_size, call_address;
@@ -35,11 +40,19 @@ struct place *place_at(struct location location, enum place_kind kind);
 // A place that the caller keeps, for one that is needed only briefly.
 struct place place_make(struct location location, enum place_kind kind);
 
+// Has that reader of its binary work out its facts from now on.
+void place_set_reader(struct place *place, unsigned reader);
+void place_forget_reader(struct place *place);
+// The analysis to ask about a place that has an address and a binary. NULL when memory runs out.
+struct analysis *place_analysis(struct place *place);
+
 // Each fills in some members, and returns the place, or NULL if the task failed.
 struct place *place_with_address(struct place *place, struct task *task);
 struct place *place_with_symbol(struct place *place, struct task *task);
 struct place *place_with_symbol_file(struct place *place, struct task *task);
 struct place *place_with_line(struct place *place, struct task *task);
+struct place *place_with_inlined(struct place *place, struct task *task);
+struct place *place_with_source_frames(struct place *place, struct task *task);
 struct place *place_with_label(struct place *place, struct task *task);
 struct place *place_with_instruction(struct place *place, struct task *task);
 const struct typing *place_typing(struct place *place, struct task *task);

@@ -1,20 +1,29 @@
-// Reads several binaries at once, each on one thread, when a query is known to need them all. It only fills caches.
+// Reads binaries on several threads, when a query is known to need them all. It only fills caches.
+//
+// Each binary first gets one thread. Threads that are left over then help with those that are not finished, as further
+// readers: see reader_shares.h.
 #pragma once
 
-#include "symbols/place.h"
+#include "symbols/reader_shares.h"
 
-// With NEEDS_FLOW, the types are those of the instructions just before.
-enum { NEEDS_SYMBOLS = 1, NEEDS_LINES = 2, NEEDS_TYPES = 4, NEEDS_FLOW = 8 };
-
-struct place_work {
-    uint64_t address;
-    struct place *place;
+// What is worked out for each place.
+enum {
+    NEEDS_SYMBOLS = 1,
+    NEEDS_LINES = 2,
+    NEEDS_TYPES = 4,
+    NEEDS_FLOW = 8, // with NEEDS_TYPES; the types are then those of the instructions just before
+    NEEDS_INLINED = 16,
+    NEEDS_SOURCE_FRAMES = 32,
 };
 
 struct binary_work {
     uint64_t key; // the cached binary, or the dso if it has none
     struct dso *dso;
-    VECTOR(struct place_work) places;
+    place_works places;
+
+    pthread_mutex_t lock; // for the first of its readers to divide the places
+    bool is_divided, allows_help;
+    struct reader_shares shares;
 };
 
 struct preparation {
