@@ -296,11 +296,11 @@ bool mappings_finish(struct mapping_records *mappings)
         if (space != timeline->kernel_space)
             space_restore_copied_code(space);
         space_choose_jit_map(mappings, space);
-        if (!numbers_sort(&space->code_changes) || !vector_sort_by(&space->layers[LAYER_JIT].mappings, moment) ||
-            !layer_finish(&space->layers[LAYER_MAPPED]) || !layer_finish(&space->layers[LAYER_JIT]))
+        if (!numbers_sort(&space->code_changes) || !vector_sort_by(&space->layers[LAYER_JIT].mappings, moment))
             return false;
     }
-    return !memory_failed();
+    return spaces_finish_layer(&timeline->spaces, LAYER_MAPPED) && spaces_finish_layer(&timeline->spaces, LAYER_JIT) &&
+           !memory_failed();
 }
 
 static bool add_static_layer(struct space *space, struct task *task)
@@ -311,8 +311,7 @@ static bool add_static_layer(struct space *space, struct task *task)
         if (mapping->is_code && dso_static_extent(mapping->dso, &whole, task) && !vector_push(&layer->mappings, whole))
             return false;
     }
-    return task_continues(task, "opening binaries", -1) && vector_sort_by(&layer->mappings, moment) &&
-           layer_finish(layer);
+    return task_continues(task, "opening binaries", -1);
 }
 
 bool timeline_add_static_layers(struct timeline *timeline, struct task *task)
@@ -323,5 +322,5 @@ bool timeline_add_static_layers(struct timeline *timeline, struct task *task)
     vector_each (space, &timeline->spaces)
         if (!add_static_layer(*space, task))
             return false;
-    return true;
+    return spaces_finish_layer(&timeline->spaces, LAYER_STATIC);
 }

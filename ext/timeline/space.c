@@ -1,48 +1,66 @@
 #include "timeline/space.h"
 
-struct sort_item {
-    uint64_t key;
-    size_t index;
+enum { LEAST_LONG_CHAIN = 8 };
+
+// A chain goes on through the child that has most descendants. A look-up then leaves one chain for another only where
+// the family at least doubles, and no mapping is in two lineages.
+struct family {
+    size_t descendants;
+    struct space *heir;
+    size_t chain_length; // from here down, by heirs
 };
 
-static bool sort_by_range(struct layer *layer)
+static void find_heirs(const space_list *spaces, struct family *families)
 {
-    LOCAL_VECTOR(struct sort_item, order);
-    LOCAL_VECTOR(struct mapping, sorted);
-    if (!vector_reserve(&order, layer->mappings.count) || !vector_reserve(&sorted, layer->mappings.count))
-        return false;
-    for (; order.count < layer->mappings.count; order.count++)
-        order.items[order.count] = (struct sort_item){layer->mappings.items[order.count].end, order.count};
-    if (!vector_sort_by(&order, key))
-        return false;
-    vector_each (item, &order)
-        item->key = layer->mappings.items[item->index].start;
-    if (!vector_sort_by(&order, key))
-        return false;
-    vector_each (item, &order)
-        sorted.items[sorted.count++] = layer->mappings.items[item->index];
-    if (sorted.count)
-        memcpy(layer->mappings.items, sorted.items, sorted.count * sizeof *sorted.items);
-    return true;
+    for (size_t id = spaces->count; id--;) {
+        struct space *space = spaces->items[id];
+        if (!space->parent)
+            continue;
+        struct family *own = &families[id], *parent = &families[space->parent->id];
+        parent->descendants += own->descendants + 1;
+        if (!parent->heir || own->descendants > families[parent->heir->id].descendants) {
+            parent->heir = space;
+            parent->chain_length = own->chain_length + 1;
+        }
+    }
 }
 
-bool layer_finish(struct layer *layer)
+static size_t count_mapped_by(const struct layer *layer, uint64_t moment)
 {
-    for (size_t i = 0; i < layer->mappings.count; i++)
-        layer->mappings.items[i].order = i;
-    if (!sort_by_range(layer))
+    return vector_count_up_to(&layer->mappings, moment, moment);
+}
+
+static bool found_lineage(struct space *founder, const struct family *families, enum layer_kind kind)
+{
+    if (!founder->lineage)
+        founder->lineage = memory_zeroed(LAYER_COUNT, sizeof *founder->lineage);
+    if (!founder->lineage)
         return false;
-    vector_each (mapping, &layer->mappings) {
-        struct mapping_run *last = layer->runs.count ? vector_last(&layer->runs) : NULL;
-        if (layer->runs.count && last->start == mapping->start && last->end == mapping->end) {
-            last->count++;
-            continue;
-        }
-        uint32_t longer = layer->runs.count;
-        while (longer && layer->runs.items[longer - 1].end <= mapping->end)
-            longer = layer->runs.items[longer - 1].longer;
-        if (!vector_push(&layer->runs, (struct mapping_run){mapping->start, mapping->end,
-                                                            mapping - layer->mappings.items, 1, longer}))
+    struct layer *lineage = &founder->lineage[kind];
+    for (struct space *heir = families[founder->id].heir; heir; heir = families[heir->id].heir) {
+        const struct layer *handed_down = &heir->parent->layers[kind];
+        size_t count = count_mapped_by(handed_down, heir->birth);
+        for (size_t i = 0; i < count; i++)
+            if (!vector_push(&lineage->mappings, handed_down->mappings.items[i]))
+                return false;
+        heir->founder = founder;
+        heir->inherited[kind] = lineage->mappings.count;
+    }
+    return layer_finish(lineage);
+}
+
+bool spaces_finish_layer(const space_list *spaces, enum layer_kind kind)
+{
+    struct family *families AUTO_FREE = memory_zeroed(spaces->count + 1, sizeof *families);
+    if (!families)
+        return false;
+    find_heirs(spaces, families);
+    vector_each (item, spaces) {
+        struct space *space = *item;
+        if (!layer_finish(&space->layers[kind]))
+            return false;
+        bool starts_long_chain = !space->founder && families[space->id].chain_length >= LEAST_LONG_CHAIN;
+        if (starts_long_chain && !found_lineage(space, families, kind))
             return false;
     }
     return true;
@@ -51,46 +69,12 @@ bool layer_finish(struct layer *layer)
 void space_free(struct space *space)
 {
     for (int kind = 0; kind < LAYER_COUNT; kind++) {
-        vector_free(&space->layers[kind].mappings);
-        vector_free(&space->layers[kind].runs);
+        layer_free(&space->layers[kind]);
+        if (space->lineage)
+            layer_free(&space->lineage[kind]);
     }
+    free(space->lineage);
     vector_free(&space->code_changes);
-}
-
-static void raise_to(uint64_t *bound, uint64_t value)
-{
-    *bound = value > *bound ? value : *bound;
-}
-
-static void lower_to(uint64_t *bound, uint64_t value)
-{
-    *bound = value < *bound ? value : *bound;
-}
-
-// The newest mapping at the address, and in `until` the last moment before there is a newer one.
-static void find_in_layer(const struct layer *layer, uint64_t address, uint64_t moment, uint64_t *until,
-                          struct mapping_hit *hit)
-{
-    size_t position = vector_count_up_to(&layer->runs, start, address);
-    if (position < layer->runs.count)
-        lower_to(&hit->high, layer->runs.items[position].start - 1);
-    while (position) {
-        const struct mapping_run *run = &layer->runs.items[position - 1];
-        if (run->end <= address) {
-            raise_to(&hit->low, run->end);
-            position = run->longer;
-            continue;
-        }
-        position--;
-        raise_to(&hit->low, run->start);
-        lower_to(&hit->high, run->end - 1);
-        const struct mapping *mappings = &layer->mappings.items[run->first];
-        size_t earlier = count_up_to(mappings, run->count, sizeof *mappings, moment);
-        if (earlier < run->count)
-            lower_to(until, mappings[earlier].moment - 1);
-        if (earlier && (!hit->mapping || mappings[earlier - 1].order > hit->mapping->order))
-            hit->mapping = &mappings[earlier - 1];
-    }
 }
 
 struct mapping_hit space_find(const struct space *space, enum layer_kind kind, uint64_t address, uint64_t moment)
@@ -98,10 +82,21 @@ struct mapping_hit space_find(const struct space *space, enum layer_kind kind, u
     struct mapping_hit hit = {space, NULL, 0, UINT64_MAX, 0, UINT64_MAX};
     if (!space)
         return hit;
-    find_in_layer(&space->layers[kind], address, moment, &hit.until, &hit);
+    const struct layer *layer = &space->layers[kind];
+    const struct mapping *next = layer_find(layer, address, count_mapped_by(layer, moment), &hit);
+    if (next)
+        hit.until = next->moment - 1;
     if (hit.mapping)
         hit.since = hit.mapping->moment;
-    for (uint64_t unused = 0; !hit.mapping && space->parent; space = space->parent)
-        find_in_layer(&space->parent->layers[kind], address, space->birth, &unused, &hit);
+    while (!hit.mapping && space->parent) {
+        if (space->founder) {
+            layer_find(&space->founder->lineage[kind], address, space->inherited[kind], &hit);
+            space = space->founder;
+        } else {
+            layer = &space->parent->layers[kind];
+            layer_find(layer, address, count_mapped_by(layer, space->birth), &hit);
+            space = space->parent;
+        }
+    }
     return hit;
 }

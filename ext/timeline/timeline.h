@@ -37,7 +37,7 @@ struct timeline {
     struct trace *trace;
     MAP(struct history) tids, pids;
     VECTOR(struct thread) threads;
-    VECTOR(struct space *) spaces;
+    space_list spaces;
     struct space *kernel_space;
     bool has_static_layers;
 
