@@ -111,3 +111,26 @@ def test_losses_add_up(db):
     thread.lost(4)
     recording.write("perf.data")
     assert rows(db, "SELECT count FROM problems WHERE kind = 'lost samples'") == [7]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_forks_inherit_what_was_mapped_by_then(db, seed):
+    """Long chains with branches off them, where parents go on mapping after they fork."""
+    generator = random.Random(seed)
+    recording = Recording()
+    event = recording.event()
+    processes, expected = [(recording.process("demo"), {})], []
+    for step in range(3000):
+        thread, pages = generator.choice(processes[-2:] if generator.random() < 0.8 else processes)
+        page, action = generator.randrange(1, 400), generator.random()
+        if action < 0.06:
+            processes.append((thread.fork(1000 + step), dict(pages)))
+        elif action < 0.2:
+            size = generator.choice([1, 2, 5, 30])
+            pages |= dict.fromkeys(range(page, page + size), f"file{step}")
+            thread.mmap(page << 16, size << 16, f"/lib/file{step}")
+        else:
+            thread.sample(event, (page << 16) + generator.choice([0, 0xffff]))
+            expected.append(pages.get(page))
+    recording.write("perf.data")
+    assert rows(db, "SELECT dso FROM samples") == expected
