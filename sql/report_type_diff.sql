@@ -1,31 +1,26 @@
--- Fields in the current recording against the one named `baseline`. They are matched by name, so the layout may differ.
+-- Fields in the current runs against those named `baseline`. They are matched by name, so the layout may differ.
 --
---   event TEXT  the event's plain name, by which events are matched
+--   event TEXT  the event's plain name, or its full name where two have the same plain one
 --   percent REAL  the share of the event's period now
 --   baseline_percent REAL  the share in the baseline
---   period INTEGER  the period now
---   baseline_period INTEGER  the period in the baseline
+--   period INTEGER  the period now, as a mean over the runs
+--   baseline_period INTEGER  the same in the baseline
 --   change INTEGER  the first less the second
---   samples INTEGER  how many samples there are now
+--   samples INTEGER  how many samples there are now, in all runs together
 --   baseline_samples INTEGER  how many there were
 --   type TEXT  the type accessed
 --   field TEXT  the member
 --   type_reason TEXT  why there is no type
+--   change_percent REAL  the change, as a share of the baseline's total period
+--   low_percent REAL  the low end of its interval
+--   high_percent REAL  the high end
+--   significant INTEGER  1 if the interval leaves out zero
+--   basis TEXT  what the interval rests on, or why the event is not compared
 CREATE TEMP VIEW report_type_diff AS
-WITH both AS (
-    SELECT 1 AS is_current, e.name AS event, d.type, field, type_reason, samples, period
-    FROM dtprof_data_types d JOIN dtprof_events e USING (event)
-    UNION ALL
-    SELECT 0, e.name, d.type, field, type_reason, samples, period
-    FROM dtprof_data_types('baseline') d JOIN dtprof_events('baseline') e USING (event)
-), sums AS (
-    SELECT event, type, field, type_reason, sum(is_current * period) AS period, sum((NOT is_current) * period) AS baseline_period,
-           sum(is_current * samples) AS samples, sum((NOT is_current) * samples) AS baseline_samples
-    FROM both
-    GROUP BY event, type, field, type_reason
-)
-SELECT event, round(100.0 * period / sum(period) OVER (PARTITION BY event), 2) AS percent,
-       round(100.0 * baseline_period / sum(baseline_period) OVER (PARTITION BY event), 2) AS baseline_percent,
-       period, baseline_period, period - baseline_period AS change, samples, baseline_samples, type, field, type_reason
-FROM sums
+SELECT event, round(percent, 2) AS percent, round(baseline_percent, 2) AS baseline_percent,
+       period, baseline_period, change, samples, baseline_samples, name AS type, detail AS field, reason AS type_reason,
+       round(change_percent, 2) AS change_percent, round(low_percent, 2) AS low_percent,
+       round(high_percent, 2) AS high_percent, significant, basis
+FROM dtprof_differences
+WHERE kind = 'field'
 ORDER BY event, abs(change) DESC, type, field, type_reason;

@@ -1,5 +1,6 @@
 #include "session/session.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 enum { MOST_KEPT_BY_PATH = 4 };
@@ -40,10 +41,50 @@ static struct opened *find(struct session *session, enum opening_role role, cons
     return NULL;
 }
 
+enum { ANY_RUN = 0 };
+
+// A NULL name is the current side's.
+static bool is_on_side(const struct opened *opened, const char *name)
+{
+    if (!name)
+        return opened->role == OPENED_AS_CURRENT;
+    return opened->role == OPENED_BY_NAME && !strcmp(name, opened->key);
+}
+
+// For ANY_RUN, the first.
+static struct opened *find_run(struct session *session, const char *name, int64_t run)
+{
+    struct opened *found = NULL;
+    vector_each (opened, &session->opened)
+        if (is_on_side(opened, name) && (run == ANY_RUN || run == opened->run) && (!found || opened->run < found->run))
+            found = opened;
+    return found;
+}
+
+// What dtprof_open has opened: by name, by the path of a current run, or as `NAME#N`.
+static struct opened *find_argument(struct session *session, const char *argument)
+{
+    struct opened *opened = find_run(session, argument, ANY_RUN);
+    if (opened || !argument)
+        return opened;
+    opened = find(session, OPENED_AS_CURRENT, argument);
+    const char *mark = strrchr(argument, '#');
+    if (opened || !mark)
+        return opened;
+    char *end;
+    long run = strtol(mark + 1, &end, 10);
+    if (*end || run == ANY_RUN)
+        return NULL;
+    LOCAL_TEXT(name);
+    text_append(&name, argument, mark - argument);
+    return find_run(session, mark == argument ? NULL : text_string(&name), run);
+}
+
 static struct opened *keep(struct session *session, enum opening_role role, const char *key,
                            struct recording *recording)
 {
-    struct opened opened = {role, recording ? memory_copy_text(key) : NULL, recording, session->statement};
+    int64_t run = recording && recording->options->run ? recording->options->run : 1;
+    struct opened opened = {role, recording ? memory_copy_text(key) : NULL, run, recording, session->statement};
     if (opened.key && vector_push(&session->opened, opened))
         return vector_last(&session->opened);
     free(opened.key);
@@ -84,7 +125,7 @@ static bool refresh(struct session *session, struct opened *opened, struct task 
         return false;
     recording_release(old);
     binary_cache_trim(&session->cache);
-    *opened = (struct opened){opened->role, opened->key, recording, session->statement};
+    *opened = (struct opened){opened->role, opened->key, opened->run, recording, session->statement};
     return true;
 }
 
@@ -113,9 +154,7 @@ struct recording *session_get(struct session *session, const char *argument, str
 {
     struct recording *recording = session->scoped;
     if (argument || !recording) {
-        struct opened *opened = argument ? find(session, OPENED_BY_NAME, argument) : NULL;
-        if (!opened)
-            opened = find(session, OPENED_AS_CURRENT, argument);
+        struct opened *opened = find_argument(session, argument);
         if (!opened && !argument && session->open_has_failed)
             task_fail(
                 task,
@@ -169,9 +208,10 @@ static struct options *with_settings(struct session *session, const char *const 
 bool session_set_defaults(struct session *session, const char *const *settings, size_t count, struct task *task)
 {
     struct options *options = with_settings(session, settings, count, task);
-    if (options && (options->name || !task_ok(task))) {
+    if (options && (options->name || options->run || !task_ok(task))) {
+        const char *key = options->run ? "run" : "name";
         options_release(options);
-        return task_fail(task, "name= belongs to one recording: give it to dtprof_open");
+        return task_fail(task, "%s= belongs to one recording: give it to dtprof_open", key);
     }
     if (!options)
         return false;
@@ -182,16 +222,24 @@ bool session_set_defaults(struct session *session, const char *const *settings, 
     return true;
 }
 
+// The last value that is given for a key, or NULL.
+static const char *setting_of(const char *const *settings, size_t count, const char *key)
+{
+    const char *value = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (starts_with(settings[i], key))
+            value = settings[i] + strlen(key);
+    return value;
+}
+
+// What is replaced goes first, even if a setting turns out to be wrong, so that no query reads it by mistake.
 struct recording *session_open(struct session *session, const char *path, const char *const *settings, size_t count,
                                struct task *task)
 {
-    const char *name = NULL;
-    for (size_t i = 0; i < count; i++)
-        if (starts_with(settings[i], "name="))
-            name = settings[i] + strlen("name=");
+    const char *name = setting_of(settings, count, "name="), *run_text = setting_of(settings, count, "run=");
+    int64_t run = run_text ? strtol(run_text, NULL, 10) : ANY_RUN;
     enum opening_role role = name ? OPENED_BY_NAME : OPENED_AS_CURRENT;
-    struct opened *replaced = find(session, role, name);
-    if (session->readers && (replaced || !name) && !session->is_locked) {
+    if (session->readers && (find_run(session, name, run) || !name) && !session->is_locked) {
         task_fail(task,
                   "%s: cannot switch recordings while a statement is reading one; finish it first, or pass the path to "
                   "the table",
@@ -199,7 +247,8 @@ struct recording *session_open(struct session *session, const char *path, const 
         return NULL;
     }
     if (!session->is_locked) {
-        forget(session, replaced);
+        while (find_run(session, name, run))
+            forget(session, find_run(session, name, run));
         session->open_has_failed |= !name;
     }
     struct options *options = with_settings(session, settings, count, task);
@@ -213,4 +262,28 @@ struct recording *session_open(struct session *session, const char *path, const 
                                  recording_open(text_string(&full_path), NULL, options, &session->cache, task));
     options_release(options);
     return opened ? opened->recording : NULL;
+}
+
+bool session_list_runs(struct session *session, const struct recording *member, struct pool *pool, side_runs *runs)
+{
+    // A recording is opened anew when its files change. Its options stay, and dtprof_open makes new ones each time.
+    const struct opened *home = NULL;
+    vector_each (opened, &session->opened)
+        if (opened->role != OPENED_BY_PATH && opened->recording->options == member->options)
+            home = opened;
+    if (!home) {
+        const char *path = member->file->path;
+        return vector_push(runs, (struct side_run){1, pool_format(pool, "%s", path), pool_printable(pool, path)}) &&
+               !memory_failed();
+    }
+    const char *name = home->role == OPENED_BY_NAME ? home->key : NULL;
+    vector_each (opened, &session->opened) {
+        if (!is_on_side(opened, name))
+            continue;
+        struct side_run run = {opened->run, pool_format(pool, "%s#%" PRId64, name ? name : "", opened->run),
+                               pool_printable(pool, opened->recording->file->path)};
+        if (!vector_push(runs, run))
+            return false;
+    }
+    return vector_sort_by(runs, number) && !memory_failed();
 }

@@ -127,6 +127,7 @@ int functions_register(struct connection *connection)
         {"short_name", 2, PURE, shorten},
         {"flame_graph", 2, PURE, flame_graph_step, flame_graph_finish},
         {"flame_graph", 3, PURE, flame_graph_step, flame_graph_finish},
+        {"flame_graph", 4, PURE, flame_graph_step, flame_graph_finish},
         {"layout_svg", 7, PURE, layout_picture_step, layout_picture_finish},
         {"dtprof_version", 0, PURE, version},
     };

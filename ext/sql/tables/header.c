@@ -59,6 +59,25 @@ static union cell get_leader(void *event, struct scan *scan)
     return text_cell(((const struct event *)event)->leader->name);
 }
 
+// By its attributes, or by the modifiers of its name, as in `cycles:ppu` and `cpu/cycles/k`.
+static union cell get_modes(void *object, struct scan *scan)
+{
+    (void)scan;
+    const struct event *event = object;
+    const char *modifiers = event->name + strlen(event->name);
+    while (modifiers > event->name && !strchr(":/", modifiers[-1]))
+        modifiers--;
+    size_t size = strcspn(modifiers, "#");
+    if (modifiers == event->name || strspn(modifiers, "ukhIGHpPSDWebR") != size)
+        size = 0;
+    bool names_user = memchr(modifiers, 'u', size), names_kernel = memchr(modifiers, 'k', size);
+    if (event->excludes_kernel || (names_user && !names_kernel))
+        return text_cell(event->excludes_user ? "neither" : "user");
+    if (event->excludes_user || (names_kernel && !names_user))
+        return text_cell("kernel");
+    return text_cell("both");
+}
+
 // NULL if none of the event's samples is moved.
 static const struct event_skid *skid_of(const struct event *event, struct scan *scan)
 {
@@ -85,6 +104,9 @@ static const struct column event_columns[] = {
              "where its samples land, from the slow access: on, after, first use, two of these, or unknown; NULL if "
              "none is moved. It takes a reading of the whole recording"),
     COMPUTED("skid_basis", TEXT, get_skid_basis, "what showed that"),
+    COMPUTED("modes", TEXT, get_modes, "where it counts: user, kernel, both or neither"),
+    MEMBER("config1", INTEGER, struct event, config1, "as in `perf_event_attr`"),
+    MEMBER("config2", INTEGER, struct event, config2, "as in `perf_event_attr`"),
     {0},
 };
 

@@ -1,0 +1,20 @@
+-- Each event's total in the current runs against those named `baseline`.
+--
+--   event TEXT  the event's plain name, or its full name where two have the same plain one
+--   period INTEGER  the period now, as a mean over the runs
+--   baseline_period INTEGER  the same in the baseline
+--   change INTEGER  the first less the second
+--   samples INTEGER  how many samples there are now, in all runs together
+--   baseline_samples INTEGER  how many there were
+--   change_percent REAL  the change, as a share of the baseline's total period
+--   low_percent REAL  the low end of its interval
+--   high_percent REAL  the high end
+--   significant INTEGER  1 if the interval leaves out zero
+--   basis TEXT  what the interval rests on, or why the event is not compared
+CREATE TEMP VIEW report_total_diff AS
+SELECT event, period, baseline_period, change, samples, baseline_samples,
+       round(change_percent, 2) AS change_percent, round(low_percent, 2) AS low_percent,
+       round(high_percent, 2) AS high_percent, significant, basis
+FROM dtprof_differences
+WHERE kind = 'total'
+ORDER BY event;
