@@ -7,8 +7,10 @@
 --   dso TEXT  the binary
 --   symbol TEXT  the function
 CREATE TEMP VIEW report_symbols AS
-SELECT event, round(100.0 * sum(period) / sum(sum(period)) OVER (PARTITION BY event), 2) AS percent,
+-- A window function would take half as long again.
+WITH totals AS MATERIALIZED (SELECT event, sum(period) AS period FROM dtprof_symbol_counts GROUP BY event)
+SELECT event, round(100.0 * sum(period) / (SELECT period FROM totals WHERE event = counts.event), 2) AS percent,
        sum(samples) AS samples, sum(period) AS period, dso, symbol
-FROM dtprof_symbol_counts
+FROM dtprof_symbol_counts AS counts
 GROUP BY event, dso, symbol
 ORDER BY event, period DESC, dso, symbol;

@@ -77,13 +77,17 @@ ALWAYS_INLINE uint64_t map_key_word(const void *key, size_t offset)
     return word;
 }
 
+// Each word has a multiplier of its own, so that no product waits for another.
 ALWAYS_INLINE uint32_t map_hash(const void *key, size_t key_size)
 {
-    uint64_t sum = 0;
+    uint64_t sum = 0, multiplier = 0x9e3779b97f4a7c15ULL;
 #pragma GCC unroll 8
-    for (size_t at = 0; at < key_size; at += 8)
-        sum = (sum ^ (sum >> 29)) * 0xbf58476d1ce4e5b9ULL + map_key_word(key, at);
-    return (uint32_t)hash_mix(0, sum);
+    for (size_t at = 0; at < key_size; at += 8) {
+        __uint128_t product = (__uint128_t)map_key_word(key, at) * multiplier;
+        sum += (uint64_t)product ^ (uint64_t)(product >> 64);
+        multiplier *= 0xbf58476d1ce4e5b9ULL;
+    }
+    return (uint32_t)((sum * 0x94d049bb133111ebULL) >> 32);
 }
 
 ALWAYS_INLINE void *map_find_hashed(const struct map *map, const void *key, size_t key_size, size_t entry_size,

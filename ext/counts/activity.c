@@ -34,38 +34,31 @@ static bool activity_open(struct activity *activity, struct recording *recording
     return activity->entries && recording_time_grid(recording, &activity->grid, task);
 }
 
-static void add_sums(struct activity_sums *sums, uint64_t samples, uint64_t period)
-{
-    sums->samples += samples;
-    sums->period += period;
-}
-
 static bool sum_thread_bins(struct activity *activity)
 {
     rows_each (const struct activity_entry, entry, activity->entries) {
         if (entry->key.facet != BY_THREAD_AND_FINE_BIN)
             continue;
-        int32_t fine_bin = entry->key.bin;
-        struct thread_bin_key key = {entry->key.thread, fine_bin == NO_BIN ? NO_BIN : fine_bin / FINE_BINS_PER_BIN};
+        struct thread_bin_key key = {entry->key.thread, bin_of_fine_bin(entry->key.bin)};
         struct thread_bin *bin = map_put(&activity->thread_bins, &key);
         if (!bin)
             return false;
-        add_sums(&bin->sums, entry->samples, entry->period);
+        activity_sums_add(&bin->sums, entry->sums);
     }
     return true;
 }
 
 static void offer_function(struct hottest_function *hottest, const struct activity_entry *entry)
 {
-    if (!hottest->place || entry->period > hottest->period)
-        *hottest = (struct hottest_function){entry->key.function, entry->period};
+    if (!hottest->place || entry->sums.period > hottest->period)
+        *hottest = (struct hottest_function){entry->key.function, entry->sums.period};
 }
 
 static void add_to_thread(struct thread_count *thread, const struct activity_entry *entry)
 {
     if (!thread->sums.samples)
         thread->first_time = thread->last_time = UNKNOWN;
-    add_sums(&thread->sums, entry->samples, entry->period);
+    activity_sums_add(&thread->sums, entry->sums);
     if (entry->key.bin == NO_BIN)
         return;
     if (thread->first_time == UNKNOWN || entry->first_time < thread->first_time)
@@ -178,7 +171,7 @@ static struct time_count *time_count_of(struct activity *activity, const struct 
 
 static void add_to_time(struct time_count *count, const struct thread_bin *bin)
 {
-    add_sums(&count->sums, bin->sums.samples, bin->sums.period);
+    activity_sums_add(&count->sums, bin->sums);
     if (thread_is_idle(&bin->key.thread))
         return;
     count->busy_period += bin->sums.period;
@@ -214,7 +207,7 @@ static bool build_thread_time_counts(struct recording *recording, struct rows *r
     rows_each (const struct activity_entry, entry, activity.entries) {
         if (entry->key.facet != BY_THREAD_AND_FINE_BIN)
             continue;
-        struct thread_time_count count = {entry->key.thread, UNKNOWN, UNKNOWN, {entry->samples, entry->period}};
+        struct thread_time_count count = {entry->key.thread, UNKNOWN, UNKNOWN, entry->sums};
         if (entry->key.bin != NO_BIN) {
             uint64_t start = activity.grid.start + entry->key.bin * width;
             count.start_time = (int64_t)start;

@@ -3,10 +3,6 @@
 
 #include "counts/activity_pass.h"
 
-struct activity_sums {
-    uint64_t samples, period;
-};
-
 // The function with the greatest period. Of two alike, it is the one that was sampled first.
 struct hottest_function {
     struct place *place;

@@ -16,12 +16,27 @@ struct time_grid {
     size_t count; // 0 if no sample has a time
 };
 
+static inline int32_t bin_of_fine_bin(int32_t fine_bin)
+{
+    return fine_bin == NO_BIN ? NO_BIN : fine_bin / FINE_BINS_PER_BIN;
+}
+
 struct event_thread {
     const struct event *event;
     int64_t pid, tid;
     const char *comm;
 };
 ASSERT_KEY(struct event_thread, event, pid, tid, comm);
+
+struct activity_sums {
+    uint64_t samples, period;
+};
+
+static inline void activity_sums_add(struct activity_sums *sums, struct activity_sums more)
+{
+    sums->samples += more.samples;
+    sums->period += more.period;
+}
 
 enum facet { BY_THREAD_AND_FINE_BIN, BY_THREAD_AND_FUNCTION, BY_BIN_AND_FUNCTION };
 
@@ -33,7 +48,7 @@ struct activity_entry {
         int32_t bin;            // NO_BIN for samples without a time
         uint32_t facet;
     } key;
-    uint64_t samples, period;
+    struct activity_sums sums;
     int64_t first_time, last_time; // only by thread and fine bin
 };
 ASSERT_KEY(struct activity_key, thread, function, bin, facet);

@@ -5,14 +5,24 @@
 struct line_name {
     struct data_name key;
     uint64_t contention;
-    size_t line; // its row, counted from 1
+};
+
+struct wanted_line {
+    struct data_name key;
+    size_t row;
 };
 
 struct line_search {
     bool only_contended;
     struct page_aliases aliases;
-    const struct map *names;
+    MAP(struct wanted_line) wanted;
 };
+
+static void line_search_free(struct line_search *search)
+{
+    page_aliases_free(&search->aliases);
+    map_free(&search->wanted);
+}
 
 ALWAYS_INLINE struct data_name line_of(struct sample_stream *stream)
 {
@@ -24,19 +34,21 @@ ALWAYS_INLINE struct data_name line_of(struct sample_stream *stream)
     return name;
 }
 
+static const struct tally_kind by_name, by_access;
+
 static void count_names(struct sample_stream *stream, struct map *entries, struct arena *arena)
 {
     (void)arena;
-    const struct line_search *search = stream->context;
-    while (sample_stream_next(stream)) {
-        unsigned contention = data_source_contention(stream->sample.data_src);
-        if ((!contention && search->only_contended) || !has_memory_address(&stream->sample))
-            continue;
-        struct data_name key = line_of(stream);
-        struct line_name *name = tally_put(struct line_name, entries, &key);
-        if (!name)
+    const bool only_contended = ((const struct line_search *)stream->context)->only_contended;
+    struct line_name batch[TALLY_BATCH];
+    for (size_t count = TALLY_BATCH; count == TALLY_BATCH;) {
+        for (count = 0; count < TALLY_BATCH && sample_stream_next(stream);) {
+            unsigned contention = data_source_contention(stream->sample.data_src);
+            if ((contention || !only_contended) && has_memory_address(&stream->sample))
+                batch[count++] = (struct line_name){line_of(stream), contention};
+        }
+        if (!tally_add_batch(entries, &by_name, batch, count))
             return;
-        name->contention += contention;
     }
 }
 
@@ -45,29 +57,38 @@ static int32_t narrow(int64_t value)
     return value == UNKNOWN ? -1 : (int32_t)value;
 }
 
+ALWAYS_INLINE struct line_tally tally_of_sample(struct sample_stream *stream, size_t row)
+{
+    const struct sample *sample = &stream->sample;
+    uint32_t offset = sample->data_address & (stream->recording->cacheline_size - 1);
+    uint32_t detail = offset << 19 | sample->event->index << 5 | data_source_line_use(sample->data_src);
+    return (struct line_tally){{sample_location(stream), row, narrow(sample->cpu), narrow(sample->tid), detail},
+                               .samples = 1,
+                               .weight = sample->weight == UNKNOWN ? 0 : sample->weight,
+                               .moment = sample->moment};
+}
+
 static void count_accesses(struct sample_stream *stream, struct map *entries, struct arena *arena)
 {
     (void)arena;
-    const struct map *names = ((const struct line_search *)stream->context)->names;
-    const struct sample *sample = &stream->sample;
-    while (sample_stream_next(stream)) {
-        if (!has_memory_address(sample))
-            continue;
-        struct data_name named = line_of(stream);
-        const struct line_name *name = map_find(names, &named, sizeof named, sizeof *name);
-        if (!name || !name->line)
-            continue;
-        struct line_tally_key key = {sample_location(stream), name->line - 1, narrow(sample->cpu), narrow(sample->tid),
-                                     (sample->data_address & (stream->recording->cacheline_size - 1)) << 19 |
-                                         sample->event->index << 5 | data_source_line_use(sample->data_src)};
-        struct line_tally *tally = tally_put(struct line_tally, entries, &key);
-        if (!tally)
+    const struct line_search *search = stream->context;
+    struct line_tally batch[TALLY_BATCH];
+    for (size_t count = TALLY_BATCH; count == TALLY_BATCH;) {
+        for (count = 0; count < TALLY_BATCH && sample_stream_next(stream);) {
+            if (!has_memory_address(&stream->sample))
+                continue;
+            struct data_name name = line_of(stream);
+            const struct wanted_line *line = map_get(&search->wanted, &name);
+            if (line)
+                batch[count++] = tally_of_sample(stream, line->row);
+        }
+        if (!tally_add_batch(entries, &by_access, batch, count))
             return;
-        if (!tally->samples++)
-            tally->moment = sample->moment;
-        tally->weight += sample->weight == UNKNOWN ? 0 : sample->weight;
     }
 }
+
+static const struct tally_kind by_name = {TALLY_LAYOUT(struct line_name, contention, contention), count_names};
+static const struct tally_kind by_access = {TALLY_LAYOUT(struct line_tally, samples, weight), count_accesses};
 
 static int compare_lines(const void *a, const void *b)
 {
@@ -80,27 +101,43 @@ static int compare_lines(const void *a, const void *b)
     return order ? order : COMPARE(first->key.address, second->key.address);
 }
 
-static bool list_lines(struct map *names, struct rows *rows, size_t most)
+// No line with less contention is among the `most` worst, so those need not be put in order.
+static uint64_t least_contention(const struct map *names, size_t most)
 {
-    LOCAL_VECTOR(struct line_name *, ranked);
-    rows_each (struct line_name, name, names)
-        if (name->contention)
+    LOCAL_VECTOR(uint64_t, contentions);
+    if (names->count <= most)
+        return 1;
+    rows_each (const struct line_name, name, names)
+        (void)vector_push(&contentions, name->contention);
+    return numbers_sort(&contentions) && contentions.count > most ? contentions.items[contentions.count - most] : 1;
+}
+
+// The `most` worst of the contended lines, and then all the others that were counted.
+static bool list_lines(struct line_search *search, const struct map *names, struct rows *rows, size_t most)
+{
+    LOCAL_VECTOR(const struct line_name *, ranked);
+    uint64_t total = 0, least = least_contention(names, most);
+    rows_each (const struct line_name, name, names) {
+        total += name->contention;
+        if (name->contention >= least)
             (void)vector_push(&ranked, name);
+    }
     vector_sort(&ranked, compare_lines);
-    uint64_t total = 0;
-    vector_each (name, &ranked)
-        total += (*name)->contention;
-    ranked.count = ranked.count < most ? ranked.count : most;
-    rows_each (struct line_name, name, names)
+    if (ranked.count > most)
+        ranked.count = most;
+    rows_each (const struct line_name, name, names)
         if (!name->contention)
             (void)vector_push(&ranked, name);
-    vector_each (name, &ranked) {
-        const struct data_name *key = &(*name)->key;
-        (*name)->line = rows->count + 1;
-        rows_add(rows,
-                 (struct cacheline){key->space, key->pid, key->address, .contention = (int64_t)(*name)->contention,
-                                    .percent = total ? 100.0 * (double)(*name)->contention / (double)total : 0,
-                                    .rank = (*name)->line});
+    vector_each (item, &ranked) {
+        const struct line_name *name = *item;
+        struct wanted_line *wanted = map_put(&search->wanted, &name->key);
+        if (!wanted)
+            return false;
+        wanted->row = rows->count;
+        rows_add(rows, (struct cacheline){name->key.space, name->key.pid, name->key.address,
+                                          .contention = (int64_t)name->contention,
+                                          .percent = total ? 100.0 * (double)name->contention / (double)total : 0,
+                                          .rank = (int64_t)wanted->row + 1});
     }
     return !memory_failed();
 }
@@ -128,25 +165,35 @@ static bool hand_out_tallies(struct recording *recording, const struct map *tall
     return true;
 }
 
+static bool count_for_search(struct tally *tally, struct tally_kind kind, const struct line_search *search,
+                             struct recording *recording, struct task *task)
+{
+    kind.context = search;
+    return tally_count(tally, &kind, recording, task);
+}
+
+static bool find_lines(struct line_search *search, struct recording *recording, struct rows *rows, size_t most,
+                       struct task *task)
+{
+    LOCAL_TALLY(names);
+    return page_aliases_find(&search->aliases, recording, task) &&
+           count_for_search(&names, by_name, search, recording, task) && list_lines(search, &names.entries, rows, most);
+}
+
 // The first pass finds the lines, and the second counts the accesses to those that are wanted.
 static bool build_lines(struct recording *recording, struct rows *rows, bool only_contended, size_t most,
                         struct task *task)
 {
-    LOCAL_TALLY(names);
+    struct line_search search CLEANUP(line_search_free) = {only_contended};
     LOCAL_TALLY(accesses);
     if (!recording_may_have_memory_samples(recording, task))
         return task_ok(task);
-    struct line_search search = {only_contended, .names = &names.entries};
-    struct tally_kind by_name = {TALLY_LAYOUT(struct line_name, contention, contention), count_names,
-                                 .context = &search};
-    struct tally_kind by_access = {TALLY_LAYOUT(struct line_tally, samples, weight), count_accesses,
-                                   .context = &search};
-    bool is_counted = page_aliases_find(&search.aliases, recording, task) &&
-                      tally_count(&names, &by_name, recording, task) && list_lines(&names.entries, rows, most) &&
-                      (!rows->count || tally_count(&accesses, &by_access, recording, task));
-    page_aliases_free(&search.aliases);
-    map_free(&names.entries);
-    return is_counted && hand_out_tallies(recording, &accesses.entries, rows);
+    if (!find_lines(&search, recording, rows, most, task))
+        return false;
+    if (rows->count && !count_for_search(&accesses, by_access, &search, recording, task))
+        return false;
+    map_free(&search.wanted);
+    return hand_out_tallies(recording, &accesses.entries, rows);
 }
 
 static bool build_all_lines(struct recording *recording, struct rows *rows, struct task *task)

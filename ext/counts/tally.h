@@ -64,9 +64,13 @@ ALWAYS_INLINE bool tally_add_batch(struct map *entries, const struct tally_kind 
         const uint64_t *entry = (const uint64_t *)((const char *)batch + i * kind->entry_size);
         uint64_t *sum =
             kind->merge ? NULL : map_find_hashed(entries, entry, kind->key_size, kind->entry_size, hashes[i]);
-        if (!sum && !tally_add(entries, kind, entry))
-            return false;
-        for (size_t word = kind->key_size / 8; sum && word < kind->key_size / 8 + kind->measures; word++)
+        if (!sum) {
+            if (!tally_add(entries, kind, entry))
+                return false;
+            continue;
+        }
+#pragma GCC unroll 8
+        for (size_t word = kind->key_size / 8; word < kind->key_size / 8 + kind->measures; word++)
             sum[word] += entry[word];
     }
     return true;

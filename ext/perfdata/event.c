@@ -1,6 +1,6 @@
 #include "perfdata/event.h"
 
-#include "perfdata/perf_file.h"
+#include "perfdata/sample.h"
 #include "perfdata/tracepoints.h"
 
 #include <inttypes.h>
@@ -47,6 +47,8 @@ bool event_add(struct perf_file *file, struct bytes attribute, struct bytes ids,
     event->interrupt_registers = cursor_u64(&cursor);
     cursor_skip(&cursor, 4);
     event->most_frames = cursor_unsigned(&cursor, 2);
+
+    event_measure_fields(event);
 
     bool big_endian = cursor.big_endian, is_frequency = flag(flags, big_endian, FLAG_FREQUENCY, 1);
     event->period = is_frequency ? UNKNOWN : rate;

@@ -17,6 +17,7 @@ struct event {
     int64_t type, config, config1, config2, period, frequency, precision;
     uint64_t sample_type, read_format, branch_sample_type, user_registers, interrupt_registers;
     bool has_sample_id, is_inherited, has_switch_records, excludes_user, excludes_kernel;
+    uint32_t head_size, access_size, least_sample_size; // see HEAD_FIELDS
     uint16_t most_frames;  // the kernel cuts a call chain here; 0 if the recording does not say
     bool has_chosen_clock; // its times are on the clock of `perf record -k`, not on the scheduler's
     bool is_off_cpu;       // its periods are the nanoseconds that a thread was blocked

@@ -6,6 +6,10 @@
 #include "base/task.h"
 #include "perfdata/format.h"
 
+#include <byteswap.h>
+
+#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
 // A position is a part's index above an offset in that part.
 enum { PART_SHIFT = 41, MOST_PARTS = 2048 };
 
@@ -63,22 +67,30 @@ void record_reader_open(struct record_reader *reader, struct source *source, uin
 void record_reader_close(struct record_reader *reader);
 bool record_read_slowly(struct record_reader *reader, struct record *record);
 
+// Through a copy, so that the caller's record can stay in registers.
+ALWAYS_INLINE bool record_read_aside(struct record_reader *reader, struct record *record)
+{
+    struct record copy = {0};
+    bool is_read = record_read_slowly(reader, &copy);
+    *record = copy;
+    return is_read;
+}
+
 // False at the end, and on an error.
 ALWAYS_INLINE bool record_read(struct record_reader *reader, struct record *record)
 {
     size_t left = reader->end - reader->at;
     if (left < RECORD_HEADER_SIZE || reader->position >= reader->stop)
-        return record_read_slowly(reader, record);
-    bool big_endian = reader->source->big_endian;
-    uint32_t type = load_u32(reader->at, big_endian);
-    size_t size = load_u16(reader->at + 6, big_endian);
-    if (type - 1 >= RECORD_ATTR - 1 || size < RECORD_HEADER_SIZE || size > left)
-        return record_read_slowly(reader, record);
-    *record = (struct record){type,
-                              load_u16(reader->at + 4, big_endian),
-                              reader->position,
-                              {reader->at + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE},
-                              0};
+        return record_read_aside(reader, record);
+    struct perf_event_header header;
+    memcpy(&header, reader->at, sizeof header);
+    if (__builtin_expect(reader->source->big_endian != HOST_IS_BIG_ENDIAN, false))
+        header = (struct perf_event_header){bswap_32(header.type), bswap_16(header.misc), bswap_16(header.size)};
+    size_t size = header.size;
+    if (header.type - 1 >= RECORD_ATTR - 1 || size < RECORD_HEADER_SIZE || size > left)
+        return record_read_aside(reader, record);
+    *record = (struct record){
+        header.type, header.misc, reader->position, {reader->at + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE}, 0};
     reader->at += size;
     reader->position += size;
     return true;

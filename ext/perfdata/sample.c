@@ -104,45 +104,42 @@ static struct bytes take_user_stack(struct cursor *cursor)
     return (struct bytes){stack.data, used < stack.size ? used : stack.size};
 }
 
-// The kernel writes 0 into a field that the driver did not fill.
-static int64_t unless_zero(uint64_t value)
+void event_measure_fields(struct event *event)
 {
-    return value ? (int64_t)value : UNKNOWN;
+    uint64_t fields = event->sample_type;
+    // The two kinds of weight are one field.
+    if (fields & PERF_SAMPLE_WEIGHT_STRUCT)
+        fields &= ~(uint64_t)PERF_SAMPLE_WEIGHT;
+    event->head_size = 8 * words(fields, HEAD_FIELDS);
+    event->access_size = 8 * words(fields, ACCESS_FIELDS);
+    event->least_sample_size = 8 * words(fields, HEAD_FIELDS | ACCESS_FIELDS | PAGE_FIELDS);
 }
 
-void sample_parse_rare_fields(struct sample *sample, struct cursor *cursor)
+bool sample_parse_slowly(struct sample *sample, struct bytes body, bool big_endian)
 {
     const struct event *event = sample->event;
     const uint64_t fields = event->sample_type;
+    struct cursor cursor = cursor_over(body, big_endian);
+    struct bytes head = cursor_take(&cursor, event->head_size, 1);
     if (fields & PERF_SAMPLE_READ)
-        sample->counters = take_counters(cursor, event->read_format);
-    sample_parse_chain_and_raw(sample, cursor);
+        sample->counters = take_counters(&cursor, event->read_format);
+    sample_parse_chain_and_raw(sample, fields, &cursor);
     if (fields & PERF_SAMPLE_BRANCH_STACK)
-        sample->branches = take_branches(cursor, event->branch_sample_type);
+        sample->branches = take_branches(&cursor, event->branch_sample_type);
     if (fields & PERF_SAMPLE_REGS_USER)
-        sample->user_registers = take_registers(cursor, event->user_registers);
+        sample->user_registers = take_registers(&cursor, event->user_registers);
     if (fields & PERF_SAMPLE_STACK_USER)
-        sample->user_stack = take_user_stack(cursor);
-    if (fields & PERF_SAMPLE_WEIGHT_STRUCT) {
-        uint64_t weights = cursor_u64(cursor);
-        sample->weight = unless_zero(bits(weights, 0, 32));
-        sample->instruction_latency = unless_zero(bits(weights, 32, 16));
-        sample->third_weight = unless_zero(bits(weights, 48, 16));
-    } else if (fields & PERF_SAMPLE_WEIGHT) {
-        sample->weight = unless_zero(cursor_u64(cursor));
-    }
-    if (fields & PERF_SAMPLE_DATA_SRC)
-        sample->data_src = (int64_t)cursor_u64(cursor);
-    if (fields & PERF_SAMPLE_TRANSACTION)
-        cursor_skip(cursor, 8);
+        sample->user_stack = take_user_stack(&cursor);
+    struct bytes access = cursor_take(&cursor, event->access_size, 1);
     if (fields & PERF_SAMPLE_REGS_INTR)
-        sample->interrupt_registers = take_registers(cursor, event->interrupt_registers);
-    if (fields & PERF_SAMPLE_PHYS_ADDR)
-        sample->physical_address = unless_zero(cursor_u64(cursor));
-    if (fields & PERF_SAMPLE_CGROUP)
-        cursor_skip(cursor, 8);
-    if (fields & PERF_SAMPLE_DATA_PAGE_SIZE)
-        sample->data_page_size = unless_zero(cursor_u64(cursor));
+        sample->interrupt_registers = take_registers(&cursor, event->interrupt_registers);
+    struct bytes page = cursor_take(&cursor, event->least_sample_size - event->head_size - event->access_size, 1);
+    if (cursor.overrun)
+        return false;
+    sample_parse_head(sample, fields, head.data, big_endian);
+    sample_parse_access(sample, fields, access.data, big_endian);
+    sample_parse_page(sample, fields, page.data, big_endian);
+    return true;
 }
 
 // From perf 6.16 on, a BPF program writes the sample, and the true fields are in its raw data.

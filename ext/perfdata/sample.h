@@ -50,65 +50,124 @@ bool register_block_get(const struct register_block *block, unsigned number, boo
 size_t sample_counter_count(const struct sample *sample);
 void sample_counter(const struct sample *sample, size_t index, bool big_endian, uint64_t *id, uint64_t *total);
 
-void sample_parse_rare_fields(struct sample *sample, struct cursor *cursor);
 // Puts right the fields of a parsed sample of `perf record --off-cpu`. False if it is too short.
 bool sample_finish_off_cpu(struct sample *sample, bool big_endian);
 
-ALWAYS_INLINE void sample_parse_chain_and_raw(struct sample *sample, struct cursor *cursor)
+// A sample has three groups of fields that take one word each: its head, those of a memory access, and those of the
+// page accessed. Between them lie fields whose size varies, which many events lack.
+#define HEAD_FIELDS                                                                                                    \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |                 \
+     PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
+#define ACCESS_FIELDS (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION)
+#define PAGE_FIELDS (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE)
+
+// Fills in the sizes of those groups.
+void event_measure_fields(struct event *event);
+
+// These read bytes that are known to be there.
+ALWAYS_INLINE uint64_t next_word(const uint8_t **at, bool big_endian)
 {
-    const uint64_t fields = sample->event->sample_type;
+    *at += 8;
+    return load_u64(*at - 8, big_endian);
+}
+
+// The kernel writes 0 into a field that the driver did not fill.
+ALWAYS_INLINE int64_t unless_zero(uint64_t value)
+{
+    return value ? (int64_t)value : UNKNOWN;
+}
+
+ALWAYS_INLINE void sample_parse_head(struct sample *sample, uint64_t fields, const uint8_t *at, bool big_endian)
+{
+    if (fields & PERF_SAMPLE_IDENTIFIER)
+        at += 8;
+    if (fields & PERF_SAMPLE_IP)
+        sample->ip = (int64_t)next_word(&at, big_endian);
+    if (fields & PERF_SAMPLE_TID) {
+        sample->pid = (int32_t)load_u32(at, big_endian);
+        sample->tid = (int32_t)load_u32(at + 4, big_endian);
+        at += 8;
+    }
+    if (fields & PERF_SAMPLE_TIME)
+        sample->time = (int64_t)next_word(&at, big_endian);
+    if (fields & PERF_SAMPLE_ADDR) {
+        uint64_t address = next_word(&at, big_endian);
+        // For no address, POWER's driver writes all ones, and the others 0.
+        sample->data_address = address && address != UINT64_MAX ? (int64_t)address : UNKNOWN;
+    }
+    if (fields & PERF_SAMPLE_ID)
+        at += 8;
+    if (fields & PERF_SAMPLE_STREAM_ID)
+        at += 8;
+    if (fields & PERF_SAMPLE_CPU) {
+        sample->cpu = (int32_t)load_u32(at, big_endian);
+        at += 8;
+    }
+    if (fields & PERF_SAMPLE_PERIOD)
+        sample->period = (int64_t)next_word(&at, big_endian);
+}
+
+ALWAYS_INLINE void sample_parse_access(struct sample *sample, uint64_t fields, const uint8_t *at, bool big_endian)
+{
+    if (fields & PERF_SAMPLE_WEIGHT_STRUCT) {
+        uint64_t weights = next_word(&at, big_endian);
+        sample->weight = unless_zero(bits(weights, 0, 32));
+        sample->instruction_latency = unless_zero(bits(weights, 32, 16));
+        sample->third_weight = unless_zero(bits(weights, 48, 16));
+    } else if (fields & PERF_SAMPLE_WEIGHT) {
+        sample->weight = unless_zero(next_word(&at, big_endian));
+    }
+    if (fields & PERF_SAMPLE_DATA_SRC)
+        sample->data_src = (int64_t)next_word(&at, big_endian);
+}
+
+ALWAYS_INLINE void sample_parse_page(struct sample *sample, uint64_t fields, const uint8_t *at, bool big_endian)
+{
+    if (fields & PERF_SAMPLE_PHYS_ADDR)
+        sample->physical_address = unless_zero(next_word(&at, big_endian));
+    if (fields & PERF_SAMPLE_CGROUP)
+        at += 8;
+    if (fields & PERF_SAMPLE_DATA_PAGE_SIZE)
+        sample->data_page_size = unless_zero(next_word(&at, big_endian));
+}
+
+ALWAYS_INLINE void sample_parse_chain_and_raw(struct sample *sample, uint64_t fields, struct cursor *cursor)
+{
     if (fields & PERF_SAMPLE_CALLCHAIN)
         sample->callchain = cursor_take(cursor, cursor_u64(cursor), 8);
     if (fields & PERF_SAMPLE_RAW)
         sample->raw = cursor_take(cursor, cursor_u32(cursor), 1);
 }
 
-// `sample` must have been reset for the record's event. False if the record is too short.
+// Parses any sample. `sample` must have been reset for the record's event. False if the record is too short.
+bool sample_parse_slowly(struct sample *sample, struct bytes body, bool big_endian);
+
+// The same, with the commonest kinds of sample taken inline.
 ALWAYS_INLINE bool sample_parse(struct sample *sample, const struct record *record, bool big_endian)
 {
-    const uint64_t fields = sample->event->sample_type;
-    struct cursor cursor = cursor_over(record->body, big_endian);
+    const struct event *event = sample->event;
+    const uint64_t fields = event->sample_type;
+    const struct bytes body = record->body;
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     sample->id = (int64_t)record->position;
     sample->mode = mode <= MODE_GUEST_USER ? mode : MODE_UNKNOWN;
     sample->has_exact_ip = record->misc & PERF_RECORD_MISC_EXACT_IP;
-    if (fields & PERF_SAMPLE_IDENTIFIER)
-        cursor_skip(&cursor, 8);
-    if (fields & PERF_SAMPLE_IP)
-        sample->ip = (int64_t)cursor_u64(&cursor);
-    if (fields & PERF_SAMPLE_TID) {
-        sample->pid = (int32_t)cursor_u32(&cursor);
-        sample->tid = (int32_t)cursor_u32(&cursor);
+    if (__builtin_expect(big_endian != HOST_IS_BIG_ENDIAN || body.size < event->least_sample_size, false))
+        return sample_parse_slowly(sample, body, big_endian);
+    sample_parse_head(sample, fields, body.data, HOST_IS_BIG_ENDIAN);
+    if (!(fields & ~HEAD_FIELDS))
+        return true;
+    const uint8_t *rest = body.data + event->head_size;
+    if (!(fields & ~(HEAD_FIELDS | ACCESS_FIELDS | PAGE_FIELDS))) {
+        sample_parse_access(sample, fields, rest, HOST_IS_BIG_ENDIAN);
+        sample_parse_page(sample, fields, rest + event->access_size, HOST_IS_BIG_ENDIAN);
+        return true;
     }
-    if (fields & PERF_SAMPLE_TIME)
-        sample->time = (int64_t)cursor_u64(&cursor);
-    if (fields & PERF_SAMPLE_ADDR) {
-        uint64_t address = cursor_u64(&cursor);
-        // For no address, POWER's driver writes all ones, and the others 0.
-        sample->data_address = address && address != UINT64_MAX ? (int64_t)address : UNKNOWN;
-    }
-    if (fields & PERF_SAMPLE_ID)
-        cursor_skip(&cursor, 8);
-    if (fields & PERF_SAMPLE_STREAM_ID)
-        cursor_skip(&cursor, 8);
-    if (fields & PERF_SAMPLE_CPU) {
-        sample->cpu = (int32_t)cursor_u32(&cursor);
-        cursor_skip(&cursor, 4);
-    }
-    if (fields & PERF_SAMPLE_PERIOD)
-        sample->period = (int64_t)cursor_u64(&cursor);
-    const uint64_t common = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                            PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
-                            PERF_SAMPLE_PERIOD;
-    if (!(fields & ~common))
-        return !cursor.overrun;
-    if (!(fields & ~(common | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW))) {
-        sample_parse_chain_and_raw(sample, &cursor);
-        return !cursor.overrun;
-    }
-    struct cursor rest = cursor; // a copy, so that `cursor` can stay in registers
-    sample_parse_rare_fields(sample, &rest);
-    return !rest.overrun;
+    if (fields & ~(HEAD_FIELDS | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW))
+        return sample_parse_slowly(sample, body, big_endian);
+    struct cursor cursor = {rest, body.data + body.size, HOST_IS_BIG_ENDIAN};
+    sample_parse_chain_and_raw(sample, fields, &cursor);
+    return !cursor.overrun;
 }
 
 // Entry 0 is the newest.

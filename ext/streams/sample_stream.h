@@ -62,17 +62,23 @@ bool samples_are_independent(const struct recording *recording);
 // The least slice that holds the ids from `low` to `high`.
 bool slice_around(struct recording *recording, int64_t low, int64_t high, struct slice *slice, struct task *task);
 
+// Through a copy, so that the caller's record can stay in registers.
+ALWAYS_INLINE const struct event *event_of_record_copy(const struct perf_file *file, struct record record)
+{
+    return event_of_record(file, &record);
+}
+
 ALWAYS_INLINE const struct event *event_of_sample(struct sample_stream *stream, const struct record *record)
 {
     const struct perf_file *file = stream->recording->file;
     if (file->events.count == 1)
         return file->events.items[0];
     if (record->body.size < stream->id_distance + 8)
-        return event_of_record(file, record);
+        return event_of_record_copy(file, *record);
     uint64_t id = load_u64(record->body.data + stream->id_distance, file->source.big_endian);
     struct recent_event *recent = &stream->recent_events[id % LENGTH(stream->recent_events)];
     if (recent->id != id || !recent->event)
-        *recent = (struct recent_event){id, event_of_record(file, record)};
+        *recent = (struct recent_event){id, event_of_record_copy(file, *record)};
     return recent->event;
 }
 

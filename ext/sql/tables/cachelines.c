@@ -2,6 +2,12 @@
 #include "counts/conflicts.h"
 #include "sql/tables/shared_columns.h"
 
+// A CPU or a tid, and the last count of distinct ones that met it. So the map need not be emptied for each line.
+struct seen_number {
+    int64_t key;
+    uint64_t counting;
+};
+
 struct line_scan {
     struct scan scan;
     struct resolver resolver;
@@ -11,7 +17,8 @@ struct line_scan {
     struct line_sums sums;
     line_accesses accesses;
     conflicts conflicts;
-    VECTOR(uint64_t) numbers;
+    MAP(struct seen_number) seen;
+    uint64_t countings;
     struct line_visit side; // the current row's, once it is needed
 };
 
@@ -44,7 +51,7 @@ static void close_lines(struct scan *scan)
 {
     map_free(&own(scan)->accesses);
     vector_free(&own(scan)->conflicts);
-    vector_free(&own(scan)->numbers);
+    map_free(&own(scan)->seen);
 }
 
 static bool take_line(struct line_scan *lines)
@@ -159,16 +166,16 @@ static const struct column sum_columns[] = {
 static union cell count_distinct(struct scan *scan, bool of_cpus)
 {
     struct line_scan *lines = own(scan);
-    int64_t distinct = lines->numbers.count = 0;
-    for (size_t index = 0; index < lines->line->tally_count; index++) {
-        int32_t number = of_cpus ? lines->line->tallies[index].key.cpu : lines->line->tallies[index].key.tid;
-        size_t before = numbers_count_up_to(&lines->numbers, number);
-        if (number < 0 || (before && lines->numbers.items[before - 1] == (uint64_t)number) ||
-            !vector_push(&lines->numbers, 0))
-            continue;
-        memmove(lines->numbers.items + before + 1, lines->numbers.items + before,
-                (distinct++ - before) * sizeof(uint64_t));
-        lines->numbers.items[before] = number;
+    const struct cacheline *line = lines->line;
+    int64_t distinct = 0;
+    lines->countings++;
+    for (const struct line_tally *tally = line->tallies; tally < line->tallies + line->tally_count; tally++) {
+        int64_t number = of_cpus ? tally->key.cpu : tally->key.tid;
+        struct seen_number *seen = number < 0 ? NULL : map_put(&lines->seen, &number);
+        if (seen && seen->counting != lines->countings) {
+            seen->counting = lines->countings;
+            distinct++;
+        }
     }
     return integer_cell(distinct ? distinct : UNKNOWN);
 }
