@@ -40,9 +40,10 @@ static void count_names(struct sample_stream *stream, struct map *entries, struc
 {
     (void)arena;
     const bool only_contended = ((const struct line_search *)stream->context)->only_contended;
+    const uint64_t source_bits = only_contended ? SOURCE_HITM_BIT | SOURCE_PEER_BIT : 0;
     struct line_name batch[TALLY_BATCH];
     for (size_t count = TALLY_BATCH; count == TALLY_BATCH;) {
-        for (count = 0; count < TALLY_BATCH && sample_stream_next(stream);) {
+        for (count = 0; count < TALLY_BATCH && sample_stream_next_by_source(stream, source_bits);) {
             unsigned contention = data_source_contention(stream->sample.data_src);
             if ((contention || !only_contended) && has_memory_address(&stream->sample))
                 batch[count++] = (struct line_name){line_of(stream), contention};

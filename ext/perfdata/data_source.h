@@ -39,13 +39,16 @@ enum {
     SOURCE_HOPS = 43,
 };
 
+#define SOURCE_HITM_BIT (1ULL << (SOURCE_SNOOP + 4))
+#define SOURCE_PEER_BIT (1ULL << (SOURCE_SNOOP_MORE + 1))
+
 // LINE_HITM and LINE_PEER, which only loads have. Intel gives stores a HITM too from Sapphire Rapids on;
 // leaving those out keeps counts comparable among processors, and with perf c2c.
 static inline unsigned data_source_contended_use(int64_t data_src)
 {
     if (data_src == UNKNOWN || (data_src & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE)) == PERF_MEM_OP_STORE)
         return 0;
-    return bits(data_src, SOURCE_SNOOP + 4, 1) * LINE_HITM | bits(data_src, SOURCE_SNOOP_MORE + 1, 1) * LINE_PEER;
+    return (data_src & SOURCE_HITM_BIT ? LINE_HITM : 0) | (data_src & SOURCE_PEER_BIT ? LINE_PEER : 0);
 }
 
 // One for HITM plus one for peer.

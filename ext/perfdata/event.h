@@ -18,6 +18,7 @@ struct event {
     uint64_t sample_type, read_format, branch_sample_type, user_registers, interrupt_registers;
     bool has_sample_id, is_inherited, has_switch_records, excludes_user, excludes_kernel;
     uint32_t head_size, access_size, least_sample_size; // see HEAD_FIELDS
+    uint32_t source_distance;                           // how many bytes lie before data_src; 0 if that varies
     uint16_t most_frames;  // the kernel cuts a call chain here; 0 if the recording does not say
     bool has_chosen_clock; // its times are on the clock of `perf record -k`, not on the scheduler's
     bool is_off_cpu;       // its periods are the nanoseconds that a thread was blocked

@@ -112,7 +112,9 @@ void event_measure_fields(struct event *event)
         fields &= ~(uint64_t)PERF_SAMPLE_WEIGHT;
     event->head_size = 8 * words(fields, HEAD_FIELDS);
     event->access_size = 8 * words(fields, ACCESS_FIELDS);
-    event->least_sample_size = 8 * words(fields, HEAD_FIELDS | ACCESS_FIELDS | PAGE_FIELDS);
+    event->least_sample_size = 8 * words(fields, WORD_FIELDS);
+    if ((fields & PERF_SAMPLE_DATA_SRC) && !(fields & ~WORD_FIELDS))
+        event->source_distance = 8 * words(fields, HEAD_FIELDS | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
 }
 
 bool sample_parse_slowly(struct sample *sample, struct bytes body, bool big_endian)

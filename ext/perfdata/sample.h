@@ -60,8 +60,9 @@ bool sample_finish_off_cpu(struct sample *sample, bool big_endian);
      PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
 #define ACCESS_FIELDS (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION)
 #define PAGE_FIELDS (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE)
+#define WORD_FIELDS (HEAD_FIELDS | ACCESS_FIELDS | PAGE_FIELDS)
 
-// Fills in the sizes of those groups.
+// Fills in the event's sizes and distances.
 void event_measure_fields(struct event *event);
 
 // These read bytes that are known to be there.
@@ -158,7 +159,7 @@ ALWAYS_INLINE bool sample_parse(struct sample *sample, const struct record *reco
     if (!(fields & ~HEAD_FIELDS))
         return true;
     const uint8_t *rest = body.data + event->head_size;
-    if (!(fields & ~(HEAD_FIELDS | ACCESS_FIELDS | PAGE_FIELDS))) {
+    if (!(fields & ~WORD_FIELDS)) {
         sample_parse_access(sample, fields, rest, HOST_IS_BIG_ENDIAN);
         sample_parse_page(sample, fields, rest + event->access_size, HOST_IS_BIG_ENDIAN);
         return true;
@@ -168,6 +169,14 @@ ALWAYS_INLINE bool sample_parse(struct sample *sample, const struct record *reco
     struct cursor cursor = {rest, body.data + body.size, HOST_IS_BIG_ENDIAN};
     sample_parse_chain_and_raw(sample, fields, &cursor);
     return !cursor.overrun;
+}
+
+// Whether a glance shows that a sample's data_src has none of some bits.
+ALWAYS_INLINE bool sample_lacks_source(const struct event *event, const struct record *record, uint64_t source_bits,
+                                       bool big_endian)
+{
+    return event->source_distance && record->body.size >= event->least_sample_size &&
+           !(load_u64(record->body.data + event->source_distance, big_endian) & source_bits);
 }
 
 // Entry 0 is the newest.

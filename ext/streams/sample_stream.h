@@ -117,7 +117,7 @@ ALWAYS_INLINE bool sample_is_selected(struct sample_stream *stream)
     return selector_allows(stream->selector, stream->sample.event, &occasion, &stream->resolver);
 }
 
-ALWAYS_INLINE bool sample_stream_advance(struct sample_stream *stream)
+ALWAYS_INLINE bool sample_stream_advance(struct sample_stream *stream, uint64_t source_bits)
 {
     struct sample *sample = &stream->sample;
     for (struct record record;;) {
@@ -128,7 +128,8 @@ ALWAYS_INLINE bool sample_stream_advance(struct sample_stream *stream)
         if (record.type != PERF_RECORD_SAMPLE)
             continue;
         const struct event *event = event_of_sample(stream, &record);
-        if (!event)
+        if (!event ||
+            (source_bits && sample_lacks_source(event, &record, source_bits, stream->reader.source->big_endian)))
             continue;
         if (!sample_stream_parse(stream, event, &record))
             return false;
@@ -141,13 +142,19 @@ ALWAYS_INLINE bool sample_stream_advance(struct sample_stream *stream)
     }
 }
 
-// False at the end, and on an error.
-ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
+// Unless `source_bits` is 0, this may pass over samples whose data_src has none of them, which spares parsing those.
+ALWAYS_INLINE bool sample_stream_next_by_source(struct sample_stream *stream, uint64_t source_bits)
 {
-    while (sample_stream_advance(stream))
+    while (sample_stream_advance(stream, source_bits))
         if (sample_is_selected(stream))
             return true;
     return false;
+}
+
+// False at the end, and on an error.
+ALWAYS_INLINE bool sample_stream_next(struct sample_stream *stream)
+{
+    return sample_stream_next_by_source(stream, 0);
 }
 
 // Whether the ip is known to be the instruction that caused the event.
