@@ -88,14 +88,25 @@ def test_a_filter_is_the_same_as_where_in_spe_records(db):
     check_against_where(db, path, [AGREEMENTS[0], AGREEMENTS[2]], 20)
 
 
-def test_several_threads_filter_as_one_does(db, tmp_path):
-    path = write_mixed(tmp_path / "perf.data", 20000)
-    open_recording(db, path, threads=1)
-    first, last = one(db, "SELECT min(time), max(time) FROM samples")
-    expected = rows(db, """SELECT event, dso, count(*) FROM samples WHERE comm = '007' AND time BETWEEN ? AND ?
-                           GROUP BY 1, 2""", first + (last - first) // 2, last)
-    open_recording(db, path, threads=3, comm="007", time=f"+{seconds((last - first) // 2)},")
-    assert rows(db, "SELECT event, dso, sum(samples) FROM symbol_counts GROUP BY 1, 2") == expected
+@pytest.mark.parametrize("form, threads", [("file", 1), ("file", 3), ("directory", 2), ("compressed", 2)])
+def test_a_window_in_a_large_file_that_is_out_of_order(db, form, threads):
+    """Its records are long, so that it has many parts which can be passed over."""
+    choices = random.Random(1)
+    recording = Recording()
+    event = recording.event("cycles", BASIC | Field.RAW)
+    thread = recording.process("demo", time=1)
+    times = [SECOND + 1000 * n + choices.choice([0] * 200 + [900_000]) for n in range(4000)]
+    for time in times:
+        thread.sample(event, 0x10, time=time, raw=bytes(2004))
+    path = recording.write("perf.data", *{"compressed": ["file", 1]}.get(form, [form]))
+    for _ in range(12):
+        start = choices.choice(times) - min(times)
+        end = start + choices.choice([0, 5000, 2_500_000])
+        open_recording(db, path, threads=threads, time=f"+{seconds(start)},+{seconds(end)}")
+        expected = sorted(time for time in times if start <= time - min(times) <= end)
+        assert rows(db, "SELECT time FROM samples ORDER BY 1") == expected
+        assert one(db, "SELECT samples FROM report_symbols") == len(expected)
+        assert one(db, "SELECT first_time, last_time FROM thread_counts") == (expected[0], expected[-1])
 
 
 def write_times(*times):

@@ -36,10 +36,12 @@ static bool build_symbol_counts(struct recording *recording, struct rows *rows, 
         struct place place = place_make(entry->key.code, PLACE_OF_CODE);
         if (!place_with_symbol(&place, task))
             return false;
-        struct sample_count row = {sample_count_key(recording, &entry->key, place.dso, place.symbol_address),
-                                   entry->sums};
-        struct sample_count *sum = tally_add(&merged.entries, &sample_count_kind, &row);
-        if (sum && !sum->place)
+        struct sample_count_key key = sample_count_key(recording, &entry->key, place.dso, place.symbol_address);
+        struct sample_count *sum = tally_put(struct sample_count, &merged.entries, &key);
+        if (!sum)
+            return false;
+        measures_add(&sum->sums, &entry->sums);
+        if (!sum->place)
             sum->place = place_at(entry->key.code, PLACE_OF_CODE);
     }
     return tally_move_to_rows(&merged, rows);

@@ -16,11 +16,12 @@ static bool count_part(void *context, size_t part, struct task *task)
 {
     struct counting *counting = context;
     struct sample_stream stream CLEANUP(sample_stream_close);
-    sample_stream_open(&stream, counting->recording,
-                       (struct slice){counting->boundaries[part], counting->boundaries[part + 1]}, task);
-    stream.context = counting->kind->context;
+    struct slice slice = {counting->boundaries[part], counting->boundaries[part + 1]};
     if (counting->kind->ignores_filters)
-        stream.selector = NULL;
+        sample_stream_open_unfiltered(&stream, counting->recording, slice, task);
+    else
+        sample_stream_open(&stream, counting->recording, slice, task);
+    stream.context = counting->kind->context;
     // Local copies, so that threads do not write to one cache line.
     struct map entries = {0};
     struct arena arena = counting->tally->arenas[part];
@@ -79,10 +80,15 @@ static bool count_records(struct counting *counting, struct task *task)
 {
     const struct recording *recording = counting->recording;
     const __auto_type checkpoints = &recording->timeline->checkpoints;
-    size_t parts = part_count(
-        counting, samples_are_independent(recording) ? checkpoints->count / LEAST_CHECKPOINTS_PER_THREAD : 1);
+    size_t first = 0, count = checkpoints->count;
+    const struct selector *selector = counting->kind->ignores_filters ? NULL : recording->selector;
+    if (selector && selector->first_position) {
+        first = numbers_count_up_to(checkpoints, selector->first_position - 1);
+        count = numbers_count_up_to(checkpoints, selector->stop_position - 1) - first;
+    }
+    size_t parts = part_count(counting, samples_are_independent(recording) ? count / LEAST_CHECKPOINTS_PER_THREAD : 1);
     for (size_t part = 1; part < parts; part++)
-        counting->boundaries[part] = checkpoints->items[checkpoints->count * part / parts];
+        counting->boundaries[part] = checkpoints->items[first + count * part / parts];
     counting->boundaries[parts] = FIRST_TRACE_ID;
     return count_parts(counting, parts, task);
 }

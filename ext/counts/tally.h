@@ -122,3 +122,12 @@ ALWAYS_INLINE void measures_count(struct measures *sums, const struct sample *sa
         sums->weighed_samples++;
     }
 }
+
+ALWAYS_INLINE void measures_add(struct measures *sums, const struct measures *more)
+{
+    sums->samples += more->samples;
+    sums->exact_samples += more->exact_samples;
+    sums->period += more->period;
+    sums->weight += more->weight;
+    sums->weighed_samples += more->weighed_samples;
+}

@@ -8,7 +8,7 @@ struct outlining {
     struct source *source;
     uint64_t starts[MOST_THREADS + 1];
     struct outline shares[MOST_THREADS];
-    VECTOR(uint64_t) earliest[MOST_THREADS]; // after each checkpoint; 0 if it is not known
+    VECTOR(struct outlined_times) times[MOST_THREADS];
     bool is_confirmed[MOST_THREADS];
 };
 
@@ -44,61 +44,64 @@ static uint64_t guess_start(const struct source *source, uint64_t from)
     return 0;
 }
 
+static void add_to_stretches(struct outline *share, struct stretch record)
+{
+    if (share->stretches.count && record.first - vector_last(&share->stretches)->stop < LARGEST_GAP)
+        vector_last(&share->stretches)->stop = record.stop;
+    else
+        (void)vector_push(&share->stretches, record);
+}
+
+// Reads up to the next checkpoint. False if it meets compressed records.
+static bool outline_slice(struct record_reader *reader, struct outline *share, struct outlined_times *found)
+{
+    const bool big_endian = reader->source->big_endian;
+    const size_t time_distance = reader->source->time_distance;
+    const uint64_t stop = reader->position + CHECKPOINT_DISTANCE;
+    struct sample_times times = NO_SAMPLE_TIMES;
+    for (struct record record; reader->position < stop && record_read(reader, &record);) {
+        if (record.type == PERF_RECORD_SAMPLE) {
+            sample_times_add(&times, sample_time_at(&record, time_distance, big_endian));
+        } else if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2) {
+            return false;
+        } else if (record.type != RECORD_FINISHED_ROUND) {
+            found->has_switches |= record_is_switch(&record);
+            add_to_stretches(share, (struct stretch){record.position, reader->position});
+        }
+    }
+    found->times = times;
+    found->stop = reader->position;
+    return true;
+}
+
 static bool outline_share(void *context, size_t index, struct task *task)
 {
     struct outlining *outlining = context;
-    struct outline share = {0};
+    struct outline *share = &outlining->shares[index];
     struct record_reader reader CLEANUP(record_reader_close);
-    uint64_t stop = outlining->starts[index + 1], next_checkpoint = 0;
+    uint64_t stop = outlining->starts[index + 1];
     record_reader_open(&reader, outlining->source, outlining->starts[index], stop, task);
     reader.keeps_compressed = true;
-    bool is_compressed = false, big_endian = outlining->source->big_endian;
-    size_t time_distance = outlining->source->time_distance;
-    uint64_t earliest = 0;
-    for (struct record record; !is_compressed && record_read(&reader, &record);) {
-        if (record.position >= next_checkpoint) {
-            next_checkpoint = record.position + CHECKPOINT_DISTANCE;
-            if (share.checkpoints.count)
-                (void)vector_push(&outlining->earliest[index], earliest);
-            (void)vector_push(&share.checkpoints, record.position);
-            earliest = time_distance ? UINT64_MAX : 0;
-        }
-        if (record.type == PERF_RECORD_SAMPLE) {
-            uint64_t time = sample_time_at(&record, time_distance, big_endian);
-            if (time < earliest)
-                earliest = time;
-            continue;
-        }
-        if (record.type == RECORD_FINISHED_ROUND)
-            continue;
-        if (record_is_switch(&record))
-            earliest = 0;
-        is_compressed = record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2;
-        if (share.stretches.count && record.position - vector_last(&share.stretches)->stop < LARGEST_GAP)
-            vector_last(&share.stretches)->stop = reader.position;
-        else
-            (void)vector_push(&share.stretches, (struct stretch){record.position, reader.position});
+    bool is_plain = true;
+    while (is_plain && reader.position < stop && task_ok(task)) {
+        struct outlined_times found = {reader.position};
+        is_plain = outline_slice(&reader, share, &found);
+        (void)vector_push(&share->checkpoints, found.key);
+        (void)vector_push(&outlining->times[index], found);
     }
-    (void)vector_push(&outlining->earliest[index], earliest);
-    outlining->shares[index] = share;
-    outlining->is_confirmed[index] = !is_compressed && task_ok(task) && reader.position == stop;
+    outlining->is_confirmed[index] = is_plain && task_ok(task) && reader.position == stop;
     // After a wrong guess anything looks like damage. Real damage is met again by the one thread.
     if (task->status == TASK_FAILED)
         task->status = TASK_RUNNING;
     return task_ok(task);
 }
 
-static void keep_earliest_times(const struct outlining *outlining, size_t index)
+static void keep_times(const struct outlining *outlining, size_t index)
 {
-    const __auto_type checkpoints = &outlining->shares[index].checkpoints;
-    for (size_t i = 0; i < checkpoints->count && i < outlining->earliest[index].count; i++) {
-        struct earliest_time found = {checkpoints->items[i], outlining->starts[index + 1],
-                                      outlining->earliest[index].items[i]};
-        if (i + 1 < checkpoints->count)
-            found.stop = checkpoints->items[i + 1];
-        struct earliest_time *kept = found.time ? map_put(&outlining->source->earliest_times, &found.key) : NULL;
+    vector_each (found, &outlining->times[index]) {
+        struct outlined_times *kept = map_put(&outlining->source->outlined_times, &found->key);
         if (kept)
-            *kept = found;
+            *kept = *found;
     }
 }
 
@@ -115,15 +118,16 @@ bool outline_make(struct outline *outline, struct source *source, unsigned threa
     for (size_t i = 1; i < count && is_sound; i++)
         is_sound = (outlining.starts[i] = guess_start(source, part->start + size * i / count / 8 * 8));
     is_sound = is_sound && parallel_run(task, count, count, outline_share, &outlining);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         is_sound &= outlining.is_confirmed[i];
+    for (size_t i = 0; i < count; i++) {
         vector_each (checkpoint, &outlining.shares[i].checkpoints)
             (void)vector_push(&outline->checkpoints, *checkpoint);
         vector_each (stretch, &outlining.shares[i].stretches)
             (void)vector_push(&outline->stretches, *stretch);
-        if (is_sound)
-            keep_earliest_times(&outlining, i);
-        vector_free(&outlining.earliest[i]);
+        if (is_sound && source->time_distance)
+            keep_times(&outlining, i);
+        vector_free(&outlining.times[i]);
         outline_free(&outlining.shares[i]);
     }
     if (!is_sound)

@@ -1,6 +1,6 @@
 // A quick first look at a recording, on several threads: where its records start, and where those that are not samples
 // lie. Nothing in the format marks a record's start, so each thread guesses one, and the thread before it confirms it.
-// In passing, it fills in the source's `earliest_times`.
+// In passing, it fills in the source's `outlined_times`.
 #pragma once
 
 #include "perfdata/records.h"

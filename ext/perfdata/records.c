@@ -25,7 +25,7 @@ void source_free(struct source *source)
         file_close(&part->descriptor);
     }
     vector_free(&source->parts);
-    map_free(&source->earliest_times);
+    map_free(&source->outlined_times);
 }
 
 uint64_t source_size(const struct source *source)

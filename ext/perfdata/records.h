@@ -26,15 +26,33 @@ struct part {
     struct expansion *expansion;
 };
 
-// The earliest sample among the records from `key` up to `stop`.
-struct earliest_time {
-    uint64_t key, stop, time;
+// The times of some samples. Those that perf makes up, which have the top bit set, are never the latest.
+struct sample_times {
+    uint64_t earliest;
+    int64_t latest; // -1 if there is none
+};
+
+#define NO_SAMPLE_TIMES ((struct sample_times){UINT64_MAX, -1})
+
+ALWAYS_INLINE void sample_times_add(struct sample_times *times, uint64_t time)
+{
+    if (time < times->earliest)
+        times->earliest = time;
+    if ((int64_t)time > times->latest)
+        times->latest = (int64_t)time;
+}
+
+// The records from one checkpoint, `key`, up to the next, `stop`.
+struct outlined_times {
+    uint64_t key, stop;
+    struct sample_times times;
+    bool has_switches;
 };
 
 struct source {
     VECTOR(struct part) parts;
-    size_t time_distance;                     // how many bytes lie before the time in every sample; 0 if that varies
-    MAP(struct earliest_time) earliest_times; // where an outline saw them in passing
+    size_t time_distance;                      // how many bytes lie before the time in every sample; 0 if that varies
+    MAP(struct outlined_times) outlined_times; // where an outline saw them in passing
     bool big_endian;
 };
 

@@ -22,8 +22,13 @@ void sample_stream_open(struct sample_stream *stream, struct recording *recordin
     if (has_filters && !recording_timeline(recording, task))
         slice = (struct slice){0};
     sample_stream_open_unfiltered(stream, recording, slice, task);
-    if (has_filters && resolver_open(&stream->resolver, recording, task))
-        stream->selector = recording->selector;
+    if (!has_filters || !resolver_open(&stream->resolver, recording, task) || !recording->selector)
+        return;
+    stream->selector = recording->selector;
+    if (stream->reader.position < stream->selector->first_position)
+        stream->reader.position = stream->selector->first_position;
+    if (stream->reader.stop > stream->selector->stop_position)
+        stream->reader.stop = stream->selector->stop_position;
 }
 
 void sample_stream_close(struct sample_stream *stream)

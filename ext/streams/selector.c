@@ -198,20 +198,43 @@ static bool select_times(struct selector *selector, struct recording *recording,
     return true;
 }
 
-static bool selects_no_sample(const struct selector *selector, struct recording *recording, struct task *task)
+static bool may_hold_selected(const struct selector *selector, struct sample_times times)
+{
+    vector_each (window, &selector->times)
+        if (times.latest >= (int64_t)window->first && times.earliest <= window->last)
+            return true;
+    return false;
+}
+
+// A file is roughly in the order of time, so most of it need not be read for a short window.
+static bool narrow_positions(struct selector *selector, struct recording *recording, struct task *task)
+{
+    selector->stop_position = UINT64_MAX;
+    if (!selector->times.count || !samples_are_independent(recording))
+        return true;
+    const struct rows *slices = recording_rows(recording, &timed_slices, task);
+    if (!slices)
+        return false;
+    selector->stop_position = 0;
+    rows_each (const struct timed_slice, timed, slices) {
+        if (!may_hold_selected(selector, timed->samples))
+            continue;
+        if (!selector->stop_position)
+            selector->first_position = timed->slice.first;
+        selector->stop_position = timed->slice.stop;
+    }
+    return true;
+}
+
+static bool has_sample(struct recording *recording, bool is_filtered, struct task *task)
 {
     struct sample_stream stream CLEANUP(sample_stream_close);
-    sample_stream_open_unfiltered(&stream, recording, WHOLE_RECORDING, task);
+    if (is_filtered)
+        sample_stream_open(&stream, recording, WHOLE_RECORDING, task);
+    else
+        sample_stream_open_unfiltered(&stream, recording, WHOLE_RECORDING, task);
     stream.has_instruction_samples = true;
-    bool has_samples = false;
-    resolver_start(&stream.resolver, recording->timeline);
-    while (sample_stream_next(&stream)) {
-        struct occasion occasion = sample_occasion(&stream.sample);
-        if (selector_allows(selector, stream.sample.event, &occasion, &stream.resolver))
-            return false;
-        has_samples = true;
-    }
-    return has_samples;
+    return sample_stream_next(&stream);
 }
 
 bool selector_prepare(struct recording *recording, struct task *task)
@@ -225,9 +248,10 @@ bool selector_prepare(struct recording *recording, struct task *task)
     selector->selection = recording->selection;
     recording->selector = selector;
     if (!check_fields(recording, task) || !select_events(selector, recording, task) ||
-        !select_comms(selector, recording) || !select_times(selector, recording, task))
+        !select_comms(selector, recording) || !select_times(selector, recording, task) ||
+        !narrow_positions(selector, recording, task))
         return false;
-    selector->selects_no_sample = selects_no_sample(selector, recording, task);
+    selector->selects_no_sample = !has_sample(recording, true, task) && has_sample(recording, false, task);
     return task_ok(task);
 }
 

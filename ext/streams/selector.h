@@ -8,10 +8,11 @@
 
 struct selector {
     const struct selection *selection;
-    struct intervals times; // on the recording's clock
-    bool *events;           // by index; NULL without a filter
-    pointer_map comms;      // by the address of the timeline's copy of each name
-    bool selects_no_sample; // though the recording has some
+    struct intervals times;                 // on the recording's clock
+    bool *events;                           // by index; NULL without a filter
+    pointer_map comms;                      // by the address of the timeline's copy of each name
+    uint64_t first_position, stop_position; // no sample record outside these is selected
+    bool selects_no_sample;                 // though the recording has some
 };
 
 // Who did something, where and when.

@@ -1,13 +1,9 @@
 #include "streams/time_order.h"
 
 #include "base/parallel.h"
+#include "streams/time_span.h"
 
 enum { SLICES_PER_THREAD = 16 };
-
-struct timed_slice {
-    uint64_t earliest;
-    struct slice slice;
-};
 
 // The events of one slice.
 struct batch {
@@ -46,39 +42,15 @@ static void ordering_free(struct ordering *ordering)
     arena_free(&ordering->arena);
 }
 
-static bool find_earliest(void *context, size_t index, struct task *task)
-{
-    struct ordering *ordering = context;
-    struct timed_slice *timed = &ordering->slices.items[index];
-    struct perf_file *file = ordering->decoder->recording->file;
-    const struct earliest_time *known = map_get(&file->source.earliest_times, &timed->slice.first);
-    if (known && known->stop == timed->slice.stop) {
-        timed->earliest = known->time;
-        return true;
-    }
-    struct record_reader reader CLEANUP(record_reader_close);
-    record_reader_open(&reader, &file->source, timed->slice.first, timed->slice.stop, task);
-    uint64_t earliest = UINT64_MAX;
-    for (struct record record; record_read(&reader, &record);) {
-        uint64_t time = record_time(file, &record);
-        if (time < earliest)
-            earliest = time;
-    }
-    timed->earliest = earliest;
-    return task_ok(task);
-}
-
 static bool plan_slices(struct ordering *ordering, struct task *task)
 {
-    const struct recording *recording = ordering->decoder->recording;
-    const __auto_type checkpoints = &recording->timeline->checkpoints;
-    vector_each (checkpoint, checkpoints) {
-        uint64_t stop = checkpoint == vector_last(checkpoints) ? UINT64_MAX : checkpoint[1];
-        if (!vector_push(&ordering->slices, (struct timed_slice){0, {*checkpoint, stop}}))
+    const struct rows *slices = recording_rows(ordering->decoder->recording, &timed_slices, task);
+    if (!slices)
+        return false;
+    rows_each (const struct timed_slice, timed, slices)
+        if (!vector_push(&ordering->slices, *timed))
             return false;
-    }
-    return parallel_run(task, recording->threads, ordering->slices.count, find_earliest, ordering) &&
-           vector_sort_by(&ordering->slices, earliest);
+    return vector_sort_by(&ordering->slices, earliest);
 }
 
 // Where times tie, the file's order decides.
