@@ -1,4 +1,4 @@
-# Targets: setup (packages), all, demo, test, lint, bench, fuzzers, reference, install, uninstall, deb, clean.
+# Targets: setup (packages), all, demo, test, lint, bench, fuzzers, reference, install, uninstall, deb, wheel, clean.
 # Everything that is made goes to $(BUILD).
 VERSION := 0.1.0
 BUILD ?= build
@@ -16,13 +16,14 @@ BUILD_PACKAGES := gcc libc6-dev pkg-config sqlite3 libsqlite3-dev libdw-dev libe
 	libtraceevent-dev libxxhash-dev libbpf-dev libipt-dev $(COMMAND_PACKAGES)
 TEST_PACKAGES := python3-pytest python3-pytest-xdist python3-pyelftools libcmocka-dev g++ clang lld rustc \
 	binutils-multiarch dwarves dwz elfutils zstd xz-utils qemu-user linux-perf libdebuginfod1 libstb-dev llvm golang-go \
-	chromium chromium-driver python3-selenium bash-completion \
+	chromium chromium-driver python3-selenium python3-pip bash-completion \
 	$(foreach target,aarch64 powerpc64le powerpc64 powerpc,gcc-$(target)-linux-gnu) \
 	$(foreach target,arm64 ppc64el ppc64 powerpc,libc6-dev-$(target)-cross)
 BENCH_PACKAGES := python3.11-dbg python3-pyside2.qtsql libqt5sql5-sqlite time redis-server nodejs
 LINT_PACKAGES := clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy
 wanted_by = $(if $(filter $(1),$(MAKECMDGOALS)),$(2))
-PACKAGES := $(BUILD_PACKAGES) $(call wanted_by,test bench,$(TEST_PACKAGES)) $(call wanted_by,deb,dpkg-dev) \
+PACKAGES := $(BUILD_PACKAGES) $(call wanted_by,test bench,$(TEST_PACKAGES)) \
+	$(call wanted_by,deb test,dpkg-dev) $(call wanted_by,wheel test,python3 patchelf) \
 	$(call wanted_by,bench,$(BENCH_PACKAGES)) $(call wanted_by,lint fuzzers,clang $(LINT_PACKAGES))
 # Goals that are given with `setup` wait for it.
 SETUP := $(call wanted_by,setup,setup)
@@ -117,15 +118,15 @@ fuzzers: | $(SETUP)
 
 fuzz-programs: $(FUZZERS) $(BUILD)/dtprof.so
 
-C_FILES = $(shell find ext arch tests examples -name '*.[ch]')
+C_FILES = $(shell find ext arch release tests examples -name '*.[ch]')
 
 lint: $(GENERATED) $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES))) | $(SETUP)
 	clang-format --dry-run -Werror $(C_FILES)
 	$(PYTHON) tests/lint/layers.py
-	shellcheck .ci/run $(shell find ext tests examples -name '*.sh')
-	$(PYTHON) -m flake8 --max-line-length 120 tests examples
-	MYPYPATH=tests $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/support tests/bench tests/lint \
-	    $(wildcard examples/*/*.py)
+	shellcheck .ci/run $(shell find ext release tests examples -name '*.sh')
+	$(PYTHON) -m flake8 --max-line-length 120 ext/python release tests examples
+	MYPYPATH=tests:ext/python $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy ext/python/dtprof release \
+	    tests/support tests/bench tests/lint $(wildcard examples/*/*.py)
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED) $(SETUP)
 	@mkdir -p $(@D)
@@ -135,7 +136,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED) $(SETU
 
 # PERF names the perf to compare with; BENCH picks cases by name.
 bench: test-programs
-	DTPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) tests/bench/bench.py $(BENCH)
+	DTPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests:ext/python $(PYTHON) tests/bench/bench.py $(BENCH)
 
 reference: all
 	sqlite3 :memory: '.load $(BUILD)/dtprof.so' '.read docs/tables.sql' >docs/tables.md
@@ -151,25 +152,11 @@ install: all install-command
 uninstall: uninstall-command
 	$(RM) -r "$(DESTDIR)$(EXTENSION_DIR)/dtprof.so" "$(DOCUMENTS)"
 
-PACKAGE_ROOT := $(abspath $(BUILD))/package/debian/dtprof
-
-deb: all
-	$(RM) -r $(BUILD)/package
-	$(MAKE) install PREFIX=/usr DESTDIR=$(PACKAGE_ROOT)
-	strip $(PACKAGE_ROOT)/usr/lib/*/dtprof.so
-	cp LICENSE $(PACKAGE_ROOT)/usr/share/doc/dtprof/copyright
-	gzip -9n $(PACKAGE_ROOT)/usr/share/man/man1/dtprof.1
-	mkdir $(PACKAGE_ROOT)/DEBIAN && touch $(PACKAGE_ROOT)/../control
-	cd $(BUILD)/package && needs=$$(dpkg-shlibdeps -O ../needs.so $(PACKAGE_ROOT)/usr/lib/*/dtprof.so 2>/dev/null) && printf '%s\n' \
-	    'Package: dtprof' 'Version: $(VERSION)' "Architecture: $$(dpkg --print-architecture)" 'Section: devel' \
-	    'Priority: optional' 'Maintainer: The dtprof authors' "Depends: sqlite3 (>= 3.40), $${needs#*=}" \
-	    'Recommends: libdebuginfod1' 'Suggests: linux-perf' 'Description: query Linux perf recordings with SQL' \
-	    >$(PACKAGE_ROOT)/DEBIAN/control
-	dpkg-deb --root-owner-group --build $(PACKAGE_ROOT) $(BUILD)
+include release/release.mk
 
 clean:
 	$(RM) -r $(BUILD)
 
-.PHONY: all setup demo test-programs test fuzzers fuzz-programs lint bench reference install uninstall deb clean
+.PHONY: all setup demo test-programs test fuzzers fuzz-programs lint bench reference install uninstall clean
 .DELETE_ON_ERROR:
 -include $(OBJECTS:.o=.d)

@@ -1,15 +1,28 @@
 """Fixtures that every test may use."""
+import importlib
 import os
 import sqlite3
+import sys
 from pathlib import Path
 
 import pytest
 
-from support.database import ROOT, connect
+from support.database import EXTENSION, ROOT, connect
 
 # For the programs that tests start. LeakSanitizer misreads the thread-local data of a loaded library, and now and then
 # crashes on it. A sanitizer reserves terabytes of addresses, so it needs a memory limit of its own.
 os.environ["ASAN_OPTIONS"] = "intercept_tls_get_addr=0:hard_rss_limit_mb=2048:allocator_may_return_null=1"
+
+# The Python package is this tree's, in the tests and in the processes of Dask that they start.
+sys.path.insert(0, str(ROOT / "ext/python"))
+
+
+@pytest.fixture(scope="module")
+def dtprof():
+    """The Python package, with the extension that was built."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DTPROF_EXTENSION", str(EXTENSION))
+        yield importlib.import_module("dtprof")
 
 
 @pytest.fixture

@@ -1,0 +1,175 @@
+"""One query over many recordings, on Dask. Each worker decodes recordings where they lie, and sends only the rows.
+
+    frame = dtprof.fleet.query(paths, "SELECT event, symbol, period FROM report_symbols")
+    frame.groupby(["event", "symbol"], dropna=False).period.sum().compute()
+"""
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+import sqlite3
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+import dask.dataframe
+import distributed
+import pandas
+import pyarrow
+
+from dtprof._arrow import Rows, declared_schema, to_batch, untyped_names, with_types_of
+from dtprof._connection import Option, Parameters, Path, check_options, connect, fetch_all, load, open_recording
+
+__all__ = ["query"]
+
+# A task should outweigh the scheduler's cost for it, and be small enough to share out and to repeat.
+_MOST_PATHS_IN_TASK = 50
+_WANTED_TASKS = 40
+_MOST_TASKS_FOR_TYPES = 20
+_MOST_THREADS = 16
+
+_connection_lock = threading.Lock()
+
+
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    sql: str
+    parameters: Parameters
+    options: Mapping[str, Option]
+    schema: pyarrow.Schema
+    # Dask takes tasks with equal arguments for the same, but the files may have changed.
+    token: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Share:
+    """The recordings of one task."""
+    paths: Sequence[str]
+    worker: str | None  # None if any worker can read them
+
+
+def query(paths: Iterable[Path] | Mapping[str, Iterable[Path]], sql: str, parameters: Parameters = (), *,
+          types: Mapping[str, pyarrow.DataType] | None = None, **options: Option) -> dask.dataframe.DataFrame:
+    """Runs a SELECT on each recording or saved profile, opened with the options, and gives all the rows.
+
+    `paths` are files that every worker can read, or map a worker's name or host to the files that lie there.
+    The columns are `recording`, the query's, and `problem`. A recording that fails has one row, with the cause in
+    `problem` and nulls for the query's columns.
+    """
+    if "name" in options:
+        raise ValueError("name= cannot be given: each recording is opened as the current one")
+    with closing(connect()) as connection:
+        schema = declared_schema(connection, sql, parameters, types or {})
+    for name in {"recording", "problem"} & set(schema.names):
+        raise ValueError(f"the result has a column {name!r} of its own; rename the query's with AS")
+    shares = _share_out(paths)
+    job = _with_types(_Job(sql, parameters, options, schema), shares)
+    meta = _to_frame([_labelled(job.schema, [], "", None)])
+    if not shares:
+        return dask.dataframe.from_pandas(meta)
+    if isinstance(paths, Mapping):
+        # Not dask.annotate: the optimizer may drop that, and another host may have another file under the same path.
+        return dask.dataframe.from_delayed([_submit(_read, share, job) for share in shares], meta, verify_meta=False)
+    return dask.dataframe.from_map(_read, shares, args=[job], meta=meta, label="dtprof")
+
+
+def _share_out(paths: Iterable[Path] | Mapping[str, Iterable[Path]]) -> list[_Share]:
+    places = list(paths.items()) if isinstance(paths, Mapping) else [(None, paths)]
+    shares = []
+    for worker, own_paths in places:
+        if isinstance(own_paths, (str, os.PathLike)):
+            raise TypeError(f"give a list of paths, such as [{own_paths!r}]")
+        texts = [os.fspath(path) for path in own_paths]
+        size = max(1, min(len(texts) * len(places) // _WANTED_TASKS, _MOST_PATHS_IN_TASK))
+        shares += [_Share(texts[start:start + size], worker) for start in range(0, len(texts), size)]
+    return shares
+
+
+def _submit(function: Callable[[_Share, _Job], object], share: _Share, job: _Job) -> Any:
+    return distributed.get_client().submit(function, share, job, workers=share.worker, pure=False)
+
+
+def _with_types(job: _Job, shares: Sequence[_Share]) -> _Job:
+    """Dask needs every column's type beforehand. An expression has none declared, so the first recordings are asked."""
+    problem = None
+    for share in shares[:_MOST_TASKS_FOR_TYPES]:
+        if not untyped_names(job.schema):
+            break
+        if share.worker is None:
+            schema, problem = dask.delayed(_find_types)(share, job).compute()
+        else:
+            schema, problem = _submit(_find_types, share, job).result()
+        job = dataclasses.replace(job, schema=schema)
+    if shares and untyped_names(job.schema):
+        raise ValueError(f"the first recordings give no value for {', '.join(untyped_names(job.schema))}, so the type "
+                         f"is unknown; CAST it in the query, or name it in types= ({problem or 'they could be read'})")
+    return job
+
+
+# The rest runs on the workers.
+
+def _find_types(share: _Share, job: _Job) -> tuple[pyarrow.Schema, str | None]:
+    schema, problem = job.schema, None
+    for path in share.paths:
+        rows, problem = _run(path, job)
+        schema = with_types_of(schema, rows)
+        if not untyped_names(schema):
+            break
+    return schema, problem
+
+
+def _read(share: _Share, job: _Job) -> pandas.DataFrame:
+    tables = []
+    for path in share.paths:
+        rows, problem = _run(path, job)
+        if problem:
+            rows = [[None] * len(job.schema)]
+        recording = os.fsencode(path).decode(errors="backslashreplace")
+        if share.worker is not None:
+            recording = f"{share.worker}:{recording}"
+        tables.append(_labelled(job.schema, rows, recording, problem))
+    return _to_frame(tables)
+
+
+def _run(path: str, job: _Job) -> tuple[Rows, str | None]:
+    """All of a recording's rows, or none and the cause."""
+    options = {"threads": _worker_threads(), **job.options}
+    with _connection_lock:
+        connection = _connection()
+        try:
+            open_recording(connection, path, **options)
+            return fetch_all(connection, job.sql, job.parameters), None
+        except (sqlite3.DatabaseError, MemoryError) as error:
+            check_options(options)  # a wrong option is the job's fault
+            return [], str(error) or "out of memory"
+
+
+@functools.cache
+def _connection() -> sqlite3.Connection:
+    """One for the process, kept from job to job: a connection analyses each binary once."""
+    connection = sqlite3.connect(":memory:", check_same_thread=False)
+    load(connection)
+    return connection
+
+
+def _worker_threads() -> int | None:
+    try:
+        return min(int(distributed.get_worker().state.nthreads), _MOST_THREADS)
+    except ValueError:  # one of Dask's local schedulers
+        return None
+
+
+def _labelled(schema: pyarrow.Schema, rows: Rows, recording: str, problem: str | None) -> pyarrow.Table:
+    def repeated(text: str | None) -> pyarrow.Array:
+        return pyarrow.repeat(pyarrow.scalar(text, pyarrow.string()), len(rows))
+
+    table = pyarrow.Table.from_batches([to_batch(schema, rows)])
+    return table.add_column(0, "recording", repeated(recording)).append_column("problem", repeated(problem))
+
+
+def _to_frame(tables: Sequence[pyarrow.Table]) -> pandas.DataFrame:
+    # With NumPy's types, one NULL would turn a column of ids into floats, and round them.
+    return pyarrow.concat_tables(tables).combine_chunks().to_pandas(types_mapper=pandas.ArrowDtype)
