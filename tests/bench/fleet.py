@@ -1,0 +1,110 @@
+"""1,000 recordings of three builds of CPython, totalled by field: on one connection, on one Dask worker, on two, and on
+two of which one is killed part way. It needs a Python with Dask and pyarrow."""
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import dtprof
+import inputs
+from support.database import EXTENSION
+from support.tools import build
+
+HOSTS = 1000
+RECORDINGS_OF_A_BUILD = 10
+WANTED_RATIO = 1.6
+QUERY = """SELECT type_id, type, field, sum(samples) AS samples FROM sample_counts GROUP BY type_id, field"""
+
+Totals = dict[tuple[Any, ...], int]
+
+
+def make_recordings() -> list[Path]:
+    """The hosts take turns at the recordings, each under a path of its own. Debian's python3.11-dbg has the debug
+    information of all three builds."""
+    folder = inputs.FOLDER / "fleet"
+    shared = folder / "python3.11-shared"
+    if not shared.exists():
+        build(shared, "int Py_BytesMain(int, char **); int main(int n, char **words) { return Py_BytesMain(n, words); }",
+              "-l:libpython3.11.so.1.0")
+    programs = [Path("/usr/bin/python3.11d"), Path("/usr/bin/python3.11"), shared]
+    workload = Path(__file__).with_name("workload.py")
+    recordings = [inputs.record_command(f"fleet/{program.name}-{number}", "-F 20000", program, workload, 0.5)
+                  for number in range(RECORDINGS_OF_A_BUILD) for program in programs]
+    paths = [folder / f"host{number}.data" for number in range(HOSTS)]
+    for number, path in enumerate(paths):
+        path.unlink(missing_ok=True)
+        os.link(recordings[number % len(recordings)], path)
+    return paths
+
+
+def on_one_connection(paths: list[Path]) -> Totals:
+    totals: Counter[tuple[Any, ...]] = Counter()
+    db = dtprof.connect(threads=1)
+    seconds, row_count = [], 0
+    for path in paths:
+        start = time.perf_counter()
+        dtprof.open_recording(db, path)
+        rows = db.execute(QUERY).fetchall()
+        seconds.append(time.perf_counter() - start)
+        row_count += len(rows)
+        for type_id, _, field, samples in rows:
+            totals[type_id, field] += samples
+    usual = sorted(seconds)[HOSTS // 2]
+    print(f"A recording has {sum(path.stat().st_size for path in paths) / HOSTS / 1e3:.0f} kB and "
+          f"{sum(totals.values()) // HOSTS} samples, gives {row_count // HOSTS} rows, and takes {usual * 1e3:.1f} ms "
+          f"once its binaries are analysed. The first of a build takes {sum(seconds[:3]) / 3:.2f} s.\n")
+    print("| Run | Time | Ratio to one worker | Totals |\n|---|---|---|---|")
+    print(f"| One connection, one thread | {sum(seconds):.1f} s | | |", flush=True)
+    return totals
+
+
+def die_once(partition: Any, fatal_path: str, mark: Path) -> Any:
+    if fatal_path in set(partition.recording) and not mark.exists():
+        mark.touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return partition
+
+
+def on_workers(paths: list[Path], workers: int, kills: bool) -> tuple[float, Totals]:
+    """The workers start before the clock, with nothing analysed. Dask replaces the one that is killed."""
+    import pandas
+
+    from dtprof import fleet
+    from support.cluster import local_cluster
+
+    with local_cluster(workers), tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        frame = fleet.query(paths, QUERY)
+        if kills:
+            frame = frame.map_partitions(die_once, str(paths[HOSTS // 2]), Path(folder, "killed"), meta=frame)
+        sums = frame.groupby(["type_id", "field"], dropna=False).samples.sum().compute()
+        seconds = time.perf_counter() - start
+        assert Path(folder, "killed").exists() == kills
+    return seconds, {tuple(None if pandas.isna(part) else part for part in key): count for key, count in sums.items()}
+
+
+def main() -> bool:
+    if subprocess.run([sys.executable, "-c", "import dtprof.fleet"]).returncode:
+        print("Name a Python that has Dask and pyarrow with PYTHON=PATH.")
+        return False
+    os.environ["DTPROF_EXTENSION"] = str(EXTENSION)
+    paths = make_recordings()
+    expected = on_one_connection(paths)
+    seconds: list[float] = []
+    agrees = True
+    for title, workers, kills in ("One worker", 1, False), ("Two workers", 2, False), ("Two, one killed", 2, True):
+        taken, totals = on_workers(paths, workers, kills)
+        seconds.append(taken)
+        agrees &= totals == expected
+        print(f"| {title} | {taken:.1f} s | {seconds[0] / taken:.2f} | {'equal' if totals == expected else 'DIFFER'} |",
+              flush=True)
+    return agrees and seconds[0] / seconds[1] >= WANTED_RATIO
+
+
+if __name__ == "__main__":
+    sys.exit(not main())
