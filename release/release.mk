@@ -1,15 +1,17 @@
 # The .deb and the wheel, each with the notices of its libraries. Both are for the machine that builds them.
 
+RELEASE_DIR ?= $(BUILD)
+
 # Debian packages with code that is linked statically, or that is all in a header.
 COMPILED_IN := libiberty-dev libxxhash-dev
 SHARED_LIBRARIES = $$(release/libraries.sh $(BUILD)/needs.so $(BUILD)/bin/dtprof)
 write_notices = libraries=$(SHARED_LIBRARIES) && release/notices.sh $(1) '$(COMPILED_IN)' $$libraries
 
-DEB_ROOT := $(abspath $(BUILD))/deb/debian/dtprof
+DEB_ROOT := $(abspath $(RELEASE_DIR))/deb/debian/dtprof
 DEB_PROGRAMS := $(DEB_ROOT)/usr/lib/*/dtprof.so $(DEB_ROOT)/usr/bin/dtprof
 
 deb: all
-	$(RM) -r $(BUILD)/deb
+	$(RM) -r $(RELEASE_DIR)/deb
 	$(MAKE) install PREFIX=/usr DESTDIR=$(DEB_ROOT)
 	strip $(DEB_PROGRAMS)
 	$(call write_notices,$(DEB_ROOT)/usr/share/doc/dtprof/libraries)
@@ -17,24 +19,25 @@ deb: all
 	    >$(DEB_ROOT)/usr/share/doc/dtprof/copyright
 	gzip -9n $(DEB_ROOT)/usr/share/man/man1/dtprof.1
 	mkdir $(DEB_ROOT)/DEBIAN && touch $(DEB_ROOT)/../control
-	cd $(BUILD)/deb && needs=$$(dpkg-shlibdeps --warnings=0 -O ../needs.so $(DEB_PROGRAMS)) && \
+	cd $(RELEASE_DIR)/deb && \
+	needs=$$(dpkg-shlibdeps --warnings=0 -O $(abspath $(BUILD))/needs.so $(DEB_PROGRAMS)) && \
 	sources=$$(dpkg-query -W -f '$${source:Package} (= $${source:Version}), ' $(COMPILED_IN)) && printf '%s\n' \
 	    'Package: dtprof' 'Version: $(VERSION)' "Architecture: $$(dpkg --print-architecture)" 'Section: devel' \
 	    'Priority: optional' 'Maintainer: The dtprof authors' "Depends: sqlite3 (>= 3.40), $${needs#*=}" \
 	    'Recommends: libdebuginfod1' 'Suggests: linux-perf' "Built-Using: $${sources%, }" \
 	    'Description: query Linux perf recordings with SQL' >$(DEB_ROOT)/DEBIAN/control
-	dpkg-deb --root-owner-group --build $(DEB_ROOT) $(BUILD)
+	dpkg-deb --root-owner-group --build $(DEB_ROOT) $(RELEASE_DIR)
 
 # `bundled`, for a manylinux wheel, or `system`, for one that needs this machine's libraries and no Debian to build.
 WHEEL_LIBRARIES ?= bundled
-WHEEL_ROOT := $(BUILD)/wheel
+WHEEL_ROOT := $(RELEASE_DIR)/wheel
 WHEEL_LICENSES := $(WHEEL_ROOT)/dtprof-$(VERSION).dist-info/licenses
 MANYLINUX = many$(shell getconf GNU_LIBC_VERSION | sed 's/glibc /linux_/; s/\./_/')
 
 wheel: wheel-$(WHEEL_LIBRARIES)
 
 wheel-files: all
-	$(RM) -r $(WHEEL_ROOT) $(BUILD)/dtprof-*.whl
+	$(RM) -r $(WHEEL_ROOT) $(RELEASE_DIR)/dtprof-*.whl
 	install -D -m 644 -t $(WHEEL_ROOT)/dtprof ext/python/dtprof/*.py ext/python/dtprof/py.typed
 	install -D -m 644 -t $(WHEEL_LICENSES) LICENSE
 	install -D -s -t $(WHEEL_ROOT)/dtprof/bin $(BUILD)/bin/dtprof
@@ -44,9 +47,9 @@ wheel-files: all
 wheel-bundled: wheel-files
 	$(call write_notices,$(WHEEL_LICENSES)/libraries)
 	release/bundle.sh $(WHEEL_ROOT)/dtprof $(SHARED_LIBRARIES)
-	$(PYTHON) release/backend.py $(WHEEL_ROOT) $(MANYLINUX)_$$(uname -m) $(BUILD)
+	$(PYTHON) release/backend.py $(WHEEL_ROOT) $(MANYLINUX)_$$(uname -m) $(RELEASE_DIR)
 
 wheel-system: wheel-files
-	$(PYTHON) release/backend.py $(WHEEL_ROOT) linux_$$(uname -m) $(BUILD)
+	$(PYTHON) release/backend.py $(WHEEL_ROOT) linux_$$(uname -m) $(RELEASE_DIR)
 
 .PHONY: deb wheel wheel-files wheel-bundled wheel-system
