@@ -19,7 +19,8 @@ TEST_PACKAGES := python3-pytest python3-pytest-xdist python3-pyelftools libcmock
 	chromium chromium-driver python3-selenium python3-pip bash-completion \
 	$(foreach target,aarch64 powerpc64le powerpc64 powerpc,gcc-$(target)-linux-gnu) \
 	$(foreach target,arm64 ppc64el ppc64 powerpc,libc6-dev-$(target)-cross)
-BENCH_PACKAGES := python3.11-dbg python3-pyside2.qtsql libqt5sql5-sqlite time redis-server nodejs
+BENCH_PACKAGES := python3.11-dbg python3-pyside2.qtsql libqt5sql5-sqlite time redis-server nodejs \
+	librados2 librados2-dbg
 LINT_PACKAGES := clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy
 wanted_by = $(if $(filter $(1),$(MAKECMDGOALS)),$(2))
 PACKAGES := $(BUILD_PACKAGES) $(call wanted_by,test bench,$(TEST_PACKAGES)) \

@@ -17,6 +17,9 @@ package_of() {
 
 add_notice() {
     name=${1%:*}
+    if [ -e "$folder/$name.copyright" ]; then
+        return
+    fi
     cp "/usr/share/doc/$name/copyright" "$folder/$name.copyright"
     dpkg-query --show --showformat "    $name.copyright: \${source:Package}=\${source:Version}\n" "$1" >>"$folder/README"
 }

@@ -19,20 +19,24 @@ deb: all
 	    >$(DEB_ROOT)/usr/share/doc/dtprof/copyright
 	gzip -9n $(DEB_ROOT)/usr/share/man/man1/dtprof.1
 	mkdir $(DEB_ROOT)/DEBIAN && touch $(DEB_ROOT)/../control
+	cp $(BUILD)/needs.so $(DEB_ROOT)
 	cd $(RELEASE_DIR)/deb && \
-	needs=$$(dpkg-shlibdeps --warnings=0 -O $(abspath $(BUILD))/needs.so $(DEB_PROGRAMS)) && \
+	needs=$$(dpkg-shlibdeps --warnings=0 -O $(DEB_ROOT)/needs.so $(DEB_PROGRAMS)) && \
 	sources=$$(dpkg-query -W -f '$${source:Package} (= $${source:Version}), ' $(COMPILED_IN)) && printf '%s\n' \
 	    'Package: dtprof' 'Version: $(VERSION)' "Architecture: $$(dpkg --print-architecture)" 'Section: devel' \
 	    'Priority: optional' 'Maintainer: The dtprof authors' "Depends: sqlite3 (>= 3.40), $${needs#*=}" \
 	    'Recommends: libdebuginfod1' 'Suggests: linux-perf' "Built-Using: $${sources%, }" \
 	    'Description: query Linux perf recordings with SQL' >$(DEB_ROOT)/DEBIAN/control
+	$(RM) $(DEB_ROOT)/needs.so
 	dpkg-deb --root-owner-group --build $(DEB_ROOT) $(RELEASE_DIR)
 
 # `bundled`, for a manylinux wheel, or `system`, for one that needs this machine's libraries and no Debian to build.
 WHEEL_LIBRARIES ?= bundled
 WHEEL_ROOT := $(RELEASE_DIR)/wheel
 WHEEL_LICENSES := $(WHEEL_ROOT)/dtprof-$(VERSION).dist-info/licenses
-MANYLINUX = many$(shell getconf GNU_LIBC_VERSION | sed 's/glibc /linux_/; s/\./_/')
+# The tag names the newest glibc that any file needs.
+MANYLINUX = $$(objdump -p $(WHEEL_ROOT)/dtprof/lib/* $(WHEEL_ROOT)/dtprof/bin/* | \
+	sed -nE 's/.* GLIBC_([0-9]+)\.([0-9]+).*/manylinux_\1_\2/p' | sort -V | tail -n 1)
 
 wheel: wheel-$(WHEEL_LIBRARIES)
 

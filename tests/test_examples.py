@@ -1,8 +1,8 @@
 """Runs each example as a user would."""
 import os
 import re
-import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -15,7 +15,7 @@ EXPECTED = {
     "compare-builds": r"-\d{8,} .* find +after",
     "etm-field-counts": r"struct account +flags +500 +0",
     "false-sharing": r"stats.hits +count_hit +struct stats.limit +read_limit[^+]*padded\W+0",
-    "fleet": r"struct account\W+refs\W+2\W+248",
+    "fleet": r"left out: .*delta.db(.*\n)+.*struct account +refs +372",
     "notebook": r"struct packet\n(.*\n)*  ttl .* 3.59%",
     "orders": r"type_reason\n.*struct customer +56 +pays_on_account",
     "reorder-struct": r"the hot fields then take 1 of [2-4] lines(.*\n)+after\n(.*\n)+.*keep the order",
@@ -29,10 +29,11 @@ def test_example(name, tmp_path):
     script = ROOT / "examples" / name / "run.sh"
     if re.search(r"^perf record", script.read_text(), re.M):
         needs_perf_record()
-    if "duckdb -c" in script.read_text() and not shutil.which("duckdb"):
-        pytest.skip("duckdb is not installed")
+    if name == "fleet":
+        pytest.importorskip("distributed")
     environment = os.environ | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}", "HOME": str(tmp_path),
-                                "DTPROF_EXTENSION": str(EXTENSION)}
+                                "DTPROF_EXTENSION": str(EXTENSION), "PYTHON": sys.executable,
+                                "PYTHONPATH": str(ROOT / "ext/python")}
     output = subprocess.run([script], cwd=tmp_path, env=environment, check=True, text=True,
                             stdout=subprocess.PIPE).stdout
     assert re.search(EXPECTED[name], output), output

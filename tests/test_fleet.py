@@ -66,6 +66,15 @@ def test_totals_are_the_hosts_sums(fleet, paths):
     assert totals_of(frame) == expected_totals(range(HOSTS))
 
 
+def test_saved_profiles_stand_in_for_recordings(fleet, dtprof, paths, tmp_path):
+    saved = [tmp_path / f"{number}.db" for number in range(6)]
+    for recording, path in zip(paths, saved):
+        dtprof.connect(recording).execute("SELECT dtprof_save(?)", [str(path)])
+    assert totals_of(fleet.query(saved + paths[6:], BY_SYMBOL)) == expected_totals(range(HOSTS))
+    (problem,) = fleet.query(saved[1:2], "SELECT ip FROM samples").problem.compute()
+    assert "was not saved" in problem
+
+
 def test_no_cluster_is_needed(fleet, paths):
     import dask
     with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "tasks"}):

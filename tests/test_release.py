@@ -72,8 +72,9 @@ def test_the_wheel_has_the_command(installed):
 def test_the_wheel_has_a_notice_for_every_library(installed):
     (folder,) = installed.glob("dtprof-*.dist-info/licenses/libraries")
     check_notices(folder)
-    listed = (folder / "README").read_text().split("Shared libraries:")[1].count(".copyright")
-    assert listed == len(list(installed.glob("dtprof/lib/lib*")))
+    for library in installed.glob("dtprof/lib/lib*"):
+        package = run("dpkg-query", "--search", "*/" + library.name.replace("-dtprof", "")).split(":")[0]
+        assert (folder / f"{package}.copyright").exists()
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("datasette"), reason="datasette is not installed")

@@ -29,7 +29,7 @@ def make_recordings() -> list[Path]:
     folder = inputs.FOLDER / "fleet"
     shared = folder / "python3.11-shared"
     if not shared.exists():
-        build(shared, "int Py_BytesMain(int, char **); int main(int n, char **words) { return Py_BytesMain(n, words); }",
+        build(shared, "int Py_BytesMain(int, char **); int main(int n, char **all) { return Py_BytesMain(n, all); }",
               "-l:libpython3.11.so.1.0")
     programs = [Path("/usr/bin/python3.11d"), Path("/usr/bin/python3.11"), shared]
     workload = Path(__file__).with_name("workload.py")

@@ -20,7 +20,7 @@ _BLOB_COLUMNS = {"raw"}
 
 def arrow(connection: sqlite3.Connection, sql: str, parameters: Parameters = (), *,
           types: Mapping[str, pyarrow.DataType] | None = None, batch_rows: int = 16384) -> pyarrow.RecordBatchReader:
-    """Streams a SELECT. A column has the type in `types`, or else its declared type, or else that of its first values."""
+    """Streams a SELECT. A column's type is that in `types`, or else as declared, or else that of its first values."""
     import pyarrow
 
     if batch_rows < 1:
@@ -90,4 +90,4 @@ def _to_array(field: pyarrow.Field, values: Sequence[object]) -> pyarrow.Array:
         array = pyarrow.array(values)
         return array if field.type == "null" else array.cast(field.type)
     except pyarrow.ArrowException as error:
-        raise ValueError(f"the values of column {field.name!r} have no one type ({error}); CAST it in the query") from None
+        raise ValueError(f"the values of {field.name!r} have no one type ({error}); CAST it in the query") from None

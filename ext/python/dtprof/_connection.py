@@ -17,8 +17,9 @@ _STEPS_BETWEEN_SIGNAL_CHECKS = 20_000
 def load(connection: sqlite3.Connection) -> None:
     """Adds dtprof's tables and functions to a connection. It cannot load more extensions until that is enabled anew."""
     if not hasattr(connection, "enable_load_extension"):
-        raise sqlite3.NotSupportedError("this Python was built without SQLite extensions; use Debian's or conda-forge's, "
-                                        "or configure it with --enable-loadable-sqlite-extensions")
+        raise sqlite3.NotSupportedError(
+            "this Python was built without SQLite extensions; use Debian's or conda-forge's, or configure it with "
+            "--enable-loadable-sqlite-extensions")
     usual = _WHEEL_LOADER if os.path.exists(_WHEEL_LOADER) else "dtprof"
     connection.enable_load_extension(True)
     try:
@@ -57,7 +58,9 @@ def check_options(options: Mapping[str, Option]) -> None:
 def _settings(options: Mapping[str, Option]) -> list[str]:
     settings = []
     for key, option in options.items():
-        values = option if isinstance(option, Sequence) and not isinstance(option, str) else [option]
+        values: Sequence[Option] = [option]
+        if isinstance(option, Sequence) and not isinstance(option, str):
+            values = option
         for value in values:
             if isinstance(value, bool):
                 settings.append(f"{key}={int(value)}")

@@ -136,7 +136,7 @@ def _read(share: _Share, job: _Job) -> pandas.DataFrame:
 
 def _run(path: str, job: _Job) -> tuple[Rows, str | None]:
     """All of a recording's rows, or none and the cause."""
-    options = {"threads": _worker_threads(), **job.options}
+    options: dict[str, Option] = {"threads": _worker_threads(), **job.options}
     with _connection_lock:
         connection = _connection()
         try:
