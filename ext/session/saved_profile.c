@@ -81,6 +81,7 @@ bool saved_profile_open(struct recording *recording, const char *path, struct ta
     recording->saved = open(path, descriptor, task);
     if (!recording->saved)
         return false;
+    recording->dsos.has_new_problems = true;
     perf_file_release(recording->file);
     recording->file = perf_file_empty(path, &stamp);
     return recording->file && check_options(recording, task);

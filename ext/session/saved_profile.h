@@ -1,8 +1,8 @@
 // A saved profile as the session sees it: a file that stands in for a recording. Only ext/sql/ can read its rows.
 #pragma once
 
+#include "counts/problems.h"
 #include "session/options.h"
-#include "streams/recording.h"
 
 // The `PRAGMA application_id` of a saved profile, which reads "dtpf".
 enum { SAVED_APPLICATION_ID = 0x64747066 };
@@ -14,7 +14,8 @@ typedef VECTOR(struct saved_fact) saved_facts;
 
 struct saved_profile {
     saved_facts facts;
-    int64_t most_rows; // of any table
+    VECTOR(struct problem) warnings; // the problems that were announced for the recording
+    int64_t most_rows;               // of any table
     // Reads all of it, to find damage.
     bool (*check)(struct saved_profile *profile, struct task *task);
     void (*close)(struct saved_profile *profile);

@@ -1,6 +1,6 @@
 #include "sql/connection.h"
 
-#include "counts/problems.h"
+#include "session/saved_profile.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -100,7 +100,11 @@ void announce_problems(struct recording *recording)
     if (!recording->dsos.has_new_problems || recording->is_spoiled)
         return;
     struct rows problems AUTO_FREE = {.row_size = sizeof(struct problem)};
-    problems_take_new(recording, &problems);
+    if (recording->saved)
+        rows_append(&problems, recording->saved->warnings.items, recording->saved->warnings.count);
+    else
+        problems_take_new(recording, &problems);
+    recording->dsos.has_new_problems = false;
     memory_clear_failure();
     size_t shown = 0;
     bool is_terminal = problems.count && isatty(STDERR_FILENO);

@@ -8,6 +8,7 @@
 #include "sql/table.h"
 
 #define PACKED_TABLE "dtprof_packed"
+#define GUIDE_ROW "guide row"
 
 enum {
     FORMAT_VERSION = 1, // in `PRAGMA user_version`; raise it only if older releases would misread a file
@@ -21,13 +22,17 @@ enum {
     MOST_SAVED_COLUMNS = 512,
 };
 
-// A column is a list of steps, one number for each row, in one of two codings. Either may take another column of the
+// A column is a list of steps, one number for each row, in one of three codings. Each may take another column of the
 // part, further left, as its context.
 enum coding {
     // A step is a `listed_step`. Values are listed once, after the steps, and numbered from 1 in that order; 0 is NULL.
     CODING_LISTED,
     // For integers: 0 for NULL, or else 1 more than the change since the last value, with the context's subtracted.
     CODING_CHANGES,
+    // A table may have a guide: an earlier one that has many of its values. Its first column then holds the number of a
+    // row there, and is the context. A step is 0 for the value in that row, and 1 for another. The other values follow
+    // as a listed column of their own, without a context.
+    CODING_GUIDED,
 };
 
 enum listed_step {

@@ -4,92 +4,6 @@
 
 enum { NO_CONTEXT = -1, TRIAL_ROWS = 1 << 15 };
 
-bool gathered_add_column(struct gathered_part *part, enum column_type type)
-{
-    return vector_push(&part->columns, (struct gathered_column){type});
-}
-
-static bool same_bytes(struct bytes a, struct bytes b)
-{
-    return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
-}
-
-static struct gathered_value *gather_bytes(struct gathered_part *part, struct gathered_column *column,
-                                           struct bytes bytes)
-{
-    for (uint64_t key = hash_bytes(bytes.data, bytes.size, 0);; key++) {
-        struct gathered_value *value = map_put(&column->values, &key);
-        if (!value)
-            return NULL;
-        if (!value->bytes.data) {
-            value->bytes =
-                (struct bytes){(uint8_t *)arena_copy_text(&part->arena, (char *)bytes.data, bytes.size), bytes.size};
-            part->bytes += bytes.size;
-            return value->bytes.data ? value : NULL;
-        }
-        if (same_bytes(value->bytes, bytes))
-            return value;
-    }
-}
-
-static struct gathered_value *gather_value(struct gathered_part *part, struct gathered_column *column,
-                                           sqlite3_value *value)
-{
-    union cell cell;
-    if (column->type == COLUMN_INTEGER) {
-        cell.integer = sqlite3_value_int64(value);
-    } else if (column->type == COLUMN_REAL) {
-        cell.real = sqlite3_value_double(value);
-    } else {
-        const uint8_t *data = column->type == COLUMN_TEXT ? sqlite3_value_text(value) : sqlite3_value_blob(value);
-        return gather_bytes(part, column, (struct bytes){data ? data : (uint8_t *)"", sqlite3_value_bytes(value)});
-    }
-    uint64_t key = cell.integer;
-    return map_put(&column->values, &key);
-}
-
-bool gathered_add_row(struct gathered_part *part, sqlite3_stmt *statement)
-{
-    for (size_t i = 0; i < part->columns.count; i++) {
-        struct gathered_column *column = &part->columns.items[i];
-        sqlite3_value *given = sqlite3_column_value(statement, (int)i);
-        uint32_t number = 0;
-        if (sqlite3_value_type(given) != SQLITE_NULL) {
-            const struct gathered_value *value = gather_value(part, column, given);
-            if (!value)
-                return false;
-            number = value - column->values.items + 1;
-        }
-        if (!vector_push(&column->numbers, number))
-            return false;
-    }
-    part->rows++;
-    return true;
-}
-
-bool gathered_is_full(const struct gathered_part *part)
-{
-    return part->rows == MOST_PART_ROWS || (part->rows + 1) * part->columns.count > MOST_PART_CELLS ||
-           part->bytes > MOST_PART_BYTES / 4;
-}
-
-void gathered_drop_rows(struct gathered_part *part)
-{
-    vector_each (column, &part->columns) {
-        map_free(&column->values);
-        vector_free(&column->numbers);
-        *column = (struct gathered_column){column->type};
-    }
-    arena_free(&part->arena);
-    part->rows = part->bytes = 0;
-}
-
-void gathered_free(struct gathered_part *part)
-{
-    gathered_drop_rows(part);
-    vector_free(&part->columns);
-}
-
 // In groups of seven bits, the lowest first.
 static void add_number(struct text *bytes, uint64_t number)
 {
@@ -143,8 +57,8 @@ static bool add_listed_steps(const struct recipe *recipe, struct text *steps)
 // 0 for NULL.
 static uint64_t integer_at(const struct gathered_column *column, size_t row)
 {
-    uint32_t number = column ? column->numbers.items[row] : 0;
-    return number ? column->values.items[number - 1].key : 0;
+    const struct gathered_value *value = column ? gathered_at(column, row) : NULL;
+    return value ? value->key : 0;
 }
 
 // False for the one change that is too large to code.
@@ -189,18 +103,47 @@ static void add_list(const struct gathered_column *column, struct text *bytes)
     }
 }
 
+static bool add_listed_column(const struct recipe *recipe, struct text *bytes)
+{
+    add_number(bytes, recipe->column->values.count);
+    if (!add_listed_steps(recipe, bytes))
+        return false;
+    add_list(recipe->column, bytes);
+    return true;
+}
+
+// NULL if the part has no guide, or the guide has no such column.
+static const struct gathered_column *guiding_column(const struct gathered_part *part,
+                                                    const struct gathered_column *column)
+{
+    const struct gathered_column *guiding = part->guide ? gathered_column_named(part->guide, column->name) : NULL;
+    return guiding && guiding->type == column->type ? guiding : NULL;
+}
+
+static bool add_guided_column(const struct recipe *recipe, struct text *bytes)
+{
+    const struct gathered_column *guiding = guiding_column(recipe->part, recipe->column);
+    struct gathered_column others CLEANUP(gathered_empty_column) = {.type = recipe->column->type};
+    for (size_t row = 0; row < recipe->rows; row++) {
+        const struct gathered_value *value = gathered_at(recipe->column, row);
+        const struct gathered_value *guide_row = gathered_at(context_of(recipe), row);
+        bool is_other = !guide_row || !gathered_same(value, gathered_at(guiding, guide_row->key));
+        add_number(bytes, is_other);
+        if (is_other && !gathered_push(&others, value))
+            return false;
+    }
+    return add_listed_column(&(struct recipe){recipe->part, &others, CODING_LISTED, NO_CONTEXT, others.numbers.count},
+                             bytes);
+}
+
 static bool add_column(const struct recipe *recipe, struct text *bytes)
 {
-    bool is_listed = recipe->coding == CODING_LISTED;
+    static bool (*const add_in[])(const struct recipe *, struct text *) = {
+        [CODING_LISTED] = add_listed_column, [CODING_CHANGES] = add_change_steps, [CODING_GUIDED] = add_guided_column};
     add_number(bytes, recipe->coding);
     add_number(bytes, recipe->context + 1);
     add_number(bytes, recipe->rows);
-    add_number(bytes, is_listed ? recipe->column->values.count : 0);
-    if (!add_steps(recipe, bytes))
-        return false;
-    if (is_listed)
-        add_list(recipe->column, bytes);
-    return !memory_failed();
+    return add_in[recipe->coding](recipe, bytes) && !memory_failed();
 }
 
 static bool compress(const struct text *bytes, int level, struct text *blob)
@@ -259,16 +202,24 @@ static struct recipe with_best_context(const struct gathered_part *part, size_t 
     return best;
 }
 
+// Only a listed column can be the context of another, and a guide takes time to read, so the other codings must be
+// clearly smaller.
+static void take_if_smaller(struct recipe *best, struct recipe other)
+{
+    enum { LEAST_GAIN = 256 };
+    size_t size = trial_size(add_column, &other);
+    if (size != SIZE_MAX && size + LEAST_GAIN < trial_size(add_column, best) / 4 * 3)
+        *best = other;
+}
+
 bool pack_column(struct gathered_part *part, size_t index, struct text *blob)
 {
     struct gathered_column *column = &part->columns.items[index];
     struct recipe recipe = with_best_context(part, index, CODING_LISTED);
-    if (column->type == COLUMN_INTEGER && column->values.count > 1) {
-        struct recipe changes = with_best_context(part, index, CODING_CHANGES);
-        // Only a listed column can be the context of another, so changes must be clearly smaller.
-        if (trial_size(add_column, &changes) < trial_size(add_column, &recipe) / 4 * 3)
-            recipe = changes;
-    }
+    if (column->type == COLUMN_INTEGER && column->values.count > 1)
+        take_if_smaller(&recipe, with_best_context(part, index, CODING_CHANGES));
+    if (guiding_column(part, column))
+        take_if_smaller(&recipe, (struct recipe){part, column, CODING_GUIDED, 0, part->rows});
     column->is_listed = recipe.coding == CODING_LISTED;
     LOCAL_TEXT(bytes);
     return add_column(&recipe, &bytes) && pack_bytes(&bytes, blob);

@@ -9,7 +9,7 @@ enum { MOST_ROWS_IN_FULL = 500 };
 #define TEXTS "dtprof_texts"
 #define ROWS "dtprof_rows_of_"
 
-enum column_form { IN_FULL, AS_TEXT_NUMBER, CONSTANT };
+enum column_form { IN_FULL, AS_TEXT_NUMBER, CONSTANT, LEFT_OUT };
 
 struct copying {
     struct profile_writer *writer;
@@ -25,6 +25,11 @@ struct copying {
     enum column_form forms[MOST_SAVED_COLUMNS];
 };
 
+static bool is_stored(enum column_form form)
+{
+    return form == IN_FULL || form == AS_TEXT_NUMBER;
+}
+
 static bool is_constant(const struct unpacked_column *column, size_t rows)
 {
     for (size_t row = 1; row < rows; row++)
@@ -36,6 +41,8 @@ static bool is_constant(const struct unpacked_column *column, size_t rows)
 static enum column_form choose_form(const struct copying *copying, const struct unpacked_part *part, size_t index)
 {
     enum column_type type = copying->table->columns.items[index].type;
+    if (same_text(copying->table->columns.items[index].name, GUIDE_ROW))
+        return LEFT_OUT;
     if (!copying->is_view)
         return IN_FULL;
     bool can_be_literal = type == COLUMN_INTEGER || type == COLUMN_TEXT;
@@ -74,9 +81,13 @@ static int create_view(struct copying *copying, const struct unpacked_part *firs
     const struct saved_table *table = copying->table;
     sqlite3_str *view = sqlite3_str_new(NULL);
     sqlite3_str_appendf(view, "CREATE VIEW \"%w\" AS SELECT ", table->name);
+    const char *separator = "";
     for (size_t i = 0; i < table->columns.count; i++) {
-        sqlite3_str_appendall(view, i ? ", " : "");
+        if (copying->forms[i] == LEFT_OUT)
+            continue;
+        sqlite3_str_appendall(view, separator);
         add_expression(view, &table->columns.items[i], copying->forms[i], &first->columns[i]);
+        separator = ", ";
     }
     sqlite3_str_appendf(view, " FROM \"" ROWS "%w\" r", table->name);
     return run_and_free(copying, view);
@@ -97,7 +108,7 @@ static int create_table(struct copying *copying, const struct unpacked_part *fir
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct saved_column *column = &table->columns.items[i];
         copying->forms[i] = choose_form(copying, first, i);
-        if (copying->forms[i] == CONSTANT)
+        if (!is_stored(copying->forms[i]))
             continue;
         enum column_type type = copying->forms[i] == AS_TEXT_NUMBER ? COLUMN_INTEGER : column->type;
         text_format(&columns, ", \"%s\" %s", column->name, column_type_name(type));
@@ -163,7 +174,7 @@ static bool copy_part(struct copying *copying, struct unpacked_part *part, sqlit
     int code = *insert ? SQLITE_OK : create_table(copying, part, insert);
     for (size_t row = 0; code == SQLITE_OK && row < part->part->rows; row++) {
         for (size_t i = 0; code == SQLITE_OK && i < columns; i++)
-            if (copying->forms[i] != CONSTANT)
+            if (is_stored(copying->forms[i]))
                 code = bind_cell(copying, *insert, i, unpacked_cell(&part->columns[i], row));
         if (code == SQLITE_OK)
             code = statement_run(*insert);

@@ -67,6 +67,14 @@ static bool read_fact(struct saved_file *file, char *line)
     return vector_push(&file->profile.facts, fact);
 }
 
+static bool read_warning(struct saved_file *file, char *line)
+{
+    struct problem problem = {.kind = take_field(file, &line)};
+    problem.subject = take_field(file, &line);
+    problem.advice = take_field(file, &line);
+    return vector_push(&file->profile.warnings, problem);
+}
+
 static bool read_table(struct saved_file *file, char *line)
 {
     struct saved_table table = {.name = take_field(file, &line)};
@@ -76,6 +84,16 @@ static bool read_table(struct saved_file *file, char *line)
         table.state++;
     table.note = take_field(file, &line);
     return vector_push(&file->tables, table);
+}
+
+// A guide has no guide itself, so reading one table never leads through many.
+static bool read_guide(struct saved_file *file, struct saved_table *table, char *line)
+{
+    const struct saved_table *guide = saved_file_table(file, take_field(file, &line));
+    if (!guide || guide == table || guide->guide_name || guide->parts.count != 1)
+        return false;
+    table->guide_name = guide->name;
+    return true;
 }
 
 static bool read_column(struct saved_file *file, struct saved_table *table, char *line)
@@ -129,6 +147,10 @@ static bool read_line(struct saved_file *file, char *line)
     struct saved_table *table = file->tables.count ? vector_last(&file->tables) : NULL;
     if (same_text(kind, "fact"))
         return read_fact(file, line);
+    if (same_text(kind, "warning"))
+        return read_warning(file, line);
+    if (same_text(kind, "guide"))
+        return table && read_guide(file, table, line);
     if (same_text(kind, "table"))
         return read_table(file, line);
     if (same_text(kind, "column"))
@@ -231,6 +253,7 @@ void saved_file_close(struct saved_profile *profile)
     }
     vector_free(&file->tables);
     vector_free(&profile->facts);
+    vector_free(&profile->warnings);
     database_close(&file->own_database);
     pool_free(&file->pool);
     free(file);

@@ -30,7 +30,7 @@ struct saved_part {
 };
 
 struct saved_table {
-    const char *name, *note;
+    const char *name, *note, *guide_name;
     enum saved_state state;
     VECTOR(struct saved_column) columns;
     VECTOR(struct saved_part) parts;

@@ -194,11 +194,14 @@ static bool save_table(struct saving *saving, const struct table *table)
 
 static bool save_tables(struct saving *saving)
 {
+    vector_each (table, &saving->call.connection->tables)
+        if (writer_wants_early(*table) && !save_table(saving, *table))
+            return false;
     const struct table *members = NULL;
     vector_each (table, &saving->call.connection->tables) {
         if (same_text((*table)->name, "type_members") && !is_requested(saving, *table))
             members = *table;
-        else if (can_be_saved(*table) && !save_table(saving, *table))
+        else if (can_be_saved(*table) && !writer_wants_early(*table) && !save_table(saving, *table))
             return false;
     }
     return !members || (writer_begin_table(&saving->writer, members) && met_types_write(&saving->met, &saving->writer));
@@ -215,6 +218,20 @@ static void save_facts(struct saving *saving)
     saved_facts_add_options(&options, recording->options, &recording->pool);
     vector_each (option, &options)
         writer_add_line(&saving->writer, "fact", option->key, option->value, NULL);
+}
+
+// What was said on the terminal while reading the recording is said again to whoever reads the file.
+static void save_warnings(struct saving *saving)
+{
+    struct recording *recording = saving->writer.recording;
+    struct rows problems AUTO_FREE = {.row_size = sizeof(struct problem)};
+    pointer_map announced = recording->announced;
+    recording->announced = (pointer_map){0};
+    problems_take_new(recording, &problems);
+    map_free(&announced);
+    rows_each (const struct problem, problem, &problems)
+        writer_add_line(&saving->writer, "warning", problem->kind, problem->subject ? problem->subject : "",
+                        problem->remedy ? problem->remedy : problem->advice, NULL);
 }
 
 static int64_t size_limit(const struct saving *saving)
@@ -251,7 +268,10 @@ static bool write_file(struct saving *saving)
     if (!writer_open(writer, descriptor))
         return false;
     save_facts(saving);
-    if (!save_tables(saving) || !writer_finish(writer))
+    if (!save_tables(saving))
+        return false;
+    save_warnings(saving);
+    if (!writer_finish(writer))
         return false;
     summarize(saving, plain_copies_write(writer, size_limit(saving)));
     if (!recording_file_is_current(writer->recording))

@@ -37,9 +37,18 @@ void unpacked_part_release(struct unpacked_part *part)
         free(index->nexts);
     }
     map_free(&part->indexes);
+    unpacked_part_release(part->guide);
     pool_free(&part->pool);
     free(part);
 }
+
+struct unpacking {
+    struct unpacked_part *part;
+    const struct saved_column *saved;
+    struct unpacked_column *column;
+    struct task *task;
+    struct cursor cursor;
+};
 
 ALWAYS_INLINE uint64_t take_step(struct cursor *steps)
 {
@@ -116,9 +125,30 @@ static void read_list(struct unpacked_part *part, struct unpacked_column *column
     }
 }
 
-static void read_changes(struct unpacked_column *column, const struct unpacked_column *context, struct cursor *cursor)
+// Leaves room for `spare` more values.
+static bool read_listed_column(struct unpacking *unpacking, size_t rows, const struct unpacked_column *context,
+                               size_t spare)
 {
-    struct cursor steps = *cursor;
+    struct unpacked_column *column = unpacking->column;
+    uint64_t listed = cursor_uleb(&unpacking->cursor);
+    if (listed > rows)
+        return false;
+    column->value_count = listed + 1;
+    column->values = memory_resize(NULL, column->value_count + spare, sizeof *column->values);
+    if (!column->values || !read_listed_steps(column, context, rows, &unpacking->cursor))
+        return false;
+    read_list(unpacking->part, column, unpacking->saved->type, &unpacking->cursor);
+    return true;
+}
+
+static bool read_changes(struct unpacking *unpacking, const struct unpacked_column *context)
+{
+    struct unpacked_column *column = unpacking->column;
+    column->value_count = unpacking->part->part->rows;
+    column->values = memory_resize(NULL, column->value_count + 1, sizeof *column->values);
+    if (!column->values)
+        return false;
+    struct cursor steps = unpacking->cursor;
     uint64_t last = 0;
     for (size_t row = 0; row < column->value_count; row++) {
         uint64_t step = take_step(&steps);
@@ -130,37 +160,74 @@ static void read_changes(struct unpacked_column *column, const struct unpacked_c
         last += unfold_sign(step - 1);
         column->values[row].integer = (int64_t)(base == UNKNOWN ? last : last + base);
     }
-    *cursor = steps;
+    unpacking->cursor = steps;
+    return true;
+}
+
+static const struct unpacked_column *unpack_guiding_column(const struct unpacking *unpacking)
+{
+    struct unpacked_part *part = unpacking->part;
+    struct saved_table *guide = saved_file_table(part->file, part->table->guide_name);
+    int index = guide ? saved_table_column(guide, unpacking->saved->name) : -1;
+    if (index < 0 || guide->columns.items[index].type != unpacking->saved->type)
+        return NULL;
+    if (!part->guide)
+        part->guide = unpacked_part_get(part->file, guide, 0);
+    return part->guide ? unpack_column(part->guide, index, unpacking->task) : NULL;
+}
+
+// The guide's values are put after the column's own.
+static bool read_guided_column(struct unpacking *unpacking, const struct unpacked_column *guide_rows)
+{
+    struct unpacked_column *column = unpacking->column;
+    const struct unpacked_column *guiding = unpack_guiding_column(unpacking);
+    struct bytes is_other = cursor_take(&unpacking->cursor, unpacking->part->part->rows, 1);
+    size_t other_count = 0;
+    for (size_t row = 0; row < is_other.size; row++)
+        other_count += is_other.data[row] != 0;
+    if (!guiding || !read_listed_column(unpacking, other_count, NULL, guiding->value_count))
+        return false;
+    uint32_t *others AUTO_FREE = column->numbers;
+    column->numbers = memory_resize(NULL, is_other.size + 1, sizeof *column->numbers);
+    if (!column->numbers)
+        return false;
+    for (size_t row = 0, next_other = 0; row < is_other.size; row++) {
+        uint64_t guide_row = unpacked_cell(guide_rows, row).integer;
+        if (is_other.data[row])
+            column->numbers[row] = others[next_other++];
+        else if (guide_row < unpacking->part->guide->part->rows)
+            column->numbers[row] = column->value_count + unpacked_number(guiding, guide_row);
+        else
+            return false;
+    }
+    memcpy(column->values + column->value_count, guiding->values, guiding->value_count * sizeof *column->values);
+    column->value_count += guiding->value_count;
+    return true;
 }
 
 static bool read_column(struct unpacked_part *part, size_t index, struct task *task)
 {
-    struct unpacked_column *column = &part->columns[index];
-    enum column_type type = part->table->columns.items[index].type;
-    struct cursor cursor = cursor_over((struct bytes){(uint8_t *)column->bytes.items, column->bytes.count}, false);
-    uint64_t coding = cursor_uleb(&cursor);
-    uint64_t context_number = cursor_uleb(&cursor);
-    uint64_t rows = cursor_uleb(&cursor);
-    uint64_t listed = cursor_uleb(&cursor);
-    if (context_number > index || rows != part->part->rows || listed > rows)
+    const struct saved_column *columns = part->table->columns.items;
+    struct unpacking unpacking = {part, &columns[index], &part->columns[index], task};
+    struct cursor *cursor = &unpacking.cursor;
+    *cursor =
+        cursor_over((struct bytes){(uint8_t *)unpacking.column->bytes.items, unpacking.column->bytes.count}, false);
+    uint64_t coding = cursor_uleb(cursor);
+    uint64_t context_number = cursor_uleb(cursor);
+    if (context_number > index || cursor_uleb(cursor) != part->part->rows)
         return false;
     const struct unpacked_column *context = context_number ? unpack_column(part, context_number - 1, task) : NULL;
-    column->value_count = coding == CODING_LISTED ? listed + 1 : rows;
-    column->values = memory_resize(NULL, column->value_count + 1, sizeof *column->values);
     if (!task_ok(task))
         return false;
-    if (coding == CODING_LISTED) {
-        if (!read_listed_steps(column, context, rows, &cursor))
-            return false;
-        read_list(part, column, type, &cursor);
-    } else if (coding == CODING_CHANGES && type == COLUMN_INTEGER) {
-        if (context && part->table->columns.items[context_number - 1].type != COLUMN_INTEGER)
-            return false;
-        read_changes(column, context, &cursor);
-    } else {
-        return false;
-    }
-    return !cursor.overrun && !cursor_left(&cursor) && task_ok(task);
+    bool has_integer_context = context && columns[context_number - 1].type == COLUMN_INTEGER;
+    bool is_read = false;
+    if (coding == CODING_LISTED)
+        is_read = read_listed_column(&unpacking, part->part->rows, context, 0);
+    else if (coding == CODING_CHANGES && columns[index].type == COLUMN_INTEGER && (!context || has_integer_context))
+        is_read = read_changes(&unpacking, context);
+    else if (coding == CODING_GUIDED && has_integer_context)
+        is_read = read_guided_column(&unpacking, context);
+    return is_read && !cursor->overrun && !cursor_left(cursor) && task_ok(task);
 }
 
 const struct unpacked_column *unpack_column(struct unpacked_part *part, size_t index, struct task *task)

@@ -24,6 +24,7 @@ struct unpacked_part {
     struct saved_file *file;
     const struct saved_table *table;
     const struct saved_part *part;
+    struct unpacked_part *guide; // once it is needed
     size_t expanded_bytes;
     struct pool pool;
     pointer_map indexes; // by a hash of their columns
@@ -37,7 +38,12 @@ void unpacked_part_release(struct unpacked_part *part);
 // NULL if the task fails.
 const struct unpacked_column *unpack_column(struct unpacked_part *part, size_t index, struct task *task);
 
+ALWAYS_INLINE size_t unpacked_number(const struct unpacked_column *column, size_t row)
+{
+    return column->numbers ? column->numbers[row] : row;
+}
+
 ALWAYS_INLINE union cell unpacked_cell(const struct unpacked_column *column, size_t row)
 {
-    return column->values[column->numbers ? column->numbers[row] : row];
+    return column->values[unpacked_number(column, row)];
 }

@@ -5,6 +5,30 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+// Tables that repeat much of another, and the columns by which their rows are matched.
+static const struct guidance {
+    const char *table, *guide, *keys[MOST_GUIDE_KEYS];
+} guidances[GUIDANCES] = {
+    {"report_annotate", "instructions", {"dso", "address"}},
+    {"inlines", "instructions", {"binary_id", "address"}},
+    {"place_counts", "sample_counts", {"event", "comm", "binary_id", "address"}},
+    {"frames", "stack_counts", {"stack_id"}},
+};
+
+// Where a guide's rows are kept in `guides`; -1 for a table that guides none.
+static int place_of_guide(const char *name)
+{
+    for (int i = 0; i < GUIDANCES; i++)
+        if (same_text(guidances[i].guide, name))
+            return i;
+    return -1;
+}
+
+bool writer_wants_early(const struct table *table)
+{
+    return place_of_guide(table->name) >= 0;
+}
+
 bool writer_check(struct profile_writer *writer, int code)
 {
     if (code == SQLITE_OK)
@@ -54,11 +78,14 @@ static void forget_table(struct profile_writer *writer)
     writer->schema = (struct schema){0};
     gathered_free(&writer->part);
     vector_free(&writer->parts);
+    writer->guidance = NULL;
 }
 
 void writer_close(struct profile_writer *writer)
 {
     forget_table(writer);
+    for (int i = 0; i < GUIDANCES; i++)
+        gathered_free(&writer->guides[i]);
     database_close(&writer->database);
     vector_free(&writer->directory);
 }
@@ -92,19 +119,36 @@ bool writer_step(struct profile_writer *writer, sqlite3_stmt *query)
     return code == SQLITE_ROW;
 }
 
+static bool take_guide(struct profile_writer *writer, const char *name)
+{
+    for (const struct guidance *guidance = guidances; guidance < guidances + GUIDANCES; guidance++) {
+        const struct gathered_part *guide = &writer->guides[place_of_guide(guidance->guide)];
+        if (same_text(guidance->table, name) && guide->rows) {
+            writer->guidance = guidance;
+            writer->part.guide = guide;
+            return gathered_add_column(&writer->part, GUIDE_ROW, COLUMN_INTEGER);
+        }
+    }
+    return true;
+}
+
 bool writer_begin_table(struct profile_writer *writer, const struct table *table)
 {
     forget_table(writer);
-    if (!schema_build(&writer->schema, table))
+    if (!schema_build(&writer->schema, table) || !take_guide(writer, table->name))
         return false;
-    for (size_t i = 1; i < writer->schema.columns.count; i++)
-        if (!gathered_add_column(&writer->part, writer->schema.columns.items[i].type))
+    for (size_t i = 1; i < writer->schema.columns.count; i++) {
+        const struct bound_column *column = &writer->schema.columns.items[i];
+        if (!gathered_add_column(&writer->part, column->name, column->type))
             return false;
+    }
     return task_continues(writer->task, "saving", -1);
 }
 
 static bool write_part(struct profile_writer *writer)
 {
+    if (writer->guidance && !gathered_find_guide_rows(&writer->part, writer->guidance->keys))
+        return false;
     text_format(&writer->parts, "part\t%zu\t%" PRId64 "\n", writer->part.rows, writer->last_blob + 1);
     for (size_t i = 0; i < writer->part.columns.count; i++) {
         LOCAL_TEXT(blob);
@@ -112,7 +156,6 @@ static bool write_part(struct profile_writer *writer)
             !add_blob(writer, ++writer->last_blob, &blob))
             return false;
     }
-    gathered_drop_rows(&writer->part);
     return true;
 }
 
@@ -120,8 +163,11 @@ bool writer_add_row(struct profile_writer *writer, sqlite3_stmt *query)
 {
     if (!gathered_add_row(&writer->part, query))
         return false;
-    if (gathered_is_full(&writer->part))
-        return write_part(writer);
+    if (gathered_is_full(&writer->part)) {
+        if (!write_part(writer))
+            return false;
+        gathered_drop_rows(&writer->part);
+    }
     return writer->part.rows % 1024 || task_continues(writer->task, "saving", -1);
 }
 
@@ -140,15 +186,21 @@ void writer_add_line(struct profile_writer *writer, const char *kind, ...)
 
 bool writer_end_table(struct profile_writer *writer, enum saved_state state, const char *note)
 {
-    const struct schema *schema = &writer->schema;
-    writer_add_line(writer, "table", schema->table->name, saved_state_names[state], note, NULL);
+    const char *name = writer->schema.table->name;
+    writer_add_line(writer, "table", name, saved_state_names[state], note, NULL);
     if (state != SAVED_WHOLE && state != SAVED_IN_PART)
         return task_ok(writer->task);
+    bool is_one_part = !writer->parts.count;
     if (writer->part.rows && !write_part(writer))
         return false;
-    for (size_t i = 1; i < schema->columns.count; i++)
-        writer_add_line(writer, "column", schema->columns.items[i].name,
-                        column_type_name(schema->columns.items[i].type), NULL);
+    if (writer->guidance)
+        writer_add_line(writer, "guide", writer->guidance->guide, NULL);
+    vector_each (column, &writer->part.columns)
+        writer_add_line(writer, "column", column->name, column_type_name(column->type), NULL);
     text_add(&writer->directory, text_string(&writer->parts));
+    if (is_one_part && place_of_guide(name) >= 0) {
+        writer->guides[place_of_guide(name)] = writer->part;
+        writer->part = (struct gathered_part){0};
+    }
     return task_ok(writer->task);
 }

@@ -7,6 +7,8 @@
 #include "sql/saved/packing.h"
 #include "sql/saved/profile.h"
 
+enum { GUIDANCES = 4 };
+
 struct profile_writer {
     struct connection *connection;
     struct recording *recording;
@@ -15,11 +17,13 @@ struct profile_writer {
     struct private_database database;
     struct text directory;
     int64_t last_blob;
+    struct gathered_part guides[GUIDANCES]; // kept for the tables that they guide
 
     // Of the table that is being written.
     struct schema schema;
     struct gathered_part part;
-    struct text parts; // its lines of the directory
+    const struct guidance *guidance; // NULL if it has no guide
+    struct text parts;               // its lines of the directory
 };
 
 // Takes the descriptor. Set the first four members first; close it whatever happens.
@@ -35,6 +39,8 @@ sqlite3_stmt *writer_prepare(struct profile_writer *writer, const char *key);
 // False at the end, and if the task fails.
 bool writer_step(struct profile_writer *writer, sqlite3_stmt *query);
 
+// Whether other tables pack smaller if this one is written before them.
+bool writer_wants_early(const struct table *table);
 bool writer_begin_table(struct profile_writer *writer, const struct table *table);
 bool writer_add_row(struct profile_writer *writer, sqlite3_stmt *query);
 // Only a table that is whole or in part keeps its rows.
