@@ -23,7 +23,7 @@ def assert_same_as_live(db, saved):
     """The current recording is the one that was saved."""
     states = dict(rows(db, "SELECT name, state FROM saved_contents(?)", saved))
     plain = sqlite3.connect(saved)
-    has_copy = rows(plain, "SELECT name FROM saved_contents WHERE has_plain_copy")
+    has_copy = rows(plain, "SELECT name FROM saved_contents WHERE plain_copy = name")
     assert "report_symbols" in has_copy
     for name, kind in rows(db, "SELECT name, kind FROM dtprof_tables"):
         if kind == "table" and states.get(name) != "whole":

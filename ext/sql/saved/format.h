@@ -30,10 +30,23 @@ enum coding {
     // For integers: 0 for NULL, or else 1 more than the change since the last value, with the context's subtracted.
     CODING_CHANGES,
     // A table may have a guide: an earlier one that has many of its values. Its first column then holds the number of a
-    // row there, and is the context. A step is 0 for the value in that row, and 1 for another. The other values follow
-    // as a listed column of their own, without a context.
+    // row there, and is the context. Only the rows whose value is not the guide's are stored: their values, as a
+    // listed column without a context, and then the gaps between them.
     CODING_GUIDED,
 };
+
+// How a guided column shows the guide's column of the same name.
+enum guided_form { GUIDED_AS_IT_IS, GUIDED_AS_HEX, GUIDED_AS_REVERSED_HEX };
+
+// The text that stands for a blob, in one of the forms of hex.
+static inline void add_guided_hex(struct text *text, struct bytes bytes, enum guided_form form)
+{
+    for (size_t i = 0; i < bytes.size; i++) {
+        uint8_t byte = bytes.data[form == GUIDED_AS_HEX ? i : bytes.size - 1 - i];
+        char digits[] = {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+        text_append(text, digits, sizeof digits);
+    }
+}
 
 enum listed_step {
     STEP_EXPECTED, // the value last seen with this row's context, or else that of the row above

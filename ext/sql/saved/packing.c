@@ -21,6 +21,7 @@ struct recipe {
     enum coding coding;
     int context;
     size_t rows;
+    enum guided_form form;
 };
 
 static const struct gathered_column *context_of(const struct recipe *recipe)
@@ -112,28 +113,42 @@ static bool add_listed_column(const struct recipe *recipe, struct text *bytes)
     return true;
 }
 
-// NULL if the part has no guide, or the guide has no such column.
-static const struct gathered_column *guiding_column(const struct gathered_part *part,
-                                                    const struct gathered_column *column)
+static bool is_as_in_guide(const struct recipe *recipe, const struct gathered_column *guiding, size_t row)
 {
-    const struct gathered_column *guiding = part->guide ? gathered_column_named(part->guide, column->name) : NULL;
-    return guiding && guiding->type == column->type ? guiding : NULL;
+    const struct gathered_value *guide_row = gathered_at(context_of(recipe), row);
+    if (!guide_row)
+        return false;
+    const struct gathered_value *value = gathered_at(recipe->column, row);
+    const struct gathered_value *guide_value = gathered_at(guiding, guide_row->key);
+    if (recipe->form == GUIDED_AS_IT_IS || !value || !guide_value)
+        return gathered_same(value, guide_value);
+    LOCAL_TEXT(hex);
+    add_guided_hex(&hex, guide_value->bytes, recipe->form);
+    return same_text(text_string(&hex), (const char *)value->bytes.data);
 }
 
 static bool add_guided_column(const struct recipe *recipe, struct text *bytes)
 {
-    const struct gathered_column *guiding = guiding_column(recipe->part, recipe->column);
+    const struct gathered_column *guiding = gathered_column_named(recipe->part->guide, recipe->column->name);
     struct gathered_column others CLEANUP(gathered_empty_column) = {.type = recipe->column->type};
+    LOCAL_TEXT(gaps);
+    size_t gap = 0;
     for (size_t row = 0; row < recipe->rows; row++) {
-        const struct gathered_value *value = gathered_at(recipe->column, row);
-        const struct gathered_value *guide_row = gathered_at(context_of(recipe), row);
-        bool is_other = !guide_row || !gathered_same(value, gathered_at(guiding, guide_row->key));
-        add_number(bytes, is_other);
-        if (is_other && !gathered_push(&others, value))
+        if (is_as_in_guide(recipe, guiding, row)) {
+            gap++;
+            continue;
+        }
+        add_number(&gaps, gap);
+        gap = 0;
+        if (!gathered_push(&others, gathered_at(recipe->column, row)))
             return false;
     }
-    return add_listed_column(&(struct recipe){recipe->part, &others, CODING_LISTED, NO_CONTEXT, others.numbers.count},
-                             bytes);
+    add_number(bytes, recipe->form);
+    add_number(bytes, others.numbers.count);
+    struct recipe listed = {recipe->part, &others, CODING_LISTED, NO_CONTEXT, others.numbers.count};
+    bool is_added = add_listed_column(&listed, bytes);
+    text_append(bytes, gaps.items, gaps.count);
+    return is_added;
 }
 
 static bool add_column(const struct recipe *recipe, struct text *bytes)
@@ -218,8 +233,12 @@ bool pack_column(struct gathered_part *part, size_t index, struct text *blob)
     struct recipe recipe = with_best_context(part, index, CODING_LISTED);
     if (column->type == COLUMN_INTEGER && column->values.count > 1)
         take_if_smaller(&recipe, with_best_context(part, index, CODING_CHANGES));
-    if (guiding_column(part, column))
-        take_if_smaller(&recipe, (struct recipe){part, column, CODING_GUIDED, 0, part->rows});
+    const struct gathered_column *guiding = part->guide ? gathered_column_named(part->guide, column->name) : NULL;
+    if (guiding && guiding->type == column->type)
+        take_if_smaller(&recipe, (struct recipe){part, column, CODING_GUIDED, 0, part->rows, GUIDED_AS_IT_IS});
+    if (guiding && guiding->type == COLUMN_BLOB && column->type == COLUMN_TEXT)
+        for (enum guided_form form = GUIDED_AS_HEX; form <= GUIDED_AS_REVERSED_HEX; form++)
+            take_if_smaller(&recipe, (struct recipe){part, column, CODING_GUIDED, 0, part->rows, form});
     column->is_listed = recipe.coding == CODING_LISTED;
     LOCAL_TEXT(bytes);
     return add_column(&recipe, &bytes) && pack_bytes(&bytes, blob);

@@ -4,6 +4,6 @@
 
 #include "sql/saved/writer.h"
 
-// Copies the smallest first, and stops before the first that would take the file past `most_bytes`. Returns how many
-// that leaves without a copy. A failure is the task's.
+// Copies the smallest first, for as long as the file stays within `most_bytes`. Of the others it copies the hottest
+// rows, as `top_NAME`, and returns how many those others are. A failure is the task's.
 size_t plain_copies_write(struct profile_writer *writer, int64_t most_bytes);

@@ -66,8 +66,8 @@ static bool list_keys_of_rows(struct scan *scan, struct saved_column *key)
         struct unpacked_part *part = unpacked_part_get(saved_file_of(scan->recording), table, i);
         const struct unpacked_column *column =
             part ? unpack_column(part, key - table->columns.items, scan->task) : NULL;
-        for (size_t at = 0; column && at < column->value_count; at++)
-            map_put(&key->had, &(uint64_t){key_of(column->values[at], key->type)});
+        for (size_t at = 0; column && at < part->part->rows; at++)
+            map_put(&key->had, &(uint64_t){key_of(unpacked_cell(column, at), key->type)});
         unpacked_part_release(part);
     }
     key->has_listed_rows = task_ok(scan->task);

@@ -255,7 +255,7 @@ static void summarize(struct saving *saving, size_t without_copy)
     text_add_printable(&saving->summary, source, strlen(source));
     text_add(&saving->summary, saving->with_samples ? " with samples" : " without samples");
     if (without_copy)
-        text_format(&saving->summary, "; the largest %zu tables and reports can be read only through dtprof",
+        text_format(&saving->summary, "; the largest %zu tables and reports need dtprof to be read whole",
                     without_copy);
 }
 

@@ -20,7 +20,7 @@ struct unpacked_part *unpacked_part_get(struct saved_file *file, struct saved_ta
 static void forget_column(struct unpacked_column *column)
 {
     free(column->values);
-    free(column->numbers);
+    free(column->numbers.items);
     free(column->bytes.items);
     *column = (struct unpacked_column){0};
 }
@@ -52,9 +52,27 @@ struct unpacking {
 
 ALWAYS_INLINE uint64_t take_step(struct cursor *steps)
 {
-    if (steps->at < steps->end && *steps->at < 0x80)
+    if (__builtin_expect(steps->at < steps->end && *steps->at < 0x80, 1))
         return *steps->at++;
     return cursor_uleb(steps);
+}
+
+static struct row_numbers allocate_numbers(size_t rows, size_t largest)
+{
+    unsigned width = 1;
+    while (width < 4 && largest >> 8 * width)
+        width *= 2;
+    return (struct row_numbers){memory_zeroed(rows, width), width};
+}
+
+ALWAYS_INLINE void set_row_number(struct row_numbers numbers, size_t row, size_t number)
+{
+    if (numbers.width == 1)
+        ((uint8_t *)numbers.items)[row] = number;
+    else if (numbers.width == 2)
+        ((uint16_t *)numbers.items)[row] = number;
+    else
+        ((uint32_t *)numbers.items)[row] = number;
 }
 
 static bool read_listed_steps(struct unpacked_column *column, const struct unpacked_column *context, size_t rows,
@@ -62,24 +80,28 @@ static bool read_listed_steps(struct unpacked_column *column, const struct unpac
 {
     // For each value of the context, 1 more than the number last seen with it.
     uint32_t *last_seen AUTO_FREE = memory_zeroed(context ? context->value_count : 1, sizeof *last_seen);
-    column->numbers = memory_resize(NULL, rows + 1, sizeof *column->numbers);
-    if (!last_seen || !column->numbers || (context && !context->numbers))
+    column->numbers = allocate_numbers(rows, column->value_count - 1);
+    if (!last_seen || !column->numbers.items)
         return false;
+    // Copies, which the compiler can keep in registers.
     struct cursor steps = *cursor;
+    const struct row_numbers numbers = column->numbers, contexts = context ? context->numbers : numbers;
+    const size_t value_count = column->value_count;
     uint64_t number = 0, listed = 0;
     for (size_t row = 0; row < rows; row++) {
-        uint32_t *seen = &last_seen[context ? context->numbers[row] : 0];
+        uint32_t *seen = context ? &last_seen[row_number(contexts, row)] : NULL;
         uint64_t step = take_step(&steps);
         if (step == STEP_NEW)
             number = ++listed;
         else if (step != STEP_EXPECTED)
             number = step - STEP_NUMBERED;
-        else if (context && *seen)
+        else if (seen && *seen)
             number = *seen - 1;
-        if (number >= column->value_count)
+        if (number >= value_count)
             return false;
-        column->numbers[row] = number;
-        *seen = number + 1;
+        set_row_number(numbers, row, number);
+        if (seen)
+            *seen = number + 1;
     }
     *cursor = steps;
     return true;
@@ -125,16 +147,14 @@ static void read_list(struct unpacked_part *part, struct unpacked_column *column
     }
 }
 
-// Leaves room for `spare` more values.
-static bool read_listed_column(struct unpacking *unpacking, size_t rows, const struct unpacked_column *context,
-                               size_t spare)
+static bool read_listed_column(struct unpacking *unpacking, size_t rows, const struct unpacked_column *context)
 {
     struct unpacked_column *column = unpacking->column;
     uint64_t listed = cursor_uleb(&unpacking->cursor);
     if (listed > rows)
         return false;
     column->value_count = listed + 1;
-    column->values = memory_resize(NULL, column->value_count + spare, sizeof *column->values);
+    column->values = memory_resize(NULL, column->value_count, sizeof *column->values);
     if (!column->values || !read_listed_steps(column, context, rows, &unpacking->cursor))
         return false;
     read_list(unpacking->part, column, unpacking->saved->type, &unpacking->cursor);
@@ -164,45 +184,76 @@ static bool read_changes(struct unpacking *unpacking, const struct unpacked_colu
     return true;
 }
 
-static const struct unpacked_column *unpack_guiding_column(const struct unpacking *unpacking)
+static const union cell *values_as_hex(struct unpacked_part *part, const struct unpacked_column *blobs,
+                                       enum guided_form form)
 {
-    struct unpacked_part *part = unpacking->part;
-    struct saved_table *guide = saved_file_table(part->file, part->table->guide_name);
-    int index = guide ? saved_table_column(guide, unpacking->saved->name) : -1;
-    if (index < 0 || guide->columns.items[index].type != unpacking->saved->type)
-        return NULL;
-    if (!part->guide)
-        part->guide = unpacked_part_get(part->file, guide, 0);
-    return part->guide ? unpack_column(part->guide, index, unpacking->task) : NULL;
+    union cell *values = arena_allocate(&part->pool.arena, blobs->value_count * sizeof *values);
+    LOCAL_TEXT(hex);
+    for (size_t i = 1; values && i < blobs->value_count; i++) {
+        text_truncate(&hex, 0);
+        add_guided_hex(&hex, *blobs->values[i].blob, form);
+        values[i].text = arena_copy_text(&part->pool.arena, text_string(&hex), hex.count);
+    }
+    return values;
 }
 
-// The guide's values are put after the column's own.
+static bool take_guiding_column(struct unpacking *unpacking)
+{
+    struct unpacked_part *part = unpacking->part;
+    struct unpacked_column *column = unpacking->column;
+    struct saved_table *guide = saved_file_table(part->file, part->table->guide_name);
+    int index = guide ? saved_table_column(guide, unpacking->saved->name) : -1;
+    if (index < 0)
+        return false;
+    if (!part->guide)
+        part->guide = unpacked_part_get(part->file, guide, 0);
+    column->guiding = part->guide ? unpack_column(part->guide, index, unpacking->task) : NULL;
+    if (!column->guiding)
+        return false;
+    enum column_type type = unpacking->saved->type, guide_type = guide->columns.items[index].type;
+    uint64_t form = cursor_uleb(&unpacking->cursor);
+    if (form == GUIDED_AS_IT_IS && type == guide_type)
+        column->guide_values = column->guiding->values;
+    else if (form != GUIDED_AS_IT_IS && form <= GUIDED_AS_REVERSED_HEX && type == COLUMN_TEXT &&
+             guide_type == COLUMN_BLOB)
+        column->guide_values = values_as_hex(part, column->guiding, form);
+    return column->guide_values;
+}
+
+// So that reading a cell needs no check.
+static bool has_guide_rows(const struct unpacking *unpacking)
+{
+    const struct unpacked_column *column = unpacking->column;
+    size_t rows = unpacking->part->part->rows, guide_rows = unpacking->part->guide->part->rows;
+    for (size_t row = 0; row < rows; row++)
+        if ((uint64_t)unpacked_cell(column->guide_rows, row).integer >= guide_rows && !row_number(column->numbers, row))
+            return false;
+    return true;
+}
+
 static bool read_guided_column(struct unpacking *unpacking, const struct unpacked_column *guide_rows)
 {
     struct unpacked_column *column = unpacking->column;
-    const struct unpacked_column *guiding = unpack_guiding_column(unpacking);
-    struct bytes is_other = cursor_take(&unpacking->cursor, unpacking->part->part->rows, 1);
-    size_t other_count = 0;
-    for (size_t row = 0; row < is_other.size; row++)
-        other_count += is_other.data[row] != 0;
-    if (!guiding || !read_listed_column(unpacking, other_count, NULL, guiding->value_count))
+    size_t rows = unpacking->part->part->rows;
+    column->guide_rows = guide_rows;
+    if (!take_guiding_column(unpacking))
         return false;
-    uint32_t *others AUTO_FREE = column->numbers;
-    column->numbers = memory_resize(NULL, is_other.size + 1, sizeof *column->numbers);
-    if (!column->numbers)
+    uint64_t other_count = cursor_uleb(&unpacking->cursor);
+    if (other_count > rows || !read_listed_column(unpacking, other_count, NULL))
         return false;
-    for (size_t row = 0, next_other = 0; row < is_other.size; row++) {
-        uint64_t guide_row = unpacked_cell(guide_rows, row).integer;
-        if (is_other.data[row])
-            column->numbers[row] = others[next_other++];
-        else if (guide_row < unpacking->part->guide->part->rows)
-            column->numbers[row] = column->value_count + unpacked_number(guiding, guide_row);
-        else
+    struct row_numbers others = column->numbers;
+    void *owned AUTO_FREE = others.items;
+    column->numbers = allocate_numbers(rows, column->value_count);
+    if (!column->numbers.items)
+        return false;
+    for (size_t i = 0, row = 0; i < other_count; i++, row++) {
+        uint64_t gap = take_step(&unpacking->cursor);
+        if (gap >= rows - row)
             return false;
+        row += gap;
+        set_row_number(column->numbers, row, row_number(others, i) + 1);
     }
-    memcpy(column->values + column->value_count, guiding->values, guiding->value_count * sizeof *column->values);
-    column->value_count += guiding->value_count;
-    return true;
+    return has_guide_rows(unpacking);
 }
 
 static bool read_column(struct unpacked_part *part, size_t index, struct task *task)
@@ -217,12 +268,13 @@ static bool read_column(struct unpacked_part *part, size_t index, struct task *t
     if (context_number > index || cursor_uleb(cursor) != part->part->rows)
         return false;
     const struct unpacked_column *context = context_number ? unpack_column(part, context_number - 1, task) : NULL;
-    if (!task_ok(task))
+    if (!task_ok(task) || (context && context->coding == CODING_GUIDED))
         return false;
+    unpacking.column->coding = coding;
     bool has_integer_context = context && columns[context_number - 1].type == COLUMN_INTEGER;
     bool is_read = false;
-    if (coding == CODING_LISTED)
-        is_read = read_listed_column(&unpacking, part->part->rows, context, 0);
+    if (coding == CODING_LISTED && (!context || context->coding == CODING_LISTED))
+        is_read = read_listed_column(&unpacking, part->part->rows, context);
     else if (coding == CODING_CHANGES && columns[index].type == COLUMN_INTEGER && (!context || has_integer_context))
         is_read = read_changes(&unpacking, context);
     else if (coding == CODING_GUIDED && has_integer_context)
