@@ -168,7 +168,7 @@ def test_each_report_file_is_its_built_in_table(db):
     copy = connect()
     for connection in db, copy:
         open_recording(connection, DEMO / "perf.data", binaries=DEMO)
-        open_recording(connection, DEMO / "perf.data", name="baseline")
+        open_recording(connection, DEMO / "perf.data", name="baseline", binaries=DEMO)
     for path in ROOT.glob("sql/*.sql"):
         copy.executescript(path.read_text())
         assert rows(copy, "SELECT name FROM pragma_table_info(?, 'temp')", path.stem) == rows(

@@ -50,6 +50,15 @@ def test_each_allocation_may_fail_in_a_trace(tmp_path, make, query):
     assert int(host("allocations", make().write(tmp_path / "perf.data"), query, BUILD / "tests/failing/dtprof.so")) > 30
 
 
+def test_each_allocation_may_fail_in_a_saved_profile(small, tmp_path):
+    saved = tmp_path / "saved.db"
+    run("sqlite3", ":memory:", f".load {EXTENSION}", f"SELECT dtprof_save('{saved}', 'recording={small}')")
+    query = ("SELECT * FROM report_annotate; SELECT count(*) FROM stack_counts CROSS JOIN frames USING (stack_id);"
+             "SELECT count(*) FROM data_types CROSS JOIN type_members USING (type_id)")
+    assert int(host("allocations", saved, query, BUILD / "tests/failing/dtprof.so")) > 30
+    assert host("leaks", saved, query) == ""
+
+
 def test_a_thousand_opens_leak_nothing(small):
     assert host("leaks", small, "SELECT * FROM data_types; SELECT count(source_line) FROM frames") == ""
 

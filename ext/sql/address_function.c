@@ -70,10 +70,7 @@ static void symbol_at(sqlite3_context *context, int count, sqlite3_value **value
 int address_function_register(struct connection *connection)
 {
     int code = SQLITE_OK;
-    for (int count = ADDRESS + 1; count <= RECORDING + 1 && code == SQLITE_OK; count++) {
-        connection->references++;
-        code = sqlite3_create_function_v2(connection->database, "symbol_at", count, SQLITE_UTF8 | SQLITE_DIRECTONLY,
-                                          connection, symbol_at, NULL, NULL, connection_release);
-    }
+    for (int count = ADDRESS + 1; count <= RECORDING + 1 && code == SQLITE_OK; count++)
+        code = connection_add_function(connection, "symbol_at", count, symbol_at);
     return code;
 }

@@ -18,6 +18,14 @@ void connection_release(void *pointer)
     free(connection);
 }
 
+int connection_add_function(struct connection *connection, const char *name, int arguments,
+                            void (*function)(sqlite3_context *, int, sqlite3_value **))
+{
+    connection->references++;
+    return sqlite3_create_function_v2(connection->database, name, arguments, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+                                      connection, function, NULL, NULL, connection_release);
+}
+
 // SQLite 3.40 has no call that tells of an interrupt, and none that runs the host's progress handler, but a statement
 // meets both. The handler runs after a number of one statement's steps, so this one takes some thousands, and is kept
 // for the length of the call so that they add up.
@@ -95,7 +103,7 @@ void call_set_error(const struct call *call, int code, sqlite3_context *context)
         sqlite3_result_error_code(context, code);
 }
 
-void announce_problems(struct recording *recording)
+void announce_problems(const struct connection *connection, struct recording *recording)
 {
     if (!recording->dsos.has_new_problems || recording->is_spoiled)
         return;
@@ -107,7 +115,7 @@ void announce_problems(struct recording *recording)
     recording->dsos.has_new_problems = false;
     memory_clear_failure();
     size_t shown = 0;
-    bool is_terminal = problems.count && isatty(STDERR_FILENO);
+    bool is_terminal = problems.count && !connection->is_quiet && isatty(STDERR_FILENO);
     rows_each (const struct problem, problem, &problems) {
         const char *advice = problem->remedy ? problem->remedy : problem->advice;
         sqlite3_log(SQLITE_WARNING, "dtprof: %s: %s: %s", problem->kind, problem->subject, advice);
@@ -116,4 +124,16 @@ void announce_problems(struct recording *recording)
     }
     if (shown > MOST_ANNOUNCED)
         fprintf(stderr, "dtprof: %zu more are in the table `problems`\n", shown - MOST_ANNOUNCED);
+}
+
+static void be_quiet(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count, (void)values;
+    struct connection *connection = sqlite3_user_data(context);
+    connection->is_quiet = true;
+}
+
+int quiet_function_register(struct connection *connection)
+{
+    return connection_add_function(connection, "dtprof_quiet", 0, be_quiet);
 }

@@ -19,10 +19,13 @@ struct connection {
     struct arena arena;
     struct saving_watch *saving; // NULL unless dtprof_save is running
     int plans;
-    bool shows_progress;
+    bool shows_progress, is_quiet;
 };
 
 void connection_release(void *pointer);
+// Adds a SQL function that a stored view or trigger cannot call. Its user data is the connection.
+int connection_add_function(struct connection *connection, const char *name, int arguments,
+                            void (*function)(sqlite3_context *, int, sqlite3_value **));
 
 // A task that notices sqlite3_interrupt and the progress handler, and shows its progress on a terminal.
 struct call {
@@ -46,4 +49,6 @@ static inline int call_finish(struct call *call, struct recording *recording)
 // Makes a failed call the result of a function or a column.
 void call_set_error(const struct call *call, int code, sqlite3_context *context);
 // Tells of problems that are new: on a terminal, and in SQLite's log.
-void announce_problems(struct recording *recording);
+void announce_problems(const struct connection *connection, struct recording *recording);
+// Adds dtprof_quiet(), after which they go only to the log.
+int quiet_function_register(struct connection *connection);

@@ -34,6 +34,8 @@ static int register_all(struct connection *connection)
         code = address_function_register(connection);
     if (code == SQLITE_OK)
         code = save_function_register(connection);
+    if (code == SQLITE_OK)
+        code = quiet_function_register(connection);
     return code == SQLITE_OK ? functions_register(connection) : code;
 }
 

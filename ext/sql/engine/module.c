@@ -134,7 +134,7 @@ static void forget_history(struct plan_history *history)
 static void leave_recording(struct table_cursor *cursor)
 {
     if (cursor->recording)
-        announce_problems(cursor->recording);
+        announce_problems(cursor->table->connection, cursor->recording);
     recording_release(cursor->recording);
     cursor->recording = NULL;
     free(cursor->argument);

@@ -244,8 +244,10 @@ struct saved_file *saved_file_over(const char *path, struct private_database *da
 void saved_file_close(struct saved_profile *profile)
 {
     struct saved_file *file = (struct saved_file *)profile;
-    vector_each (table, &file->tables) {
+    // First, since a part keeps a part of its guide, which needs that table.
+    vector_each (table, &file->tables)
         unpacked_part_release(table->last_read);
+    vector_each (table, &file->tables) {
         vector_each (column, &table->columns)
             map_free(&column->had);
         vector_free(&table->columns);

@@ -310,7 +310,5 @@ static void save(sqlite3_context *context, int count, sqlite3_value **values)
 
 int save_function_register(struct connection *connection)
 {
-    connection->references++;
-    return sqlite3_create_function_v2(connection->database, "dtprof_save", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
-                                      connection, save, NULL, NULL, connection_release);
+    return connection_add_function(connection, "dtprof_save", -1, save);
 }
