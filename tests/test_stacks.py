@@ -1,10 +1,10 @@
-"""Call stacks, from each of their sources."""
+"""Call stacks from the chains that the kernel records: their frames, their junk, and why they end."""
 import re
-import struct
+from pathlib import Path
 
 import pytest
 
-from support.database import one, open_recording, rows
+from support.database import connect, one, open_recording, rows
 from support.events import BRANCH_CALL_STACK, CONTEXT_DEFERRED, CONTEXT_KERNEL, CONTEXT_USER
 from support.recording import BASIC, Elf, Field, Recording
 from support.tools import build, run
@@ -23,11 +23,11 @@ TARGETS = {"x86_64": "gcc", "aarch64": "aarch64-linux-gnu-gcc", "ppc64le": "powe
 
 
 class Process:
-    def __init__(self, folder, machine="x86_64", fields=0, **attributes):
+    def __init__(self, folder, machine="x86_64", fields=0, flags=(), **attributes):
         self.recording = Recording(machine)
         self.event = self.recording.event("cycles", BASIC | Field.CALLCHAIN | fields, **attributes)
         self.thread = self.recording.process("prog")
-        self.elf = self.thread.load(build(folder / "prog", SOURCE, compiler=TARGETS[machine]))
+        self.elf = self.thread.load(build(folder / "prog", SOURCE, *flags, compiler=TARGETS[machine]))
 
     def after_call_in(self, function):
         start = self.elf.address(function)
@@ -125,60 +125,142 @@ def test_arm64_link_register(db, tmp_path):
     assert p.folded(db) == ["stop;middle;leaf", "stop;middle"]
 
 
-SELF_SAMPLER = r"""#define _GNU_SOURCE
-#include <signal.h>
-#include <stdio.h>
-#include <string.h>
-#include <ucontext.h>
-#include <unistd.h>
-static char *top;
-// Writes the interrupted registers in perf's order, then the stack.
-#if defined __x86_64__
-__attribute__((force_align_arg_pointer))
-#endif
-static void dump(int signal, siginfo_t *info, void *context) {
-    mcontext_t *m = &((ucontext_t *)context)->uc_mcontext;
-    unsigned long r[40] = {0}, sp;
-#if defined __x86_64__
-    r[1] = m->gregs[REG_RBX], r[6] = m->gregs[REG_RBP], sp = r[7] = m->gregs[REG_RSP], r[8] = m->gregs[REG_RIP];
-#elif defined __aarch64__
-    memcpy(r, m->regs, 31 * 8), sp = r[31] = m->sp, r[32] = m->pc;
-#else
-    memcpy(r, m->gp_regs, sizeof r), sp = r[1];
-#endif
-    _exit(write(1, r, sizeof r) < 0 || write(1, (char *)sp, top - (char *)sp) < 0);
-}
-int *volatile nowhere;
-__attribute__((noipa)) int leaf(char *bytes) { return *nowhere + *bytes; }
-__attribute__((noipa)) int variable_frame(int n) { char bytes[n]; memset(bytes, n, n); return leaf(bytes) + 1; }
-__attribute__((noipa)) int recurse(int n) { return n ? recurse(n - 1) ^ n : variable_frame(100) + 1; }
-int main(int count, char **arguments) {
-    top = (char *)arguments;
-    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = dump, .sa_flags = SA_SIGINFO}, 0);
-    return recurse(2) + 1;
-}
-"""
-
-
-@pytest.mark.parametrize("machine", TARGETS)
-@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fno-asynchronous-unwind-tables -fno-unwind-tables"])
-def test_unwinding_a_real_stack(db, tmp_path, machine, flags):
-    program = build(tmp_path / "prog", SELF_SAMPLER, "-static", *flags.split(), compiler=TARGETS[machine])
-    run("sh", "-c", f"qemu-{machine} {program} >dump", cwd=tmp_path)
-    dump = (tmp_path / "dump").read_bytes()
-    recording = Recording(machine)
-    event = recording.event("cycles", BASIC | Field.CALLCHAIN | Field.REGS_USER | Field.STACK_USER,
-                            user_registers=2**40 - 1)
-    thread = recording.process("prog")
-    thread.load(program)
-    registers = dict(enumerate(struct.unpack_from(recording.pack.order + "40Q", dump)))
-    thread.sample(event, registers[8 if machine == "x86_64" else 32], registers=registers, stack=dump[320:])
-    open_recording(db, recording.write("perf.data"))
-    assert re.fullmatch(r"(_start;)?(__libc_start\w+;)+main;(recurse;){3}variable_frame;leaf",
-                        one(db, "SELECT folded FROM stack_counts"))
-
-
 def test_the_deepest_chain_that_a_record_holds(db, tmp_path):
     p = Process(tmp_path)
     p.sample(CONTEXT_USER, p.elf["leaf"], *[p.after_call_in("middle")] * 8000)
     assert p.folded(db) == ["middle;" * 8000 + "leaf"]
+
+
+HEAP, JIT_CODE, UNMAPPED = 0x7f00_0000_0000, 0x7e00_0000_0000, 0x7d00_0000_0000
+
+
+def stack_problems(db):
+    return rows(db, "SELECT kind, subject, count FROM problems WHERE kind LIKE '% stacks' ORDER BY 1, 2")
+
+
+def test_junk_at_the_end_of_a_chain_is_dropped(db, tmp_path):
+    p = Process(tmp_path)
+    p.thread.mmap(HEAP, 4096, "//anon", protection="rw-")
+    start = CONTEXT_USER, p.elf["leaf"], p.after_call_in("middle")
+    junk = [[UNMAPPED + 8 * i for i in range(125)], [7], [HEAP], [p.elf["sink"]], [2**64 - 1, 9],
+            [CONTEXT_KERNEL, 0xffffffff81000000], [UNMAPPED, p.elf["middle"], 3, p.elf["leaf"] + 1]]
+    for addresses in junk:
+        p.sample(*start, *addresses)
+    assert p.folded(db) == ["middle;leaf"] * len(junk)
+    assert rows(db, "SELECT samples, flaw FROM stack_counts") == [(len(junk), "broken")]
+    assert stack_problems(db) == [("broken stacks", str(p.elf.path), len(junk))]
+    assert "--call-graph dwarf" in one(db, "SELECT advice FROM problems WHERE kind = 'broken stacks'")
+
+
+def test_frames_that_only_lack_a_name_are_kept(db, tmp_path):
+    p = Process(tmp_path)
+    leaf, middle = p.elf["leaf"], p.after_call_in("middle")
+    p.thread.mmap(JIT_CODE, 4096, "//anon")
+    p.thread.mmap(HEAP, 4096, "/gone/libgone.so")
+    p.sample(CONTEXT_USER, leaf, JIT_CODE + 5, JIT_CODE + 50, 7)
+    p.sample(CONTEXT_USER, leaf, HEAP + 5, 7)
+    p.sample(CONTEXT_USER, leaf, UNMAPPED, UNMAPPED + 9, middle, 7)  # code whose mapping was not recorded
+    p.sample(CONTEXT_USER, UNMAPPED, UNMAPPED + 9)
+    p.thread.mmap(JIT_CODE, 4096, "//anon", protection="rw-")  # while the compiler patches it
+    p.sample(CONTEXT_USER, leaf, JIT_CODE + 5)
+    assert p.folded(db) == ["[JIT] tid 100;[JIT] tid 100;leaf", "[libgone.so];leaf", "middle;[unknown];[unknown];leaf",
+                            "[unknown];[unknown]", "[JIT] tid 100;leaf"]
+
+
+@pytest.mark.parametrize("flag, expected", [("-fno-omit-frame-pointer", "[unknown];middle"),
+                                            ("-fomit-frame-pointer", "middle")])
+def test_after_lost_records_a_frame_pointer_vouches_for_an_unmapped_caller(db, tmp_path, flag, expected):
+    p = Process(tmp_path, flags=["-O0", flag])
+    p.thread.lost(3)
+    p.sample(CONTEXT_USER, p.after_call_in("middle"), UNMAPPED)
+    assert p.folded(db) == [expected]
+
+
+@pytest.mark.parametrize("machine, flag, flaw", [
+    ("x86_64", "-fomit-frame-pointer", "broken"), ("x86_64", "-fno-omit-frame-pointer", None),
+    ("aarch64", "-fomit-frame-pointer", "broken"), ("aarch64", "-fno-omit-frame-pointer", None),
+    ("ppc64le", "-O0", None)])
+def test_a_chain_that_just_stops_is_broken_only_without_frame_pointers(db, tmp_path, machine, flag, flaw):
+    p = Process(tmp_path, machine, flags=["-O0", flag])
+    p.sample(CONTEXT_USER, p.elf["leaf"], p.after_call_in("middle"))
+    p.sample(CONTEXT_USER, p.elf["leaf"], p.after_call_in("middle"), p.after_call_in("main"), 1)
+    p.folded(db)
+    assert rows(db, "SELECT flaw FROM stack_counts") == [flaw, None]
+
+
+def test_a_chain_as_long_as_the_kernel_allows_is_cut(db, tmp_path):
+    p = Process(tmp_path, flags=["-O0"])
+    leaf, middle, main = p.elf["leaf"], p.after_call_in("middle"), p.after_call_in("main")
+    p.sample(CONTEXT_USER, leaf, *[middle] * 126)
+    p.sample(CONTEXT_KERNEL, 0xffffffff81000000, CONTEXT_USER, leaf, *[middle] * 125)
+    p.sample(CONTEXT_USER, leaf, *[middle] * 125)
+    p.sample(CONTEXT_USER, leaf, *[middle] * 125, main)
+    p.folded(db)
+    assert rows(db, "SELECT flaw FROM stack_counts") == ["cut", "cut", None, None]
+    assert stack_problems(db) == [("cut stacks", "cycles", 2)]
+
+
+def test_a_full_lbr_is_cut(db, tmp_path):
+    p = Process(tmp_path, fields=Field.BRANCH_STACK, branch_type=BRANCH_CALL_STACK)
+    for count in 32, 31:
+        p.sample(CONTEXT_USER, p.elf["leaf"], branches=[(p.after_call_in("middle") - 5, p.elf["leaf"])] * count)
+    p.folded(db)
+    assert rows(db, "SELECT flaw FROM stack_counts") == ["cut", None]
+
+
+def test_a_kernel_function_that_was_interrupted_at_its_start_keeps_its_name(db):
+    text = 0xffffffff81000000
+    names = ["_text", "asm_sysvec_call_function", "handler", "__pfx_victim", "victim", "_etext"]
+    Path("kallsyms").write_text("".join(f"{text + 0x100 * i:x} T {name}\n" for i, name in enumerate(names)))
+    recording = Recording()
+    event = recording.event("cycles", BASIC | Field.CALLCHAIN)
+    recording.map_kernel(text, 0x600)
+    recording.process("prog").sample(event, text + 0x210,
+                                     callchain=[CONTEXT_KERNEL, text + 0x210, text + 0x110, text + 0x400])
+    open_recording(db, recording.write("perf.data"), kallsyms="kallsyms")
+    assert one(db, "SELECT folded FROM stack_counts") == "victim;asm_sysvec_call_function;handler"
+
+
+def test_a_stack_changes_only_with_the_code_that_it_is_in(db, tmp_path):
+    p = Process(tmp_path)
+    chain = CONTEXT_USER, p.elf["leaf"], p.after_call_in("middle")
+    for page in range(50):
+        p.thread.mmap(JIT_CODE + page * 4096, 4096, "//anon")
+        p.sample(*chain)
+    p.thread.mmap(p.elf["leaf"] & -4096, 4096, "/gone/libgone.so")
+    p.sample(*chain)
+    assert p.folded(db) == ["middle;leaf"] * 50 + ["[libgone.so];[libgone.so]"]
+    assert rows(db, "SELECT samples FROM stack_counts") == [50, 1]
+
+
+def test_many_stacks_are_counted_alike_by_any_number_of_threads(tmp_path):
+    p = Process(tmp_path)
+    callers = [p.after_call_in("middle"), p.after_call_in("stop")]
+    count = 2**16
+    for number in range(count):
+        p.sample(CONTEXT_USER, p.elf["leaf"], *[callers[number % 40000 >> bit & 1] for bit in range(16)])
+    p.recording.write("perf.data")
+    answers = []
+    for threads in 1, 4:
+        db = connect()
+        open_recording(db, "perf.data", threads=threads)
+        answers.append([rows(db, f"SELECT * FROM {table}")
+                        for table in ("stack_counts", "frame_counts", "call_counts")])
+        assert one(db, "SELECT count(*), sum(samples) FROM stack_counts") == (40000, count)
+        assert dict(rows(db, "SELECT symbol, samples FROM frame_counts")) == {
+            "leaf": count, "middle": count, "stop": count - 2}
+    assert answers[0] == answers[1]
+
+
+def test_filters_choose_the_stacks(db, tmp_path):
+    p = Process(tmp_path)
+    p.sample(CONTEXT_USER, p.elf["leaf"], p.after_call_in("middle"), 7)
+    p.thread = p.thread.spawn(101)
+    p.sample(CONTEXT_USER, p.elf["last"], p.after_call_in("main"))
+    open_recording(db, p.recording.write("perf.data"), tid=101)
+    assert rows(db, "SELECT folded FROM stack_counts") == ["main;last"]
+    for query in ("symbol FROM frames", "function FROM source_frames", "symbol FROM report_children"):
+        assert sorted(rows(db, "SELECT " + query)) == ["last", "main"]
+    assert rows(db, "SELECT caller, callee FROM report_callers") == [("main", "last")]
+    assert rows(db, "SELECT function FROM report_own_lines") == ["last"]
+    assert stack_problems(db) == []

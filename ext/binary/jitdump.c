@@ -4,7 +4,8 @@
 #include "binary/java_names.h"
 #include "binary/line_table.h"
 
-enum { MAGIC = 0x4a695444, HEADER_SIZE = 40, RECORD_HEADER_SIZE = 16, CODE_LOAD = 0, CODE_MOVE = 1, DEBUG_INFO = 2 };
+enum { MAGIC = 0x4a695444, HEADER_SIZE = 40, RECORD_HEADER_SIZE = 16 };
+enum { CODE_LOAD = 0, CODE_MOVE = 1, DEBUG_INFO = 2, UNWINDING_INFO = 4 };
 
 // V8 and LLVM add this to the address of each line, to make up for a fault in old releases of `perf inject`. Nothing
 // in the file says so, but then no line is at the start of its code.
@@ -23,9 +24,10 @@ struct numbered_code {
 struct parsing {
     struct jitdump *dump;
     MAP(struct numbered_code) by_number;
-    // Lines come before their code.
+    // Lines and unwind tables come before their code.
     uint64_t lines_address;
     size_t first_unclaimed_line;
+    struct bytes unwind_table;
 };
 
 static void read_lines(struct parsing *parsing, struct cursor *body)
@@ -74,6 +76,15 @@ static void claim_lines(struct parsing *parsing, struct jit_code *code)
     parsing->first_unclaimed_line = lines->count;
 }
 
+// The format's description puts the table after its header, but compilers write it first, and perf reads it so.
+static struct bytes read_unwind_table(struct cursor *body)
+{
+    uint64_t size = cursor_u64(body), header_size = cursor_u64(body);
+    cursor_skip(body, 8);
+    struct bytes table = cursor_take(body, size - header_size, 1);
+    return header_size > size || body->overrun ? (struct bytes){0} : table;
+}
+
 static void read_code(struct parsing *parsing, struct cursor *body, uint32_t type, uint64_t time)
 {
     struct jitdump *dump = parsing->dump;
@@ -85,6 +96,8 @@ static void read_code(struct parsing *parsing, struct cursor *body, uint32_t typ
     if (type == CODE_LOAD) {
         code.name = cursor_string(body);
         claim_lines(parsing, &code);
+        code.unwind_table = parsing->unwind_table;
+        parsing->unwind_table = (struct bytes){0};
     } else {
         const struct numbered_code *moved = map_get(&parsing->by_number, &number);
         code.name = moved ? dump->codes.items[moved->position].name : NULL;
@@ -116,6 +129,7 @@ const char *jitdump_parse(struct bytes contents, struct jitdump *dump)
     if (load_u32(contents.data, file.big_endian) != MAGIC || header_size < HEADER_SIZE)
         return "it is not a jitdump";
     dump->has_cpu_timestamps = load_u64(contents.data + 32, file.big_endian) & 1;
+    dump->big_endian = file.big_endian;
     cursor_skip(&file, header_size);
     struct parsing parsing = {dump};
     while (cursor_left(&file) >= RECORD_HEADER_SIZE && !memory_failed()) {
@@ -126,6 +140,8 @@ const char *jitdump_parse(struct bytes contents, struct jitdump *dump)
             read_code(&parsing, &body, type, time);
         else if (type == DEBUG_INFO)
             read_lines(&parsing, &body);
+        else if (type == UNWINDING_INFO)
+            parsing.unwind_table = read_unwind_table(&body);
     }
     map_free(&parsing.by_number);
     remove_bias(dump);

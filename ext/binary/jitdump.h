@@ -16,13 +16,14 @@ struct jit_code {
     uint64_t address, size, time;
     const char *name; // points into the contents
     size_t first_line, line_count;
-    size_t original; // the index of this code before any move
+    struct bytes unwind_table; // an .eh_frame section, made to lie after the code at the next multiple of 8; or empty
+    size_t original;           // the index of this code before any move
 };
 
 struct jitdump {
     VECTOR(struct jit_code) codes; // in the order logged
     jit_lines lines;
-    bool has_cpu_timestamps;
+    bool has_cpu_timestamps, big_endian;
 };
 
 // Returns the reason if the contents are no jitdump. A record that was cut off ends the list.

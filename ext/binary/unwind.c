@@ -1,106 +1,28 @@
 #include "binary/unwind.h"
 
+#include "frame_chain.h"
+
 #include <dwarf.h>
 
 enum { DEEPEST_EXPRESSION = 16 };
 
-struct expression {
-    const Dwarf_Op *operations;
-    size_t count;
-};
-
-struct register_rule {
-    unsigned number;
-    struct expression location;
-};
-
-// Only the registers that change have a rule.
-struct frame_rules {
-    struct expression frame_address;
-    unsigned return_register;
-    bool is_signal_frame, is_outermost;
-    size_t count;
-    struct register_rule registers[];
-};
-
-struct unwinder {
-    pointer_map rules; // by address; NULL where there are none
-    struct arena arena;
-};
-
-void unwinder_free(struct unwinder *unwinder)
+ALWAYS_INLINE bool read_stack(const struct machine_state *state, uint64_t address, uint64_t *value)
 {
-    if (!unwinder)
-        return;
-    map_free(&unwinder->rules);
-    arena_free(&unwinder->arena);
-    free(unwinder);
-}
-
-static struct expression keep_expression(struct arena *arena, const Dwarf_Op *operations, size_t count)
-{
-    const Dwarf_Op *copy = arena_copy(arena, operations, count * sizeof *operations);
-    return (struct expression){copy, copy ? count : 0};
-}
-
-static const struct frame_rules *compile_rules(struct binary *binary, uint64_t address)
-{
-    struct arena *arena = &binary->unwinder->arena;
-    Dwarf_Frame *frame AUTO_FREE = binary_frame_at(binary, address);
-    Dwarf_Op *operations, room[3];
-    size_t count;
-    struct frame_rules head = {0};
-    if (!frame || dwarf_frame_cfa(frame, &operations, &count) || !count)
-        return NULL;
-    head.frame_address = keep_expression(arena, operations, count);
-    head.return_register = dwarf_frame_info(frame, NULL, NULL, &head.is_signal_frame);
-    struct register_rule registers[MOST_UNWOUND_REGISTERS];
-    for (unsigned number = 0; number < binary->arch->dwarf_register_count; number++) {
-        if (binary->arch->perf_registers[number] < 0 ||
-            dwarf_frame_register(frame, (int)number, room, &operations, &count))
-            continue;
-        if (count)
-            registers[head.count++] = (struct register_rule){number, keep_expression(arena, operations, count)};
-        else if (operations && number == head.return_register)
-            head.is_outermost = true;
-    }
-    struct frame_rules *rules = arena_allocate(arena, sizeof head + head.count * sizeof *registers);
-    if (!rules || head.return_register >= binary->arch->dwarf_register_count)
-        return NULL;
-    *rules = head;
-    memcpy(rules->registers, registers, head.count * sizeof *registers);
-    return rules;
-}
-
-static const struct frame_rules *rules_at(struct binary *binary, uint64_t address)
-{
-    if (!binary->unwinder && !(binary->unwinder = memory_zeroed(1, sizeof *binary->unwinder)))
-        return NULL;
-    const struct pointer_entry *known = map_get(&binary->unwinder->rules, &address);
-    if (known)
-        return known->value;
-    const struct frame_rules *rules = compile_rules(binary, address);
-    pointer_map_set(&binary->unwinder->rules, address, rules);
-    return rules;
-}
-
-struct frame_expression {
-    const struct binary *binary;
-    const struct machine_state *state;
-    uint64_t frame_address;
-};
-
-static bool read_stack(const struct frame_expression *evaluation, uint64_t *address_then_value)
-{
-    const struct machine_state *state = evaluation->state;
-    uint64_t offset = *address_then_value - state->stack_address;
-    size_t size = evaluation->binary->arch->address_size;
+    uint64_t offset = address - state->stack_address;
+    size_t size = state->arch->address_size;
     if (offset >= state->stack.size || size > state->stack.size - offset)
         return false;
     const uint8_t *word = state->stack.data + offset;
-    *address_then_value =
-        size == 8 ? load_u64(word, evaluation->binary->big_endian) : load_u32(word, evaluation->binary->big_endian);
+    *value = size == 8 ? load_u64(word, state->big_endian) : load_u32(word, state->big_endian);
     return true;
+}
+
+// Why an address that should be on the stack cannot be read.
+static enum unwinding failure_at(const struct machine_state *state, uint64_t address)
+{
+    enum { LARGEST_FRAME = 1 << 20 };
+    uint64_t last_word = state->stack_address + state->stack.size - state->arch->address_size;
+    return address - last_word < LARGEST_FRAME ? UNWINDING_CUT : UNWINDING_LOST;
 }
 
 static bool read_register(const struct machine_state *state, uint64_t number, uint64_t offset, uint64_t *value)
@@ -111,15 +33,22 @@ static bool read_register(const struct machine_state *state, uint64_t number, ui
     return true;
 }
 
-static bool read_operand(const struct frame_expression *evaluation, const Dwarf_Op *operation, uint64_t *value)
+static uint64_t without_signature(const struct machine_state *state, uint64_t return_address)
+{
+    uint64_t mask = state->arch->return_address_mask;
+    return mask ? return_address & mask : return_address;
+}
+
+static bool read_operand(const struct machine_state *state, uint64_t frame_address, const Dwarf_Op *operation,
+                         uint64_t *value)
 {
     switch (operation->atom) {
-    case DW_OP_call_frame_cfa: *value = evaluation->frame_address; return true;
+    case DW_OP_call_frame_cfa: *value = frame_address; return true;
     case DW_OP_lit0 ... DW_OP_lit31: *value = operation->atom - DW_OP_lit0; return true;
     case DW_OP_const1u ... DW_OP_consts: *value = operation->number; return true;
     case DW_OP_breg0 ... DW_OP_breg31:
-        return read_register(evaluation->state, operation->atom - DW_OP_breg0, operation->number, value);
-    case DW_OP_bregx: return read_register(evaluation->state, operation->number, operation->number2, value);
+        return read_register(state, operation->atom - DW_OP_breg0, operation->number, value);
+    case DW_OP_bregx: return read_register(state, operation->number, operation->number2, value);
     default: return false;
     }
 }
@@ -138,83 +67,186 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
 }
 
 // With `is_location`, the result is the value stored where the expression says.
-static bool evaluate(const struct frame_expression *evaluation, struct expression expression, bool is_location,
-                     uint64_t *result)
+static bool evaluate(const struct machine_state *state, uint64_t frame_address, struct expression expression,
+                     bool is_location, uint64_t *result)
 {
     uint64_t stack[DEEPEST_EXPRESSION];
     size_t depth = 0;
     for (const Dwarf_Op *operation = expression.operations; expression.count--; operation++) {
         uint8_t atom = operation->atom;
         if (atom == DW_OP_regx)
-            return read_register(evaluation->state, operation->number, 0, result);
+            return read_register(state, operation->number, 0, result);
         if (atom == DW_OP_stack_value)
             is_location = false;
         else if (atom == DW_OP_plus_uconst && depth)
             stack[depth - 1] += operation->number;
         else if (atom == DW_OP_drop && depth)
             depth--;
-        else if (atom == DW_OP_deref && depth && read_stack(evaluation, &stack[depth - 1]))
+        else if (atom == DW_OP_deref && depth && read_stack(state, stack[depth - 1], &stack[depth - 1]))
             continue;
-        else if (depth < DEEPEST_EXPRESSION && read_operand(evaluation, operation, &stack[depth]))
+        else if (depth < DEEPEST_EXPRESSION && read_operand(state, frame_address, operation, &stack[depth]))
             depth++;
-        else if (depth < 2 || !combine(atom, &stack[depth - 2], stack[depth - 1]) || !depth--)
+        else if (depth >= 2 && combine(atom, &stack[depth - 2], stack[depth - 1]))
+            depth--;
+        else
             return false;
     }
     if (!depth)
         return false;
     *result = stack[depth - 1];
-    return !is_location || read_stack(evaluation, result);
+    return !is_location || read_stack(state, *result, result);
 }
 
-static const struct register_rule *return_rule(const struct frame_rules *rules)
+ALWAYS_INLINE bool find_frame(const struct machine_state *state, const struct frame_rules *rules, uint64_t *address)
 {
-    for (size_t i = 0; i < rules->count; i++)
-        if (rules->registers[i].number == rules->return_register)
-            return &rules->registers[i];
-    return NULL;
+    const Dwarf_Op *base = rules->frame_address.operations;
+    if (rules->frame_address.count == 1 && base->atom == DW_OP_bregx)
+        return read_register(state, base->number, base->number2, address);
+    return evaluate(state, 0, rules->frame_address, false, address);
 }
 
-bool binary_unwind(struct binary *binary, uint64_t address, struct machine_state *state)
+// A callee without rules may have changed any register but the chain's. This frame's own record shows where it is.
+static bool find_frame_by_record(const struct machine_state *state, const struct frame_rules *rules, uint64_t *address)
 {
-    const struct arch *arch = binary->arch;
-    const struct frame_rules *rules = arch->dwarf_stack_pointer < 0 ? NULL : rules_at(binary, address);
-    struct frame_expression evaluation = {binary, state, 0};
-    // A function that made a call no longer has its own return address in the link register.
-    if (!rules || rules->is_outermost || (!state->was_interrupted && !return_rule(rules)) ||
-        !evaluate(&evaluation, rules->frame_address, false, &evaluation.frame_address))
-        return false;
+    const struct frame_chain *chain = frame_chain_of(state->arch);
+    uint64_t record = state->registers[chain->record_register];
+    if (chain->is_back_chain && !state->was_interrupted && read_stack(state, record, address))
+        return true;
+    const struct register_rule *saved = frame_rule_for(rules, chain->record_register);
+    if (chain->is_back_chain || !saved || saved->location.count)
+        return find_frame(state, rules, address);
+    *address = record - saved->offset;
+    return state->is_known[chain->record_register];
+}
+
+enum unwinding unwind_by_rules(struct machine_state *state, const struct frame_rules *rules)
+{
+    if (rules->is_outermost)
+        return UNWINDING_ENDS;
+    uint64_t frame_address;
+    bool has_frame = state->is_after_frame_without_rules ? find_frame_by_record(state, rules, &frame_address)
+                                                         : find_frame(state, rules, &frame_address);
+    if (!has_frame)
+        return UNWINDING_LOST;
+
+    // Every rule reads the registers as they were before any of them.
     uint64_t values[MOST_UNWOUND_REGISTERS];
     bool is_known[MOST_UNWOUND_REGISTERS];
+    bool has_return_rule = false;
     for (size_t i = 0; i < rules->count; i++) {
+        const struct register_rule *rule = &rules->registers[i];
         values[i] = 0;
-        is_known[i] = evaluate(&evaluation, rules->registers[i].location, true, &values[i]);
-    }
-    uint64_t stack_pointer = state->registers[arch->dwarf_stack_pointer], ip = state->ip;
-    state->registers[arch->dwarf_stack_pointer] = evaluation.frame_address;
-    for (size_t i = 0; i < rules->count; i++) {
-        unsigned number = rules->registers[i].number;
-        // An epilogue's rules still point at slots that it has popped, which the sample's copy of the stack lacks.
-        if (!is_known[i] && state->was_interrupted && number != rules->return_register)
+        if (rule->location.count)
+            is_known[i] = evaluate(state, frame_address, rule->location, true, &values[i]);
+        else
+            is_known[i] = read_stack(state, frame_address + rule->offset, &values[i]);
+        if (rule->number != rules->return_register)
             continue;
-        state->registers[number] = values[i];
-        state->is_known[number] = is_known[i];
+        if (!is_known[i])
+            return failure_at(state, frame_address);
+        has_return_rule = true;
     }
-    state->ip =
-        state->registers[rules->return_register] & (arch->return_address_mask ? arch->return_address_mask : UINT64_MAX);
+    // A function that made a call no longer has its own return address in the link register.
+    if (!has_return_rule && !(state->was_interrupted && state->is_known[rules->return_register]))
+        return UNWINDING_LOST;
+
+    uint64_t *stack_pointer = &state->registers[state->arch->dwarf_stack_pointer];
+    uint64_t old_stack_pointer = *stack_pointer, old_ip = state->ip;
+    *stack_pointer = frame_address;
+    for (size_t i = 0; i < rules->count; i++) {
+        // An epilogue's rules still point at slots that it has popped, which the sample's copy of the stack lacks.
+        if (!is_known[i] && state->was_interrupted)
+            continue;
+        state->registers[rules->registers[i].number] = values[i];
+        state->is_known[rules->registers[i].number] = is_known[i];
+    }
+    state->ip = without_signature(state, state->registers[rules->return_register]);
     state->was_interrupted = rules->is_signal_frame;
-    return state->is_known[rules->return_register] && state->ip &&
-           (state->ip != ip || state->registers[arch->dwarf_stack_pointer] != stack_pointer);
+    // A back chain is always whole, so it is followed from then on: any frame may use a register that was lost.
+    if (state->is_after_frame_without_rules && !frame_chain_of(state->arch)->is_back_chain)
+        state->is_after_frame_without_rules = false;
+    if (!state->ip)
+        return UNWINDING_ENDS;
+    return state->ip == old_ip && *stack_pointer == old_stack_pointer ? UNWINDING_LOST : UNWOUND;
 }
 
-struct frame_shape binary_frame_shape(struct binary *binary, uint64_t address)
+struct frame_record {
+    uint64_t address, next, return_address;
+};
+
+static enum unwinding read_record(const struct machine_state *state, const struct frame_chain *chain,
+                                  struct frame_record *record)
 {
-    const struct frame_rules *rules = rules_at(binary, address);
-    if (!rules || !rules->frame_address.count)
-        return (struct frame_shape){RETURN_ADDRESS_UNKNOWN, false};
-    const Dwarf_Op *base = rules->frame_address.operations;
-    const struct register_rule *rule = return_rule(rules);
-    bool is_in_register = !rule || (rule->location.count && rule->location.operations->atom == DW_OP_regx);
-    return (struct frame_shape){
-        is_in_register && !rules->is_outermost ? RETURN_ADDRESS_IN_LINK_REGISTER : RETURN_ADDRESS_ELSEWHERE,
-        base->atom != DW_OP_bregx || base->number != (uint64_t)binary->arch->dwarf_stack_pointer || base->number2};
+    if (!chain || !read_register(state, chain->record_register, 0, &record->address))
+        return UNWINDING_LOST;
+    size_t word = state->arch->address_size;
+    if (record->address < state->registers[state->arch->dwarf_stack_pointer] || record->address % word)
+        return UNWINDING_LOST;
+    if (!read_stack(state, record->address, &record->next))
+        return failure_at(state, record->address);
+    if (chain->is_back_chain && !record->next)
+        return UNWINDING_ENDS;
+    if (chain->is_back_chain && record->next <= record->address)
+        return UNWINDING_LOST;
+    uint64_t slot = (chain->is_back_chain ? record->next : record->address) + chain->return_word * word;
+    if (!read_stack(state, slot, &record->return_address))
+        return failure_at(state, slot);
+    record->return_address = without_signature(state, record->return_address);
+    return record->return_address ? UNWOUND : UNWINDING_ENDS;
+}
+
+enum unwinding chained_return_address(const struct machine_state *state, uint64_t *address)
+{
+    struct frame_record record = {0};
+    enum unwinding result = read_record(state, frame_chain_of(state->arch), &record);
+    *address = record.return_address;
+    return result;
+}
+
+enum unwinding unwind_by_chain(struct machine_state *state)
+{
+    const struct frame_chain *chain = frame_chain_of(state->arch);
+    struct frame_record record;
+    enum unwinding result = read_record(state, chain, &record);
+    if (result != UNWOUND)
+        return result;
+    state->registers[state->arch->dwarf_stack_pointer] = record.address + 2ULL * state->arch->address_size;
+    state->registers[chain->record_register] = record.next;
+    state->ip = record.return_address;
+    state->was_interrupted = false;
+    state->is_after_frame_without_rules = !chain->record_ends_frame;
+    return UNWOUND;
+}
+
+bool early_return_address(const struct machine_state *state, struct early_return *early)
+{
+    const struct arch *arch = state->arch;
+    const struct frame_chain *chain = frame_chain_of(arch);
+    *early = (struct early_return){0};
+    if (!chain || !state->was_interrupted)
+        return false;
+    if (arch->dwarf_link_register >= 0) {
+        early->address = without_signature(state, state->registers[arch->dwarf_link_register]);
+        return state->is_known[arch->dwarf_link_register];
+    }
+    uint64_t top = state->registers[arch->dwarf_stack_pointer];
+    early->stack_words = 1;
+    if (!read_stack(state, top, &early->address))
+        return false;
+    if (early->address != state->registers[chain->record_register])
+        return true;
+    early->stack_words = 2;
+    early->has_pushed_frame_pointer = true;
+    return read_stack(state, top + arch->address_size, &early->address);
+}
+
+void unwind_early(struct machine_state *state, const struct early_return *early)
+{
+    uint64_t *stack_pointer = &state->registers[state->arch->dwarf_stack_pointer];
+    if (early->has_extended_back_chain)
+        read_stack(state, *stack_pointer, stack_pointer);
+    *stack_pointer += (uint64_t)early->stack_words * state->arch->address_size;
+    state->ip = early->address;
+    state->was_interrupted = false;
+    state->is_after_frame_without_rules = !early->stack_words;
 }

@@ -29,9 +29,8 @@ bool expect_owners(struct place *place, struct task *task)
 {
     if (!place_with_address(place, task))
         return false;
-    struct analysis *analysis = place->dso->cached ? cached_binary_analysis(place->dso->cached) : NULL;
-    if (analysis)
-        analysis_keep_lineages(analysis);
+    if (place->dso->cached)
+        cached_binary_keep_lineages(place->dso->cached);
     return true;
 }
 

@@ -24,7 +24,7 @@ struct owner_search {
 
 bool routine_at(struct dso *dso, uint64_t address, struct routine *routine, struct task *task)
 {
-    struct analysis *analysis = dso->cached ? cached_binary_analysis(dso->cached) : NULL;
+    struct analysis *analysis = dso->cached ? cached_binary_analysis_at(dso->cached, address) : NULL;
     *routine = (struct routine){dso, analysis ? analysis_lineage(analysis, address, task) : NULL};
     return routine->lineage;
 }

@@ -2,9 +2,11 @@
 
 #include "btf/source.h"
 #include "counts/skid_problems.h"
+#include "counts/stack_flaws.h"
 #include "counts/step_counts.h"
 #include "counts/touched.h"
 #include "counts/trace_problems.h"
+#include "streams/selector.h"
 #include "symbols/jit.h"
 
 void problems_add(struct rows *problems, const char *kind, const char *subject, uint64_t count, const char *advice)
@@ -34,6 +36,9 @@ static void add_file_problems(struct recording *recording, struct rows *problems
     const struct timeline *timeline = recording->timeline;
     if (!timeline)
         return;
+    problems_add(problems, "nothing selected", recording->selection->description,
+                 recording->selector && recording->selector->selects_no_sample,
+                 "no sample passes these filters; without them, report_threads and report_timeline show what there is");
     add_trace_problems(recording, problems);
     // perf ends a recording with each event's total of what the kernel's records already reported.
     uint64_t lost = timeline->lost_samples > timeline->lost_records ? timeline->lost_samples : timeline->lost_records;
@@ -193,7 +198,8 @@ static bool build_problems(struct recording *recording, struct rows *problems, s
         return false;
     add_file_problems(recording, problems);
     return add_orphans(recording, problems, task) && add_binary_problems(recording, problems, task) &&
-           add_gap_problems(recording, problems, task) && add_skid_problems(recording, problems, task);
+           add_gap_problems(recording, problems, task) && add_skid_problems(recording, problems, task) &&
+           add_stack_problems(recording, problems, task);
 }
 
 const struct row_source all_problems = {sizeof(struct problem), build_problems};
@@ -203,6 +209,7 @@ void problems_take_new(struct recording *recording, struct rows *problems)
     struct rows met AUTO_FREE = {.row_size = sizeof(struct problem)};
     recording->dsos.has_new_problems = false;
     add_file_problems(recording, &met);
+    add_met_stack_problems(recording, &met);
     vector_each (dso, &recording->dsos.all)
         if ((*dso)->was_needed)
             add_dso_problem(*dso, (uint64_t)UNKNOWN, false, &met);

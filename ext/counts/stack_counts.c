@@ -1,166 +1,214 @@
 #include "counts/stack_counts.h"
 
 #include "counts/tally.h"
+#include "symbols/preparation.h"
 
-struct chain_tally {
-    struct chain_key {
-        uint64_t chain, event;
+struct stack_entry {
+    struct stack_entry_key {
+        int64_t id;
+        const struct event *event;
         const char *comm;
     } key;
     uint64_t samples, period;
-    struct chain_in_context chain;
+    const struct stack *stack;
 };
-ASSERT_KEY(struct chain_key, chain, event, comm);
+ASSERT_KEY(struct stack_entry_key, id, event, comm);
 
-static const struct tally_kind by_chain;
+// Most samples repeat a recent chain. They are added up by a hash of it, and the chain is made into a stack only when
+// it takes a slot.
+enum { SLOT_COUNT = 1 << 15, BATCH_SIZE = 16 };
 
-static void count_chains(struct sample_stream *stream, struct map *entries, struct arena *arena)
+struct chain_slot {
+    uint64_t hash, samples, period;
+    size_t position; // of its stack's entry, counted from 1; 0 if it has no frames
+};
+
+struct pending_sample {
+    uint64_t hash, period;
+    const struct event *event;
+    const char *comm;
+    struct chain_in_context context;
+    callchain chain;
+};
+
+struct stack_counting {
+    struct sample_stream *stream;
+    struct map *entries;
+    struct stack_reader reader;
+    struct pending_sample batch[BATCH_SIZE];
+    struct chain_slot slots[SLOT_COUNT];
+};
+
+// The slots' cache misses overlap while the batch is read.
+static size_t read_batch(struct stack_counting *counting)
 {
-    const struct sample *sample = &stream->sample;
-    callchain chains[TALLY_BATCH] = {{0}};
-    struct chain_tally batch[TALLY_BATCH];
-    for (size_t count = TALLY_BATCH; count == TALLY_BATCH && task_ok(stream->task);) {
-        for (count = 0; count < TALLY_BATCH && sample_stream_next(stream);) {
-            if (!callchain_read(stream, &chains[count]))
-                continue;
-            struct chain_in_context chain = chain_of_sample(stream, &chains[count]);
-            batch[count++] =
-                (struct chain_tally){{chain_hash(&stream->resolver, &chain), sample->event->index, sample_comm(stream)},
-                                     1,
-                                     sample->period,
-                                     chain};
-        }
-        size_t known = entries->count;
-        tally_add_batch(entries, &by_chain, batch, count);
-        for (; known < entries->count; known++) {
-            struct chain_in_context *chain = &((struct chain_tally *)entries->items)[known].chain;
-            chain->entries = arena_copy(arena, chain->entries, chain->count * sizeof *chain->entries);
-        }
+    struct sample_stream *stream = counting->stream;
+    size_t count = 0;
+    while (count < BATCH_SIZE && sample_stream_next(stream)) {
+        struct pending_sample *pending = &counting->batch[count];
+        callchain *chain = &pending->chain;
+        if (!callchain_read_with(stream, &counting->reader.sites, chain))
+            continue;
+        uint64_t meaning = sample_code_context(stream) + stream->sample.mode;
+        pending->hash = hash_mix(hash_bytes(chain->items, chain->count * sizeof *chain->items, 0), meaning);
+        __builtin_prefetch(&counting->slots[pending->hash % SLOT_COUNT]);
+        pending->period = stream->sample.period;
+        pending->event = stream->sample.event;
+        pending->comm = sample_comm(stream);
+        pending->context = chain_without_key(stream, chain);
+        count++;
     }
-    for (size_t i = 0; i < TALLY_BATCH; i++)
-        vector_free(&chains[i]);
+    return count;
 }
 
-static const struct tally_kind by_chain = {TALLY_LAYOUT(struct chain_tally, samples, period), count_chains};
+static void empty_slot(struct map *entries, const struct chain_slot *slot)
+{
+    if (!slot->position)
+        return;
+    struct stack_entry *entry = (struct stack_entry *)entries->items + slot->position - 1;
+    entry->samples += slot->samples;
+    entry->period += slot->period;
+}
+
+static size_t find_entry(struct stack_counting *counting, const struct pending_sample *pending)
+{
+    struct stack_reader *reader = &counting->reader;
+    if (!stack_reader_identify(reader, &counting->stream->resolver, &pending->context))
+        return 0;
+    struct stack_entry_key key = {reader->id, pending->event, pending->comm};
+    struct stack_entry *entry = tally_put(struct stack_entry, counting->entries, &key);
+    if (!entry)
+        return 0;
+    if (!entry->stack)
+        entry->stack = stack_reader_keep(reader);
+    return entry - (struct stack_entry *)counting->entries->items + 1;
+}
+
+static void count_sample(struct stack_counting *counting, const struct pending_sample *pending)
+{
+    struct chain_slot *slot = &counting->slots[pending->hash % SLOT_COUNT];
+    if (slot->hash != pending->hash) {
+        empty_slot(counting->entries, slot);
+        *slot = (struct chain_slot){pending->hash, .position = find_entry(counting, pending)};
+    }
+    slot->samples++;
+    slot->period += pending->period;
+}
+
+static void count_stacks(struct sample_stream *stream, struct map *entries, struct arena *arena)
+{
+    struct stack_counting *counting = arena_new(arena, struct stack_counting);
+    if (!counting)
+        return;
+    counting->stream = stream;
+    counting->entries = entries;
+    stack_reader_open(&counting->reader, stream);
+    for (size_t count = BATCH_SIZE; count == BATCH_SIZE && task_ok(stream->task);) {
+        count = read_batch(counting);
+        for (size_t i = 0; i < count; i++)
+            count_sample(counting, &counting->batch[i]);
+    }
+    for (size_t i = 0; i < SLOT_COUNT; i++)
+        empty_slot(entries, &counting->slots[i]);
+    for (size_t i = 0; i < BATCH_SIZE; i++)
+        vector_free(&counting->batch[i].chain);
+    stack_reader_close(&counting->reader);
+}
 
 static bool build_stack_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
-    struct tally_kind kind = by_chain;
-    kind.is_serial = recording_needs_unwinding(recording);
-    const struct tally_kind by_stack = {TALLY_LAYOUT(struct stack_count, samples, period)};
-    LOCAL_TALLY(chains);
+    static const struct tally_kind by_stack = {TALLY_LAYOUT(struct stack_entry, samples, period), count_stacks};
     LOCAL_TALLY(stacks);
-    struct resolver resolver = {0};
     if (!recording_has_stacks(recording))
         return true;
-    if (!tally_count(&chains, &kind, recording, task) || !resolver_open(&resolver, recording, task))
+    if (!tally_count(&stacks, &by_stack, recording, task))
         return false;
-    const struct chain_tally *entry = (const struct chain_tally *)chains.entries.items;
-    for (size_t left = chains.entries.count; left;) {
-        struct stack_count batch[TALLY_BATCH];
-        size_t count = 0;
-        for (; left && count < TALLY_BATCH; left--, entry++) {
-            batch[count] = (struct stack_count){{recording->file->events.items[entry->key.event], entry->key.comm,
-                                                 stack_of_chain(recording, &resolver, &entry->chain, task)},
-                                                entry->samples,
-                                                entry->period};
-            count += batch[count].key.stack != NULL;
+    rows_each (const struct stack_entry, entry, &stacks.entries)
+        rows_add(rows, (struct stack_count){
+                           {entry->key.event, entry->key.comm, entry->stack}, entry->samples, entry->period});
+    return true;
+}
+
+const struct row_source stack_counts = {sizeof(struct stack_count), build_stack_counts};
+
+static bool build_stack_places(struct recording *recording, struct rows *rows, struct task *task)
+{
+    const struct rows *counts = recording_rows(recording, &stack_counts, task);
+    if (!counts)
+        return false;
+    rows_each (const struct stack_count, count, counts) {
+        const struct stack *stack = count->key.stack;
+        for (size_t depth = 0; depth < stack->depth; depth++) {
+            struct place *place = stack->frames[depth].place;
+            if (!place->function_number && rows_add(rows, place))
+                place->function_number = rows->count;
         }
-        if (!task_continues(task, "reading stacks", -1) || !tally_add_batch(&stacks.entries, &by_stack, batch, count))
-            return false;
     }
-    return tally_move_to_rows(&stacks, rows);
+    return true;
+}
+
+const struct row_source stack_places = {sizeof(struct place *), build_stack_places};
+
+bool stack_places_prepare(struct recording *recording, unsigned needs, struct task *task)
+{
+    const struct rows *places = recording_rows(recording, &stack_places, task);
+    struct preparation preparation = {.threads = recording->threads, .needs = needs};
+    if (!places)
+        return false;
+    rows_each (struct place *, place, places)
+        if (!preparation_add(&preparation, (*place)->dso, *place, task))
+            break;
+    return preparation_run(&preparation, task);
+}
+
+// Built for its effect, and only once.
+static bool prepare_names(struct recording *recording, struct rows *none, struct task *task)
+{
+    (void)none;
+    recording->dsos.has_new_problems = true;
+    return stack_places_prepare(recording, NEEDS_SYMBOLS | (recording->has_inlined_frames ? NEEDS_INLINED : 0), task);
+}
+
+static const struct row_source prepared_names = {1, prepare_names};
+
+bool stack_places_prepare_names(struct recording *recording, struct task *task)
+{
+    return recording_rows(recording, &prepared_names, task);
+}
+
+const struct rows *named_stack_counts_if_built(const struct recording *recording)
+{
+    bool are_named = pointer_map_get(&recording->memos, (uintptr_t)&prepared_names);
+    return are_named ? pointer_map_get(&recording->memos, (uintptr_t)&stack_counts) : NULL;
+}
+
+static void add_folded_name(struct text *folded, const char *symbol, const char *dso)
+{
+    size_t start = folded->count;
+    if (symbol)
+        text_add(folded, symbol);
+    else if (dso && *dso == '[')
+        text_add(folded, dso);
+    else
+        text_format(folded, "[%s]", dso ? dso : "unknown");
+    for (size_t i = start; i < folded->count; i++)
+        if (folded->items[i] == ';')
+            folded->items[i] = ':';
 }
 
 bool stack_fold(const struct stack *stack, struct text *folded, struct task *task)
 {
     for (size_t depth = stack->depth; depth--;) {
-        const struct place *place = place_with_symbol(stack->frames[depth].place, task);
+        struct place *place = place_with_symbol(stack->frames[depth].place, task);
         if (!place)
             return false;
-        size_t start = folded->count;
-        if (place->symbol || (place->dso_name && *place->dso_name == '['))
-            text_add(folded, place->symbol ? place->symbol : place->dso_name);
-        else
-            text_format(folded, "[%s]", place->dso_name ? place->dso_name : "unknown");
-        for (char *separator = folded->items + start; start < folded->count && (separator = strchr(separator, ';'));)
-            *separator = ':';
-        text_add(folded, depth ? ";" : "");
-    }
-    return true;
-}
-
-// Functions go by name, as they would in a GROUP BY. Each gets a number, which its places remember.
-static uint32_t function_number(struct recording *recording, struct place *place, struct task *task)
-{
-    if (place->function_number || !place_with_symbol(place, task))
-        return place->function_number;
-    uint64_t key = hash_text(place->symbol, hash_text(place->dso_name, 0) + 1);
-    const struct pointer_entry *entry = map_put(&recording->function_names, &key);
-    return place->function_number = entry ? entry - recording->function_names.items + 1 : 0;
-}
-
-struct function_tally {
-    struct function_key {
-        uint64_t event;
-        uint32_t caller, function;
-    } key;
-    const struct stack_count *last_counted; // recursion counts a sample once
-    struct function_count count;
-};
-ASSERT_KEY(struct function_key, event, caller, function);
-
-static struct function_name name_of(const struct place *place)
-{
-    return place ? (struct function_name){place->dso_name, place->symbol} : (struct function_name){0};
-}
-
-static bool count_functions(struct recording *recording, struct rows *rows, bool by_caller, struct task *task)
-{
-    const struct rows *stacks = recording_rows(recording, &stack_counts, task);
-    LOCAL_MAP(struct function_tally, functions);
-    if (!stacks)
-        return false;
-    rows_each (const struct stack_count, counted, stacks) {
-        const struct frame *frames = counted->key.stack->frames;
-        for (size_t depth = 0; depth + by_caller < counted->key.stack->depth; depth++) {
-            struct place *place = frames[depth].place, *caller = by_caller ? frames[depth + 1].place : NULL;
-            if (depth && place == frames[depth - 1].place && (!caller || caller == place))
-                continue;
-            struct function_key key = {counted->key.event->index, caller ? function_number(recording, caller, task) : 0,
-                                       function_number(recording, place, task)};
-            struct function_tally *sums = map_put(&functions, &key);
-            if (!sums)
-                return false;
-            if (sums->last_counted == counted)
-                continue;
-            if (!sums->last_counted)
-                sums->count = (struct function_count){
-                    .event = counted->key.event, .caller = name_of(caller), .function = name_of(place)};
-            sums->last_counted = counted;
-            sums->count.samples += counted->samples;
-            sums->count.period += counted->period;
-            sums->count.self_samples += depth ? 0 : counted->samples;
-            sums->count.self_period += depth ? 0 : counted->period;
+        add_folded_name(folded, place->symbol, place->dso_name);
+        for (size_t i = stack_inlined_count(stack, depth, task); i--;) {
+            text_add(folded, ";");
+            add_folded_name(folded, place->inlined[i], place->dso_name);
         }
-        if (!task_continues(task, "reading stacks", -1))
-            return false;
+        if (depth)
+            text_add(folded, ";");
     }
-    vector_each (sums, &functions)
-        rows_add(rows, sums->count);
     return true;
 }
-
-static bool build_frame_counts(struct recording *recording, struct rows *rows, struct task *task)
-{
-    return count_functions(recording, rows, false, task);
-}
-
-static bool build_call_counts(struct recording *recording, struct rows *rows, struct task *task)
-{
-    return count_functions(recording, rows, true, task);
-}
-
-const struct row_source stack_counts = {sizeof(struct stack_count), build_stack_counts};
-const struct row_source frame_counts = {sizeof(struct function_count), build_frame_counts};
-const struct row_source call_counts = {sizeof(struct function_count), build_call_counts};

@@ -1,4 +1,4 @@
-// Samples counted by stack, by function on the stack, and by call.
+// Samples counted by call stack.
 #pragma once
 
 #include "streams/stack.h"
@@ -13,18 +13,16 @@ struct stack_count {
 };
 ASSERT_KEY(struct stack_count_key, event, comm, stack);
 
-struct function_name {
-    const char *dso, *symbol;
-};
+extern const struct row_source stack_counts;
+// Rows of `struct place *`: each that is on one of those stacks. A place's `function_number` is its row, from 1.
+extern const struct row_source stack_places;
 
-// For a function, `caller` is empty; for a call, the `self` sums are unused.
-struct function_count {
-    const struct event *event;
-    struct function_name caller, function;
-    uint64_t samples, period, self_samples, self_period;
-};
+// Works out the NEEDS_ facts of all those places at once, on several threads.
+bool stack_places_prepare(struct recording *recording, unsigned needs, struct task *task);
+// The same for the facts that name their functions.
+bool stack_places_prepare_names(struct recording *recording, struct task *task);
+// The rows of `stack_counts` once that has been done; until then NULL.
+const struct rows *named_stack_counts_if_built(const struct recording *recording);
 
-extern const struct row_source stack_counts, frame_counts, call_counts;
-
-// `main;f;g`
+// Appends `main;f;g`.
 bool stack_fold(const struct stack *stack, struct text *folded, struct task *task);

@@ -1,8 +1,8 @@
 #include "streams/callchain.h"
 
-#include "binary/unwind.h"
+#include "streams/unwinding.h"
 
-enum { MOST_UNWOUND_FRAMES = 4096 };
+enum { USUAL_MOST_FRAMES = 127 }; // kernel.perf_event_max_stack
 
 bool recording_has_stacks(const struct recording *recording)
 {
@@ -54,48 +54,25 @@ static void append_call_sites(const struct sample *sample, callchain *chain, boo
         return;
     chain->count = start + 1;
     (void)vector_push(chain, CHAIN_CALL_SITES);
-    for (size_t i = 0; i < sample->branches.size / BRANCH_ENTRY_SIZE; i++)
+    size_t count = sample->branches.size / BRANCH_ENTRY_SIZE;
+    for (size_t i = 0; i < count; i++)
         (void)vector_push(chain, sample_branch(sample->branches, i, big_endian).from);
+    // These are the sizes of the buffer in processors that can keep calls in it.
+    if (count == 8 || count == 16 || count == 32)
+        (void)vector_push(chain, chain_end_marker(END_OF_BRANCHES));
 }
 
-// The architecture that numbers the registers is the kernel's; a 32-bit process under a 64-bit one is not unwound.
-static bool read_machine_state(const struct sample *sample, const struct arch *arch, bool big_endian,
-                               struct machine_state *state)
+// The limit is on both halves together, unless the user half was deferred.
+static bool is_at_limit(const callchain *chain, const struct event *event)
 {
-    *state = (struct machine_state){.was_interrupted = true, .stack = sample->user_stack};
-    for (unsigned number = 0; number < arch->dwarf_register_count; number++)
-        state->is_known[number] = register_block_get(&sample->user_registers, arch->perf_registers[number], big_endian,
-                                                     &state->registers[number]);
-    if (arch->dwarf_stack_pointer < 0 || !state->is_known[arch->dwarf_stack_pointer])
+    size_t limit = event->most_frames ? event->most_frames : USUAL_MOST_FRAMES;
+    if (chain->count < limit)
         return false;
-    state->stack_address = state->registers[arch->dwarf_stack_pointer];
-    return register_block_get(&sample->user_registers, arch->perf_ip, big_endian, &state->ip);
-}
-
-static void append_unwound(struct sample_stream *stream, callchain *chain, bool big_endian)
-{
-    const struct sample *sample = &stream->sample;
-    const struct arch *arch = stream->recording->arch;
-    struct machine_state state;
-    if (user_start(chain) < chain->count || !read_machine_state(sample, arch, big_endian, &state))
-        return;
-    (void)vector_push(chain, PERF_CONTEXT_USER);
-    (void)vector_push(chain, CHAIN_UNWOUND);
-    for (int depth = 0; depth < MOST_UNWOUND_FRAMES; depth++) {
-        struct location location =
-            resolve_code(&stream->resolver, sample_space(stream), sample->moment, MODE_USER, state.ip);
-        if (depth && location.dso->kind == DSO_NOWHERE)
-            return;
-        if (state.was_interrupted)
-            (void)vector_push(chain, CHAIN_INTERRUPTED);
-        uint64_t address;
-        if (!vector_push(chain, state.ip) || !dso_open(location.dso, stream->task))
-            return;
-        struct binary *binary = dso_binary(location.dso);
-        if (!binary || binary->arch != arch || !dso_address_of_offset(location.dso, location.offset, &address) ||
-            !binary_unwind(binary, address - !state.was_interrupted, &state))
-            return;
-    }
+    // Junk in the user half may look like a marker, so none is looked for there.
+    size_t start = user_start(chain), markers = 0;
+    for (size_t i = 0; i < start; i++)
+        markers += chain->items[i] >= (uint64_t)PERF_CONTEXT_MAX;
+    return chain->count - markers == limit || chain->count - start == limit;
 }
 
 static void insert_link_register(const struct sample *sample, const struct arch *arch, callchain *chain,
@@ -115,7 +92,17 @@ static void insert_link_register(const struct sample *sample, const struct arch 
     chain->count += 2;
 }
 
-bool callchain_read(struct sample_stream *stream, callchain *chain)
+static void finish_kernel_chain(const struct sample_stream *stream, callchain *chain, bool big_endian)
+{
+    const struct sample *sample = &stream->sample;
+    bool is_cut = is_at_limit(chain, sample->event);
+    if (sample->user_registers.mask)
+        insert_link_register(sample, stream->recording->arch, chain, big_endian);
+    if (is_cut)
+        (void)vector_push(chain, chain_end_marker(END_AT_LIMIT));
+}
+
+bool callchain_read_with(struct sample_stream *stream, struct frame_sites *sites, callchain *chain)
 {
     const struct sample *sample = &stream->sample;
     bool big_endian = stream->recording->file->source.big_endian;
@@ -126,11 +113,17 @@ bool callchain_read(struct sample_stream *stream, callchain *chain)
     append_deferred(stream, chain, big_endian);
     if (sample->branches.size && (sample->event->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
         append_call_sites(sample, chain, big_endian);
-    else if (sample->user_stack.data)
-        append_unwound(stream, chain, big_endian);
-    else if (sample->user_registers.mask)
-        insert_link_register(sample, stream->recording->arch, chain, big_endian);
+    else if (sample->user_stack.data && user_start(chain) == chain->count)
+        append_unwound(stream, sites, chain);
+    else
+        finish_kernel_chain(stream, chain, big_endian);
     if (!chain->count && sample->ip != UNKNOWN)
         (void)vector_push(chain, sample->ip);
     return chain->count;
+}
+
+bool callchain_read(struct sample_stream *stream, callchain *chain)
+{
+    struct frame_sites sites = {stream->recording, stream->task};
+    return callchain_read_with(stream, &sites, chain);
 }

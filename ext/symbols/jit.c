@@ -102,6 +102,59 @@ static void add_lines(struct dso *dso, const struct jitdump *dump, const struct 
     }
 }
 
+// What was read from a table at one address.
+struct jit_rules {
+    uint64_t address;
+    const struct frame_rules *rules;
+    const struct jit_rules *next;
+};
+
+struct jit_table {
+    uint64_t start, size; // of its code, in the dso
+    struct bytes bytes;
+    const struct jit_rules *known;
+};
+
+struct jit_tables {
+    bool big_endian;
+    size_t count;
+    struct jit_table items[];
+};
+
+static void reserve_tables(struct dso *dso, const struct jitdump *dump)
+{
+    size_t count = 0;
+    vector_each (code, &dump->codes)
+        count += code->unwind_table.size > 0;
+    dso->jit_tables = arena_allocate(&dso->set->pool.arena, sizeof *dso->jit_tables + count * sizeof(struct jit_table));
+    if (dso->jit_tables)
+        dso->jit_tables->big_endian = dump->big_endian;
+}
+
+static void add_table(struct jit_tables *tables, const struct jit_code *code, uint64_t offset)
+{
+    if (tables && code->unwind_table.size)
+        tables->items[tables->count++] = (struct jit_table){offset, code->size, code->unwind_table};
+}
+
+const struct frame_rules *jit_frame_rules(struct dso *dso, uint64_t address)
+{
+    struct jit_tables *tables = dso->jit_tables;
+    size_t count = tables ? vector_count_up_to(tables, start, address) : 0;
+    struct jit_table *table = count ? &tables->items[count - 1] : NULL;
+    if (!table || address - table->start >= table->size)
+        return NULL;
+    for (const struct jit_rules *known = table->known; known; known = known->next)
+        if (known->address == address)
+            return known->rules;
+    struct arena *arena = &dso->set->pool.arena;
+    struct loose_table loose = {table->bytes, table->start + (table->size + 7) / 8 * 8, dso->set->arch,
+                                tables->big_endian};
+    struct jit_rules read = {address, loose_table_rules(&loose, address, arena), table->known};
+    table->known = arena_copy(arena, &read, sizeof read);
+    return read.rules;
+}
+
 // Each piece of code gets a range of offsets of its own, since addresses are reused. Returns the end of the last.
 static uint64_t add_code(struct dso *dso, const struct jitdump *dump, bool has_times, mapping_list *code_mappings)
 {
@@ -114,6 +167,7 @@ static uint64_t add_code(struct dso *dso, const struct jitdump *dump, bool has_t
             offsets[i] = end;
             (void)vector_push(&dso->list.table.symbols, (struct symbol){end, code->size, code->name, .is_code = true});
             add_lines(dso, dump, code, end);
+            add_table(dso->jit_tables, code, end);
             end += code->size;
         }
         (void)vector_push(code_mappings,
@@ -156,6 +210,7 @@ bool jitdump_load(struct dso *dso, const struct mapping *marker, mapping_list *c
     dso_note_list_status(
         dso, jitdump_parse((struct bytes){(const uint8_t *)dso->list.contents.items, dso->list.contents.count}, &dump));
     bool has_times = shares_clock(dso->set->file, &dump);
+    reserve_tables(dso, &dump);
     uint64_t end = add_code(dso, &dump, has_times, code_mappings);
     if (!has_times)
         hide_contested_code(dso, &dump, end, code_mappings);

@@ -1,6 +1,7 @@
-// Names and lines for code that was compiled at run time.
+// Names, lines and unwind tables for code that was compiled at run time.
 #pragma once
 
+#include "binary/frame_rules.h"
 #include "symbols/dso.h"
 
 // Reads the jitdump that `marker` maps, and appends a mapping for each piece of its code. A missing file only sets the
@@ -14,3 +15,5 @@ bool jit_map_exists(struct dso *parent_map, int64_t pid);
 bool jit_is_injected(const char *path);
 // False unless the dso is a jitdump or an injected file, and has a line there. It must be open.
 bool jit_line_at(struct dso *dso, uint64_t address, struct source_frame *frame);
+// NULL unless the dso is a jitdump, and has an unwind table there.
+const struct frame_rules *jit_frame_rules(struct dso *dso, uint64_t address);

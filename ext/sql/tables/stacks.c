@@ -1,100 +1,8 @@
-// Call stacks: their frames, and samples counted by stack, function and call.
+// Samples counted by stack, function and call.
+#include "counts/function_counts.h"
 #include "counts/stack_counts.h"
+#include "counts/stack_flaws.h"
 #include "sql/tables/shared_columns.h"
-
-struct frame_scan {
-    struct scan scan;
-    const struct stack *stack;
-    int64_t depth;
-    pointer_map given; // several rows of stack_counts may have one stack
-};
-
-static struct frame_scan *own(struct scan *scan)
-{
-    return (struct frame_scan *)scan;
-}
-
-static bool open_frames(struct scan *scan)
-{
-    int64_t id = scan_wanted_integer(scan, "stack_id");
-    own(scan)->depth = -1;
-    if (id != UNKNOWN && (own(scan)->stack = pointer_map_get(&scan->recording->stacks, id)))
-        return true;
-    const struct rows *counts = recording_rows(scan->recording, &stack_counts, scan->task);
-    if (id == UNKNOWN)
-        scan->rows = counts;
-    else
-        own(scan)->stack = pointer_map_get(&scan->recording->stacks, id);
-    return counts;
-}
-
-static bool next_frame(struct scan *scan)
-{
-    struct frame_scan *frames = own(scan);
-    while (!frames->stack || (size_t)++frames->depth == frames->stack->depth) {
-        if (!scan_next_listed(scan))
-            return false;
-        const struct stack *stack = ((const struct stack_count *)scan->row)->key.stack;
-        frames->stack = !pointer_map_get(&frames->given, stack->id) && pointer_map_set(&frames->given, stack->id, stack)
-                            ? stack
-                            : NULL;
-        frames->depth = -1;
-    }
-    scan->row = (void *)&frames->stack->frames[frames->depth];
-    scan->position = hash_mix(0, frames->stack->id) + frames->depth;
-    return true;
-}
-
-static void close_frames(struct scan *scan)
-{
-    map_free(&own(scan)->given);
-}
-
-static void *locate_place(struct scan *scan)
-{
-    return ((struct frame *)scan->row)->place;
-}
-
-static union cell get_frame_stack(void *frame, struct scan *scan)
-{
-    (void)frame;
-    return integer_cell(own(scan)->stack->id);
-}
-
-static union cell get_depth(void *frame, struct scan *scan)
-{
-    (void)frame;
-    return integer_cell(own(scan)->depth);
-}
-
-static union cell get_call_address(void *place, struct scan *scan)
-{
-    return integer_cell(place_instruction_address(place, scan->task));
-}
-
-static const struct column frame_columns[] = {
-    COMPUTED("stack_id", INTEGER, get_frame_stack, "the stack"),
-    COMPUTED("depth", INTEGER, get_depth, "0 for the leaf"),
-    MEMBER("ip", INTEGER, struct frame, ip, "the address at run time: in a caller, where the call returns to"),
-    {0},
-};
-
-static const struct column call_column[] = {
-    COMPUTED("call_address", INTEGER, get_call_address,
-             "the instruction that the frame is in, for joining `inlines` and `instructions`"),
-    {0}};
-
-const struct table frames_table = {
-    "frames",
-    "The frames of each call stack. A caller's symbol and line are those of its call.",
-    {{frame_columns}, {place_columns, locate_place}, {call_column, locate_place}},
-    .scan_size = sizeof(struct frame_scan),
-    .open = open_frames,
-    .next = next_frame,
-    .close = close_frames,
-    .seek_columns = {"stack_id"},
-    .has_row_per_sample = true,
-};
 
 static union cell get_stack_id(void *count, struct scan *scan)
 {
@@ -104,16 +12,22 @@ static union cell get_stack_id(void *count, struct scan *scan)
 
 static union cell get_folded(void *count, struct scan *scan)
 {
+    if (!stack_places_prepare_names(scan->recording, scan->task))
+        return text_cell(NULL);
     stack_fold(((const struct stack_count *)count)->key.stack, scan_new_text(scan), scan->task);
     return text_cell(text_string(&scan->text));
 }
 
+GETTER(stack_count, flaw, text, stack_flaw(scan->recording, stack_count->key.stack, scan->task))
+
 static const struct column stack_columns[] = {
     MEMBER("comm", TEXT, struct stack_count, key.comm, "the thread's name"),
     COMPUTED("stack_id", INTEGER, get_stack_id, "the stack, in `frames`"),
-    COMPUTED("folded", TEXT, get_folded, "`main;f;g`, with `[dso]` for a frame that has no symbol"),
+    COMPUTED("folded", TEXT, get_folded,
+             "`main;f;g`, with inlined functions, and `[dso]` for a frame that has no symbol"),
     MEMBER("samples", INTEGER, struct stack_count, samples, "how many samples"),
     MEMBER("period", INTEGER, struct stack_count, period, "the sum of their periods"),
+    COMPUTED("flaw", TEXT, get_flaw, "cut or broken, if its outer callers are missing; see [Stacks](stacks.md)"),
     {0},
 };
 
@@ -129,15 +43,17 @@ static const struct column function_columns[] = {
     FIELD("symbol", TEXT, function.symbol, "the function"),
     FIELD("samples", INTEGER, samples, "samples with the function anywhere on their stack, each counted once"),
     FIELD("period", INTEGER, period, "the sum of their periods"),
-    FIELD("self_samples", INTEGER, self_samples, "samples with the function as the leaf"),
+    FIELD("self_samples", INTEGER, self_samples, "samples with it as the innermost function"),
     FIELD("self_period", INTEGER, self_period, "the sum of their periods"),
+    FIELD("inlined_samples", INTEGER, inlined_samples, "how many of `samples` have it as an inlined function"),
     {0},
 };
 
-const struct table frame_counts_table = {"frame_counts",
-                                         "Samples counted by event and by each function on their stacks.",
-                                         {{event_column}, {function_columns}},
-                                         .source = &frame_counts};
+const struct table frame_counts_table = {
+    "frame_counts",
+    "Samples counted by event and by each function on their stacks, inlined or not.",
+    {{event_column}, {function_columns}},
+    .source = &frame_counts};
 
 static const struct column call_columns[] = {
     FIELD("caller_dso", TEXT, caller.dso, "the caller's binary"),
@@ -146,10 +62,12 @@ static const struct column call_columns[] = {
     FIELD("callee", TEXT, function.symbol, "the function called"),
     FIELD("samples", INTEGER, samples, "samples with the call on their stack, each counted once"),
     FIELD("period", INTEGER, period, "the sum of their periods"),
+    FIELD("inlined_samples", INTEGER, inlined_samples, "how many of `samples` have it as an inlined call"),
+    FIELD("callee_period", INTEGER, callee_period, "the callee's `period` in `frame_counts`"),
     {0},
 };
 
 const struct table call_counts_table = {"call_counts",
-                                        "Samples counted by event and by each call on their stacks.",
+                                        "Samples counted by event and by each call on their stacks, inlined or not.",
                                         {{event_column}, {call_columns}},
                                         .source = &call_counts};

@@ -1,0 +1,182 @@
+#include "binary/frame_rules.h"
+
+#include "frame_chain.h"
+
+#include <dwarf.h>
+
+struct unwinder {
+    pointer_map rules; // by address; NULL where there are none
+    struct arena arena;
+};
+
+void unwinder_free(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    map_free(&unwinder->rules);
+    arena_free(&unwinder->arena);
+    free(unwinder);
+}
+
+static struct expression keep_expression(struct arena *arena, const Dwarf_Op *operations, size_t count)
+{
+    const Dwarf_Op *copy = arena_copy(arena, operations, count * sizeof *operations);
+    return (struct expression){copy, copy ? count : 0};
+}
+
+static struct register_rule keep_rule(struct arena *arena, unsigned number, const Dwarf_Op *operations, size_t count)
+{
+    if (count == 2 && operations[0].atom == DW_OP_call_frame_cfa && operations[1].atom == DW_OP_plus_uconst) {
+        int64_t offset = (int64_t)operations[1].number;
+        if (offset == (int32_t)offset)
+            return (struct register_rule){number, .offset = (int32_t)offset};
+    }
+    return (struct register_rule){number, .location = keep_expression(arena, operations, count)};
+}
+
+static const struct frame_rules *keep_rules(Dwarf_Frame *frame, const struct arch *arch, struct arena *arena)
+{
+    Dwarf_Op *operations, room[3];
+    size_t count;
+    if (!frame || dwarf_frame_cfa(frame, &operations, &count) || !count)
+        return NULL;
+    struct frame_rules head = {.frame_address = keep_expression(arena, operations, count)};
+    head.return_register = dwarf_frame_info(frame, NULL, NULL, &head.is_signal_frame);
+    if (!head.frame_address.count || head.return_register >= arch->dwarf_register_count)
+        return NULL;
+    struct register_rule registers[MOST_UNWOUND_REGISTERS];
+    for (unsigned number = 0; number < arch->dwarf_register_count; number++) {
+        if (arch->perf_registers[number] < 0 || dwarf_frame_register(frame, (int)number, room, &operations, &count))
+            continue;
+        // libdw has a rule for the stack pointer in every frame: that it becomes the frame's address.
+        bool is_usual = count == 2 && operations[0].atom == DW_OP_call_frame_cfa &&
+                        operations[1].atom == DW_OP_stack_value && (int)number == arch->dwarf_stack_pointer;
+        if (count && !is_usual)
+            registers[head.count++] = keep_rule(arena, number, operations, count);
+        else if (!count && operations && number == head.return_register)
+            head.is_outermost = true;
+    }
+    struct frame_rules *rules = arena_allocate(arena, sizeof head + head.count * sizeof *registers);
+    if (!rules)
+        return NULL;
+    *rules = head;
+    memcpy(rules->registers, registers, head.count * sizeof *registers);
+    return rules;
+}
+
+const struct frame_rules *binary_frame_rules(struct binary *binary, uint64_t address)
+{
+    if (!binary->unwinder)
+        binary->unwinder = memory_zeroed(1, sizeof *binary->unwinder);
+    if (!binary->unwinder)
+        return NULL;
+    const struct pointer_entry *known = map_get(&binary->unwinder->rules, &address);
+    if (known)
+        return known->value;
+    Dwarf_Frame *frame AUTO_FREE = binary_frame_at(binary, address);
+    const struct frame_rules *rules = keep_rules(frame, binary->arch, &binary->unwinder->arena);
+    pointer_map_set(&binary->unwinder->rules, address, rules);
+    return rules;
+}
+
+// libdw takes a table only as a section of an ELF file. This is the least such file; the table follows it.
+struct table_file {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[3];
+    char names[16];
+};
+
+static void put_in_byte_order(void *part, size_t size, Elf_Type type, unsigned order)
+{
+    Elf_Data data = {.d_buf = part, .d_type = type, .d_version = EV_CURRENT, .d_size = size};
+    elf64_xlatetof(&data, &data, order);
+}
+
+static struct table_file *wrap_table(const struct loose_table *table)
+{
+    struct table_file *file = memory_zeroed(1, sizeof *file + table->bytes.size);
+    if (!file)
+        return NULL;
+    unsigned order = table->big_endian ? ELFDATA2MSB : ELFDATA2LSB;
+    *file =
+        (struct table_file){.header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, order, EV_CURRENT},
+                                       .e_type = ET_DYN,
+                                       .e_machine = table->arch->elf_machine,
+                                       .e_version = EV_CURRENT,
+                                       .e_shoff = offsetof(struct table_file, sections),
+                                       .e_ehsize = sizeof file->header,
+                                       .e_shentsize = sizeof *file->sections,
+                                       .e_shnum = LENGTH(file->sections),
+                                       .e_shstrndx = 1},
+                            .sections[1] = {.sh_type = SHT_STRTAB,
+                                            .sh_offset = offsetof(struct table_file, names),
+                                            .sh_size = sizeof file->names},
+                            .sections[2] = {.sh_name = 1,
+                                            .sh_type = SHT_PROGBITS,
+                                            .sh_addr = table->address,
+                                            .sh_offset = sizeof *file,
+                                            .sh_size = table->bytes.size},
+                            .names = "\0.eh_frame"};
+    put_in_byte_order(&file->header, sizeof file->header, ELF_T_EHDR, order);
+    put_in_byte_order(file->sections, sizeof file->sections, ELF_T_SHDR, order);
+    memcpy(file + 1, table->bytes.data, table->bytes.size);
+    return file;
+}
+
+const struct frame_rules *loose_table_rules(const struct loose_table *table, uint64_t address, struct arena *arena)
+{
+    elf_version(EV_CURRENT);
+    struct table_file *file AUTO_FREE = wrap_table(table);
+    Elf *elf = file ? elf_memory((char *)file, sizeof *file + table->bytes.size) : NULL;
+    Dwarf_CFI *frames = elf ? dwarf_getcfi_elf(elf) : NULL;
+    Dwarf_Frame *frame;
+    const struct frame_rules *rules = NULL;
+    if (frames && !dwarf_cfi_addrframe(frames, address, &frame)) {
+        rules = keep_rules(frame, table->arch, arena);
+        free(frame);
+    }
+    dwarf_cfi_end(frames);
+    elf_end(elf);
+    return rules;
+}
+
+const struct register_rule *frame_rule_for(const struct frame_rules *rules, unsigned number)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->registers[i].number == number)
+            return &rules->registers[i];
+    return NULL;
+}
+
+enum return_address_place frame_return_address(const struct frame_rules *rules)
+{
+    if (!rules)
+        return RETURN_ADDRESS_UNKNOWN;
+    const struct register_rule *rule = frame_rule_for(rules, rules->return_register);
+    bool is_in_register = !rule || (rule->location.count && rule->location.operations->atom == DW_OP_regx);
+    return is_in_register && !rules->is_outermost ? RETURN_ADDRESS_IN_LINK_REGISTER : RETURN_ADDRESS_ELSEWHERE;
+}
+
+bool frame_has_own_space(const struct frame_rules *rules, const struct arch *arch)
+{
+    if (!rules)
+        return false;
+    const Dwarf_Op *base = rules->frame_address.operations;
+    return base->atom != DW_OP_bregx || base->number != (uint64_t)arch->dwarf_stack_pointer || base->number2;
+}
+
+bool frame_is_chained(const struct frame_rules *rules, const struct arch *arch)
+{
+    const struct frame_chain *chain = frame_chain_of(arch);
+    if (!rules || !chain)
+        return false;
+    if (chain->is_back_chain)
+        return true;
+    // On arm64 a frame is described from the stack pointer even when it has a record.
+    if (!chain->record_ends_frame)
+        return frame_rule_for(rules, chain->record_register);
+    const Dwarf_Op *base = rules->frame_address.operations;
+    if (base->atom == DW_OP_bregx)
+        return base->number == chain->record_register;
+    return base->atom == DW_OP_breg0 + chain->record_register;
+}
