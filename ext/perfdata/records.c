@@ -135,8 +135,8 @@ static bool fill(struct record_reader *reader, size_t needed)
                         reads_expansion(reader) ? -1 : (double)offset / (double)(part->end + 1)))
         return false;
     size_t wanted = reader->window.capacity ? LARGEST_WINDOW : FIRST_WINDOW;
-    // A reader of a few records, or of a slice's last, needs little more than those.
-    if (reader->stop > reader->position && reader->stop - reader->position < wanted)
+    // What is left of a slice is read in one go, with little more than its last record needs.
+    if (reader->stop > reader->position && reader->stop - reader->position < LARGEST_WINDOW + FIRST_WINDOW)
         wanted = reader->stop - reader->position + USUAL_RECORD;
     size_t size = available(reader, wanted > needed ? wanted : needed);
     reader->at = reader->end = NULL;

@@ -3,7 +3,7 @@
 #include "base/parallel.h"
 #include "streams/time_span.h"
 
-enum { SLICES_PER_THREAD = 16 };
+enum { SLICES_PER_THREAD = 4 };
 
 // The events of one slice.
 struct batch {
