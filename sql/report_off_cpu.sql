@@ -17,27 +17,12 @@
 --   stack_id INTEGER  a stack with these functions, in `frames`
 --   folded TEXT  the thread's name, and then the stack: `comm;main;f;g`
 CREATE TEMP VIEW report_off_cpu AS
-WITH wakers AS (
-    SELECT comm, pid, tid, start_time, state, folded, waker, waker_tid, min(stack_id) AS stack_id, min(caller) AS caller,
-           sum(wait_time) AS wait_time, iif(count(waits) = count(*), sum(waits), NULL) AS waits,
-           sum(unmeasured) AS unmeasured,
-           max(max(max_wait)) OVER (PARTITION BY tid, start_time, comm, state, folded) AS longest
-    FROM dtprof_off_cpu_counts
-    GROUP BY tid, start_time, comm, state, folded, waker_tid, waker
-), stacks AS MATERIALIZED (
-    -- With a single max(), the bare columns are those of its row.
-    SELECT comm, pid, tid, start_time, state, folded, waker, waker_tid, stack_id, caller, longest,
-           sum(wait_time) AS wait_time, iif(count(waits) = count(*), sum(waits), NULL) AS waits,
-           sum(unmeasured) AS unmeasured, max(iif(coalesce(waker, waker_tid) IS NULL, -1, wait_time)) AS waker_time
-    FROM wakers
-    GROUP BY tid, start_time, comm, state, folded
-)
-SELECT round(100.0 * wait_time / (SELECT total(wait_time) FROM stacks), 2) AS percent, wait_time, waits,
-       iif(waits IS NULL, NULL, longest) AS max_wait, unmeasured, comm, pid, tid, state, caller, waker, waker_tid,
-       round(100.0 * nullif(waker_time, -1) / wait_time, 2) AS waker_percent, stack_id,
+SELECT round(100.0 * wait_time / (SELECT total(wait_time) FROM dtprof_off_cpu_totals), 2) AS percent, wait_time, waits,
+       max_wait, unmeasured, comm, pid, tid, state, caller, waker, waker_tid,
+       round(100.0 * waker_time / wait_time, 2) AS waker_percent, stack_id,
        replace(coalesce(comm, ':' || tid), ';', ':') || coalesce(';' || folded, '') AS folded
-FROM stacks
-ORDER BY state IS 'I', wait_time DESC, tid, start_time, comm, state, stacks.folded
-LIMIT iif(EXISTS (SELECT 1 FROM dtprof_off_cpu_counts WHERE wait_time > 0), -1,
+FROM dtprof_off_cpu_totals
+ORDER BY rank
+LIMIT iif(EXISTS (SELECT 1 FROM dtprof_off_cpu_totals WHERE wait_time > 0), -1,
           dtprof_error('the recording shows no wait from start to end; record with `perf record -g --switch-events '
                        || '-e sched:sched_switch,sched:sched_waking`, with no -C, -F or -c, or with `--off-cpu`'));

@@ -44,13 +44,14 @@ bool source_fail_at(const struct source *source, uint64_t position, const char *
                      expansion_covers(part->expansion, offset_of(position)) ? " (after decompression)" : "", cause);
 }
 
-static bool is_unchanged(const struct part *part)
+// Another file of the same name cannot spoil what the descriptor reads, so small reads do not pay to look for one.
+static bool is_unchanged(const struct part *part, bool checks_name)
 {
     struct stat status;
     if (fstat(part->descriptor, &status))
         return false;
     struct file_stamp now = file_stamp_from(&status);
-    if (!stat(part->path, &status) && S_ISREG(status.st_mode) && status.st_ino != now.inode)
+    if (checks_name && !stat(part->path, &status) && S_ISREG(status.st_mode) && status.st_ino != now.inode)
         return false;
     return part->may_grow ? now.size >= part->stamp.size : !memcmp(&now, &part->stamp, sizeof now);
 }
@@ -60,7 +61,7 @@ static bool read_stored(const struct part *part, uint64_t offset, void *buffer, 
     bool is_whole = file_read_at(part->descriptor, buffer, size, offset) == size;
     if (!is_whole && errno)
         return task_fail(task, "%s: cannot read at offset %" PRIu64 ": %s", part->path, offset, file_error_text(errno));
-    if (!is_whole || !is_unchanged(part))
+    if (!is_whole || !is_unchanged(part, size >= FIRST_WINDOW))
         return task_fail(task, "%s: the file changed while it was being read; run the query again", part->path);
     return true;
 }

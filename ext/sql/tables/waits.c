@@ -1,6 +1,6 @@
 // Waits: off the CPU, for a CPU, and for locks.
 #include "counts/lock_counts.h"
-#include "counts/off_cpu.h"
+#include "counts/off_cpu_totals.h"
 #include "counts/stack_counts.h"
 #include "sql/tables/shared_columns.h"
 
@@ -63,6 +63,10 @@ static const struct column off_cpu_columns[] = {
            "R if it was preempted; else, from `sched_switch`, S for sleeping, D for uninterruptible, I for idle"),
     COMPUTED("caller", TEXT, get_blocking_caller,
              "the innermost function outside the kernel and the C library; in a kernel thread, outside the scheduler"),
+    {0},
+};
+
+static const struct column waker_columns[] = {
     MEMBER("waker_tid", INTEGER, struct off_cpu_count, key.waker_tid, "the thread that woke it"),
     MEMBER("waker", TEXT, struct off_cpu_count, key.waker, "that thread's name, or `[interrupt]`"),
     {0},
@@ -73,9 +77,44 @@ const struct table off_cpu_counts_table = {
     "Waits from when a thread stops until it runs again, counted by thread, state, stack and waker.",
     {{thread_name_columns, off_cpu_thread},
      {off_cpu_columns},
+     {waker_columns},
      {sum_columns, off_cpu_sums},
      {stack_columns, off_cpu_stack}},
     .source = &off_cpu_counts};
+
+LOCATOR(total_thread, off_cpu_total, &row->key.thread)
+LOCATOR(total_longest, off_cpu_total, row->longest)
+LOCATOR(total_stack, off_cpu_total, row->longest->key.stack.frames)
+LOCATOR(total_sums, off_cpu_total, &row->sums)
+
+static const struct column rank_column[] = {MEMBER("rank", INTEGER, struct off_cpu_total, rank,
+                                                   "1 for the most time, and so on; idle kernel threads come last"),
+                                            {0}};
+
+static const struct column main_waker_columns[] = {
+    MEMBER("waker_tid", INTEGER, struct off_cpu_total, waker_tid, "the thread that ended the most of the time"),
+    MEMBER("waker", TEXT, struct off_cpu_total, waker, "that thread's name, or `[interrupt]`"),
+    MEMBER("waker_time", INTEGER, struct off_cpu_total, waker_time, "the nanoseconds that it ended"),
+    {0},
+};
+
+static const struct column total_stack_column[] = {
+    COMPUTED("stack_id", INTEGER, get_stack_id, "one of the stacks, in `frames`"), {0}};
+static const struct column total_folded_column[] = {
+    MEMBER("folded", TEXT, struct off_cpu_total, key.folded, "their functions, as `main;f;g`"), {0}};
+
+const struct table off_cpu_totals_table = {
+    "off_cpu_totals",
+    "`off_cpu_counts` summed over the wakers, and over the stacks that have the same functions.",
+    {{rank_column},
+     {thread_name_columns, total_thread},
+     {off_cpu_columns, total_longest},
+     {main_waker_columns},
+     {sum_columns, total_sums},
+     {total_stack_column, total_stack},
+     {total_folded_column}},
+    .source = &off_cpu_totals,
+    .sorted_by = "rank"};
 
 const struct table latency_counts_table = {
     "latency_counts",
