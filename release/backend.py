@@ -34,7 +34,7 @@ Classifier: Typing :: Typed
 Provides-Extra: arrow
 Requires-Dist: pyarrow>=14; extra == "arrow"
 Provides-Extra: fleet
-Requires-Dist: dask[dataframe,distributed]>=2025.1; extra == "fleet"
+Requires-Dist: dask[dataframe,distributed]>=2025.5; extra == "fleet"
 Provides-Extra: datasette
 Requires-Dist: datasette>=0.65,<1; extra == "datasette"
 Description-Content-Type: text/markdown

@@ -124,10 +124,13 @@ def test_each_worker_reads_the_files_that_lie_with_it(fleet, client, tmp_path):
         folder.mkdir()
         write_host(folder / "perf.data", 10 + worker["name"])
         client.run(os.chdir, folder, workers=[address])
-    addresses = {worker["name"]: address for address, worker in client.scheduler_info()["workers"].items()}
-    frame = fleet.query({address: ["perf.data"] * 30 for address in addresses.values()}, BY_SYMBOL)
+        if worker["name"] == 1:
+            second = address
+    frame = fleet.query({"gone": ["perf.data"], 0: ["perf.data"] * 30, second: ["perf.data"] * 30}, BY_SYMBOL)
     assert dict(frame.groupby("recording").samples.sum().compute()) == {
-        f"{addresses[0]}:perf.data": 300, f"{addresses[1]}:perf.data": 330}
+        "0:perf.data": 300, f"{second}:perf.data": 330, "gone:perf.data": 0}
+    (problem,) = frame.problem.dropna().compute()
+    assert "no worker gone is connected" in problem
 
 
 def test_a_changed_file_is_read_anew(fleet, tmp_path):

@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -97,6 +98,12 @@ def test_an_expression_has_the_type_of_its_first_values_or_of_its_cast(dtprof, d
 def test_a_value_is_never_cut_to_fit(dtprof, demo, pyarrow, values, batch_rows):
     with pytest.raises(ValueError, match="'mixed' have no one type"):
         dtprof.arrow(demo, f"SELECT column1 AS mixed FROM (VALUES {values})", batch_rows=batch_rows).read_all()
+
+
+def test_another_thread_can_take_the_batches(dtprof, demo, pyarrow):
+    reader = dtprof.arrow(demo, "SELECT ip FROM samples")
+    with ThreadPoolExecutor() as threads:
+        assert len(threads.submit(reader.read_all).result()) == DEMO_SAMPLES
 
 
 def test_two_readers_share_a_read_only_connection(dtprof, tmp_path, pyarrow):

@@ -30,7 +30,8 @@ def load(connection: sqlite3.Connection) -> None:
 
 def connect(path: Path | None = None, **options: Option) -> sqlite3.Connection:
     """A connection in memory, whose current recording is `path`. The options also hold for those opened later."""
-    connection = sqlite3.connect(":memory:")
+    # Those who take Arrow batches, such as DuckDB, ask for them on threads of their own.
+    connection = sqlite3.connect(":memory:", check_same_thread=False)
     try:
         load(connection)
         # Python sees Ctrl-C only while it runs code of its own. The query then fails as interrupted.

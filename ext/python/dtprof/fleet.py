@@ -49,13 +49,14 @@ class _Share:
     """The recordings of one task."""
     paths: Sequence[str]
     worker: str | None  # None if any worker can read them
+    is_out_of_reach: bool = False  # their worker is not connected
 
 
 def query(paths: Iterable[Path] | Mapping[str, Iterable[Path]], sql: str, parameters: Parameters = (), *,
           types: Mapping[str, pyarrow.DataType] | None = None, **options: Option) -> dask.dataframe.DataFrame:
     """Runs a SELECT on each recording or saved profile, opened with the options, and gives all the rows.
 
-    `paths` are files that every worker can read, or map a worker's name or host to the files that lie there.
+    `paths` are files that every worker can read, or map a worker's name or address to the files that lie there.
     The columns are `recording`, the query's, and `problem`. A recording that fails has one row, with the cause in
     `problem` and nulls for the query's columns.
     """
@@ -77,19 +78,26 @@ def query(paths: Iterable[Path] | Mapping[str, Iterable[Path]], sql: str, parame
 
 
 def _share_out(paths: Iterable[Path] | Mapping[str, Iterable[Path]]) -> list[_Share]:
-    places = list(paths.items()) if isinstance(paths, Mapping) else [(None, paths)]
-    shares = []
-    for worker, own_paths in places:
-        if isinstance(own_paths, (str, os.PathLike)):
-            raise TypeError(f"give a list of paths, such as [{own_paths!r}]")
-        texts = [os.fspath(path) for path in own_paths]
-        size = max(1, min(len(texts) * len(places) // _WANTED_TASKS, _MOST_PATHS_IN_TASK))
-        shares += [_Share(texts[start:start + size], worker) for start in range(0, len(texts), size)]
-    return shares
+    if not isinstance(paths, Mapping):
+        return [_Share(part, None) for part in _split(paths, _WANTED_TASKS)]
+    connected = set()
+    for address, details in distributed.get_client().scheduler_info(n_workers=-1)["workers"].items():
+        connected |= {address, details["name"], details["host"]}
+    return [_Share(part, worker, worker not in connected)
+            for worker, own_paths in paths.items() for part in _split(own_paths, 1 + _WANTED_TASKS // len(paths))]
+
+
+def _split(paths: Iterable[Path], wanted_parts: int) -> list[list[str]]:
+    if isinstance(paths, (str, os.PathLike)):
+        raise TypeError(f"give a list of paths, such as [{paths!r}]")
+    texts = [os.fspath(path) for path in paths]
+    size = max(1, min(len(texts) // wanted_parts, _MOST_PATHS_IN_TASK))
+    return [texts[start:start + size] for start in range(0, len(texts), size)]
 
 
 def _submit(function: Callable[[_Share, _Job], object], share: _Share, job: _Job) -> Any:
-    return distributed.get_client().submit(function, share, job, workers=share.worker, pure=False)
+    workers = None if share.is_out_of_reach else [share.worker]
+    return distributed.get_client().submit(function, share, job, workers=workers, pure=False)
 
 
 def _with_types(job: _Job, shares: Sequence[_Share]) -> _Job:
@@ -114,7 +122,7 @@ def _with_types(job: _Job, shares: Sequence[_Share]) -> _Job:
 def _find_types(share: _Share, job: _Job) -> tuple[pyarrow.Schema, str | None]:
     schema, problem = job.schema, None
     for path in share.paths:
-        rows, problem = _run(path, job)
+        rows, problem = _run(path, share, job)
         schema = with_types_of(schema, rows)
         if not untyped_names(schema):
             break
@@ -124,7 +132,7 @@ def _find_types(share: _Share, job: _Job) -> tuple[pyarrow.Schema, str | None]:
 def _read(share: _Share, job: _Job) -> pandas.DataFrame:
     tables = []
     for path in share.paths:
-        rows, problem = _run(path, job)
+        rows, problem = _run(path, share, job)
         if problem:
             rows = [[None] * len(job.schema)]
         recording = os.fsencode(path).decode(errors="backslashreplace")
@@ -134,8 +142,10 @@ def _read(share: _Share, job: _Job) -> pandas.DataFrame:
     return _to_frame(tables)
 
 
-def _run(path: str, job: _Job) -> tuple[Rows, str | None]:
+def _run(path: str, share: _Share, job: _Job) -> tuple[Rows, str | None]:
     """All of a recording's rows, or none and the cause."""
+    if share.is_out_of_reach:
+        return [], f"no worker {share.worker} is connected to the scheduler; start it, or correct its name"
     options: dict[str, Option] = {"threads": _worker_threads(), **job.options}
     with _connection_lock:
         connection = _connection()
