@@ -11,6 +11,7 @@ import pytest
 from support.coresight import Options
 from support.database import connect, one, open_recording, rows
 from support.runs import traced_run
+from test_filters import AGREEMENTS, check_against_where
 
 ROUNDS, THREADS = 3, 2
 SETUPS = {
@@ -22,6 +23,18 @@ SETUPS = {
     "no context ids": Options(context_ids=False),
 }
 BRANCHES = "SELECT tid, cpu, from_ip, to_ip, flags FROM branches"
+# What the filters of a recording give, and the same by WHERE.
+TRACE_AGREEMENTS = [
+    ("SELECT id, time, tid FROM samples", "SELECT id, time, tid FROM samples WHERE {where}"),
+    *AGREEMENTS[1:3],
+    ("SELECT kind, addr_from, addr_to, sum(branches), sum(cycles) FROM branch_counts GROUP BY 1, 2, 3",
+     "SELECT kind, addr_from, addr_to, count(*), sum(cycles) FROM branches WHERE {where} GROUP BY 1, 2, 3"),
+    ("SELECT symbol, sum(executions * instructions) FROM range_counts GROUP BY 1",
+     "SELECT symbol, count(*) FROM samples WHERE {where} GROUP BY 1"),
+    ("SELECT field, sum(samples) FROM data_types WHERE type = 'struct account' GROUP BY 1",
+     "SELECT field, count(*) FROM samples WHERE {where} AND type = 'struct account' GROUP BY 1"),
+    ("SELECT * FROM calls", "SELECT * FROM calls WHERE {where}"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -104,6 +117,11 @@ def test_filters_skip_only_what_they_reject(db, run, tmp_path, setup, table, key
             f"time BETWEEN {early} AND {late}": lambda row: early <= row[1] <= late,
             f"{key} BETWEEN {first} AND {last}": lambda row: row[0] and first <= row[0] <= last}.items():
         assert rows(db, f"SELECT {columns} FROM {table} WHERE {condition}") == list(filter(keeps, everything)) != []
+
+
+def test_the_filters_of_a_recording_are_the_same_as_where(db, tmp_path):
+    traced_run(tmp_path, 1).write_etm(tmp_path / "perf.data", SETUPS["timestamps and cycles"], quantum=9001)
+    check_against_where(db, tmp_path / "perf.data", TRACE_AGREEMENTS, 8)
 
 
 def test_a_limit_or_filter_opens_only_the_code_that_it_reaches(run, tmp_path):

@@ -304,14 +304,14 @@ def test_only_committed_speculation_counts(db, user):
 
 def test_other_trace_is_a_problem_and_the_samples_are_read(db):
     recording = Recording()
-    recording.event("intel_pt//", type=8)
+    recording.event("intel_bts//", type=8)
     cycles = recording.event("cycles")
-    recording.raw(AUXTRACE_INFO, recording.pack("IIQ", 1, 0, 8))
+    recording.raw(AUXTRACE_INFO, recording.pack("IIQ", 2, 0, 8))
     recording.process("other").sample(cycles, 0x1000)
     recording.auxtrace(bytes(64), cpu=0)
     recording.write("perf.data")
     assert rows(db, "SELECT event FROM samples") == ["cycles"]
-    assert one(db, "SELECT subject, count FROM problems WHERE kind = 'undecoded trace'") == ("Intel PT", 64)
+    assert one(db, "SELECT subject, count FROM problems WHERE kind = 'undecoded trace'") == ("Intel BTS", 64)
 
 
 @pytest.mark.parametrize("format, compression", [("pipe", None), ("file", 1), ("pipe", 2)])

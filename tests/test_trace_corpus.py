@@ -2,6 +2,8 @@
 import collections
 import os
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -41,11 +43,36 @@ def test_counts_agree_with_simpleperf(db, device):
     ("simpleperf/etm/perf_with_missing_aux_data.data", "missing trace"),
     ("simpleperf/etm/perf_kernel.data", "trace buffer full"),
     ("simpleperf/etm/perf_with_unformatted_trace.data", "trace without code"),
-    ("simpleperf/etm/perf_v0_filtered.data", "trace without code"),
-    ("quipper/perf.data.intel_pt-4.14", "undecoded trace"),
-    ("quipper/perf.data.piped.intel_pt-4.14", "undecoded trace")])
+    ("simpleperf/etm/perf_v0_filtered.data", "trace without code")])
 def test_what_cannot_be_decoded_is_a_problem(db, corpus, name, problem):
     assert problem in rows(db, "SELECT kind FROM problems(?)", corpus / "public" / name)
+
+
+@pytest.mark.parametrize("name, fragments", [("perf.data.intel_pt-4.14", 10), ("perf.data.piped.intel_pt-4.14", 8)])
+def test_intel_pt_without_its_code(db, corpus, name, fragments):
+    """The kernel switched trace on at the same instruction for each of the AUX records that `perf report -D` shows."""
+    open_recording(db, corpus / "public" / "quipper" / name)
+    assert one(db, "SELECT count(*) FROM branches WHERE trace_begin AND to_ip = 0xffffffffb960d302") == fragments
+    assert rows(db, "SELECT DISTINCT kind FROM problems WHERE kind LIKE '%trace%'") == ["trace without code"]
+    assert set(rows(db, "SELECT subject FROM problems WHERE kind = 'trace without code'")) >= \
+        {"[kernel.kallsyms]", "/usr/bin/coreutils", "/lib64/libc-2.23.so"}
+
+
+@pytest.mark.skipif(not shutil.which("perf"), reason="needs perf")
+def test_intel_pt_has_the_threads_and_times_of_perf(db, corpus, tmp_path):
+    """Without code, both know where trace was switched on, and each interrupt. perf cannot read the piped recording."""
+    path = corpus / "public" / "quipper" / "perf.data.intel_pt-4.14"
+    script = subprocess.run(["perf", "script", "--ns", "--itrace=b", "-F", "cpu,tid,time,ip,addr", "-i", path],
+                            capture_output=True, text=True, env={"PATH": "/usr/bin", "HOME": str(tmp_path)}).stdout
+    lines = re.findall(r"(\d+) +\[(\d+)\] +([\d.]+): +(\w+) => +(\w+)", script)
+    theirs = {(int(cpu), int(tid), int(time.replace(".", "")), int(source, 16) or int(target, 16))
+              for tid, cpu, time, source, target in lines}
+    starts = rows(db, "SELECT cpu, tid, time, to_ip FROM branches(?) WHERE trace_begin", path)
+    found = {(cpu, tid, time, ip % 2**64) for cpu, tid, time, ip in starts}
+    assert {row[:2] for row in found} == {row[:2] for row in theirs}
+    assert {row for row in theirs if row[3] == 0xffffffffb960d302} < found
+    # perf misses an interrupt that comes while it looks for code.
+    assert len(found & theirs) > 0.85 * len(found) > 100
 
 
 def test_memory_samples_of_an_intel_machine(db, corpus):

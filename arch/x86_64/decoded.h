@@ -22,6 +22,7 @@ static inline bool is_pushed(const ZydisDecodedOperand *operand)
 
 // Of the whole general register that it is part of, or else NO_REGISTER.
 unsigned x86_64_register_number(ZydisRegister reg);
+enum branch_kind x86_branch_kind(const ZydisDecodedInstruction *instruction);
 bool x86_64_read_instruction(const struct code *code, struct decoded *decoded);
 bool x86_64_print(struct printer *printer, const struct code *code, struct text *mnemonic, struct text *operands);
 // `lifted` already describes the instruction; this adds the operations.

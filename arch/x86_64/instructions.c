@@ -46,7 +46,7 @@ static void describe_access(struct decoded *decoded, struct instruction *instruc
     instruction->index_register = memory->mem.index ? ZydisRegisterGetString(memory->mem.index) : NULL;
 }
 
-static enum branch_kind branch_kind_of(const ZydisDecodedInstruction *instruction)
+enum branch_kind x86_branch_kind(const ZydisDecodedInstruction *instruction)
 {
     switch (instruction->mnemonic) {
     case ZYDIS_MNEMONIC_CALL: return BRANCH_CALL;
@@ -85,7 +85,7 @@ static bool describe(const struct code *code, struct decoded *decoded, struct in
     if (!x86_64_read_instruction(code, decoded))
         return false;
     instruction->size = decoded->instruction.length;
-    instruction->branch_kind = branch_kind_of(&decoded->instruction);
+    instruction->branch_kind = x86_branch_kind(&decoded->instruction);
     if (instruction->branch_kind && decoded->instruction.raw.imm[0].is_relative)
         instruction->branch_target =
             (int64_t)(code->address + instruction->size + decoded->instruction.raw.imm[0].value.u);

@@ -28,28 +28,81 @@ ALWAYS_INLINE uint64_t shape_of(const struct trace_step *step)
            step->begins << 1 | step->ends;
 }
 
+struct step_counter {
+    struct sample_stream *stream;
+    struct map *entries;
+    struct shortcut *shortcuts;
+    int64_t branch_cycles; // since the last branch
+
+    // Those of the last step, and what follows from them.
+    int64_t tid;
+    uint64_t moment, address_space;
+    const char *comm;
+    uint64_t context;
+};
+
+ALWAYS_INLINE void note_context(struct step_counter *counter, const struct trace_context *who)
+{
+    if (who->moment == counter->moment && who->tid == counter->tid && who->address_space == counter->address_space)
+        return;
+    counter->tid = who->tid;
+    counter->moment = who->moment;
+    counter->address_space = who->address_space;
+    counter->comm = resolve_comm(&counter->stream->resolver, who->tid, who->moment);
+    counter->context = hash_mix(who->address_space, (uintptr_t)counter->comm);
+}
+
+// False if memory runs out.
+ALWAYS_INLINE bool count_step(struct step_counter *counter, const struct trace_step *step)
+{
+    note_context(counter, &step->context);
+    struct step_key key = {counter->context, step->start, step->target, shape_of(step)};
+    struct shortcut *shortcut = shortcut_for(counter->shortcuts, key.start, key.target, key.context + key.shape);
+    if (!shortcut->position)
+        shortcut->position = find_entry(counter->entries, key, step, counter->comm);
+    if (!shortcut->position)
+        return false;
+    struct step_tally *entry = (struct step_tally *)counter->entries->items + shortcut->position - 1;
+    entry->executions++;
+    if (!step->cycles && !counter->branch_cycles)
+        return true;
+    entry->cycles += step->cycles;
+    counter->branch_cycles += step->cycles;
+    if (step_ends_in_branch(step)) {
+        entry->branch_cycles += counter->branch_cycles;
+        counter->branch_cycles = 0;
+    }
+    return true;
+}
+
+// The start of a segment has a time of its own, so the filters may take it or its step without the other.
+static bool count_selected_step(struct step_counter *counter, const struct trace_step *step)
+{
+    struct trace_step part = *step;
+    part.begins = step->begins && trace_stream_selects(counter->stream, &step->context, step->start_time);
+    if (trace_stream_selects(counter->stream, &step->context, step->context.time))
+        return count_step(counter, &part);
+    counter->branch_cycles = step_ends_in_branch(step) ? 0 : counter->branch_cycles + step->cycles;
+    struct trace_step start = {.start = step->start,
+                               .last = step->start,
+                               .next = step->start,
+                               .target = UNKNOWN,
+                               .context = step->context,
+                               .begins = true};
+    return !part.begins || count_step(counter, &start);
+}
+
 static void count_steps(struct sample_stream *stream, struct map *entries)
 {
     struct shortcut *shortcuts AUTO_FREE = shortcuts_create();
-    int64_t branch_cycles = 0;
-    for (const struct trace_step *step; shortcuts && (step = sample_stream_next_step(stream));) {
-        const struct trace_context *who = &step->context;
-        const char *comm = resolve_comm(&stream->resolver, who->tid, who->moment);
-        uint64_t context = hash_mix(who->address_space, (uintptr_t)comm);
-        uint64_t shape = shape_of(step);
-        struct shortcut *shortcut = shortcut_for(shortcuts, step->start, step->target, context + shape);
-        if (!shortcut->position &&
-            !(shortcut->position =
-                  find_entry(entries, (struct step_key){context, step->start, step->target, shape}, step, comm)))
-            return;
-        struct step_tally *entry = (struct step_tally *)entries->items + shortcut->position - 1;
-        entry->executions++;
-        entry->cycles += step->cycles;
-        branch_cycles += step->cycles;
-        if (step_ends_in_branch(step)) {
-            entry->branch_cycles += branch_cycles;
-            branch_cycles = 0;
-        }
+    struct step_counter counter = {stream, entries, shortcuts, .tid = -1, .address_space = UINT64_MAX};
+    while (shortcuts && trace_stream_read_steps(stream)) {
+        const struct trace_steps *steps = &stream->traced->steps;
+        if (steps->starts_stream)
+            counter.branch_cycles = 0;
+        for (const struct trace_step *step = steps->items, *end = step + steps->count; step < end; step++)
+            if (stream->selector ? !count_selected_step(&counter, step) : !count_step(&counter, step))
+                return;
     }
 }
 

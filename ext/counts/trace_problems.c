@@ -6,7 +6,7 @@
 
 static const char *undecoded_advice(const struct trace *trace, struct pool *pool)
 {
-    const char *cause = "only CoreSight ETM and Arm SPE are decoded";
+    const char *cause = "only Intel PT, CoreSight ETM and Arm SPE are decoded";
     if (trace->units.unknown_version)
         cause = pool_format(pool, "its metadata has version %" PRIu64 ", which is newer than this dtprof",
                             trace->units.unknown_version);
@@ -31,6 +31,9 @@ void add_trace_problems(struct recording *recording, struct rows *problems)
     if (trace->decoder && trace->decoder->collision_problem)
         problems_add(problems, trace->decoder->collision_problem, path, trace->collisions,
                      trace->decoder->collision_advice);
+    vector_each (event, &recording->file->events)
+        problems_add(problems, "undecoded trace", (*event)->name, ((*event)->sample_type & PERF_SAMPLE_AUX) != 0,
+                     "the trace that --aux-sample puts inside samples is not decoded; record snapshots with -S");
     problems_add(problems, "trace on another clock", path, trace->is_on_other_clock,
                  "its timestamps cannot be put on the clock that -k chose, so they are not used; record without -k");
 }
@@ -54,9 +57,10 @@ bool add_gap_problems(struct recording *recording, struct rows *problems, struct
                           "--kcore); what it had not confirmed before was left out"},
         [GAP_UNSUPPORTED] =
             {"unsupported trace",
-             "it uses an instruction set or a setting that is not decoded; record with the defaults of cs_etm"},
+             "it uses an instruction set or a setting that is not decoded; record with the defaults of the event"},
         [GAP_UNKNOWN_UNIT] = {"unknown trace source",
                               "frames with an id that the recording does not describe were skipped"},
+        [GAP_GUEST] = {"trace of a guest", "what a virtual machine ran is left out; record inside it"},
         [GAP_NO_SYNC] = {"trace without sync point",
                          "a buffer had no place to start decoding at; record with a larger buffer (-m ,PAGES)"},
     };

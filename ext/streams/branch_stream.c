@@ -63,11 +63,14 @@ enum branch_kind branch_kind_at(enum branch_kind given, struct place *from, stru
     return enters_kernel && !may_enter_kernel ? BRANCH_NONE : from->branch_kind;
 }
 
+// False if the filters leave the row out.
 static bool show_traced(struct branch_stream *stream, const struct trace_step *step, bool is_beginning)
 {
     struct branch *branch = &stream->branch;
     int64_t id = is_beginning && step->count ? step->id : step_last_id(step);
     sample_stream_show(&stream->samples, &step->context, stream->samples.traced->steps.cpu, id);
+    if (is_beginning)
+        stream->samples.sample.time = step->start_time;
     branch->sequence++;
     branch->from_ip = is_beginning ? UNKNOWN : (int64_t)step->last;
     branch->to_ip = is_beginning ? (int64_t)step->start : step->target;
@@ -77,7 +80,7 @@ static bool show_traced(struct branch_stream *stream, const struct trace_step *s
     branch->mispredicted = UNKNOWN;
     branch->cycles = stream->cycles ? stream->cycles : UNKNOWN;
     stream->cycles = 0;
-    return true;
+    return sample_is_selected(&stream->samples);
 }
 
 static bool next_traced_branch(struct branch_stream *stream)
@@ -98,15 +101,16 @@ static bool next_traced_branch(struct branch_stream *stream)
                 stream->begun_step = step;
                 branch->segment = step->id;
                 branch->sequence = -1;
-                return show_traced(stream, step, true);
+                if (show_traced(stream, step, true))
+                    return true;
             }
         }
         stream->begun_step = NULL;
         stream->cycles += step->cycles;
         branch->instructions += step->count;
         branch->depth = call_stacks_end_step(&stream->calls, &stream->samples.traced->steps, step);
-        if (step_ends_in_branch(step))
-            return show_traced(stream, step, false);
+        if (step_ends_in_branch(step) && show_traced(stream, step, false))
+            return true;
     }
 }
 

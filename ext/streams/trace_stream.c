@@ -1,5 +1,7 @@
 #include "streams/trace_stream.h"
 
+#include "trace/turns.h"
+
 const struct trace *recording_trace(struct recording *recording, enum trace_contents contents, struct task *task)
 {
     if (!recording_may_have_trace(recording) || !recording_timeline(recording, task))
@@ -11,52 +13,26 @@ void trace_stream_free(struct trace_stream *traced)
 {
     if (!traced)
         return;
-    if (traced->reader)
-        traced->trace->decoder->free_reader(traced->reader);
+    trace_turns_free(traced->turns);
+    trace_lane_close(&traced->lane);
+    traced_code_close(&traced->code);
     free(traced);
 }
 
-static uint64_t moment_of(const struct recording *recording, int64_t time, uint64_t position)
+// Lets the reader skip what the recording's filters rule out.
+static void narrow_filter(struct trace_filter *filter, const struct selector *selector)
 {
-    return !recording->file->is_timed ? position : time == UNKNOWN ? UINT64_MAX : (uint64_t)time;
+    const struct intervals *times = &selector->times, *cpus = &selector->selection->cpus;
+    if (times->count && (int64_t)times->items[0].first > filter->first_time)
+        filter->first_time = (int64_t)times->items[0].first;
+    if (times->count && times->items[times->count - 1].last < (uint64_t)filter->last_time)
+        filter->last_time = (int64_t)times->items[times->count - 1].last;
+    if (filter->cpu == UNKNOWN && cpus->count == 1 && cpus->items->first == cpus->items->last)
+        filter->cpu = (int64_t)cpus->items->first;
 }
 
-static void identify(void *context, struct trace_context *who, int64_t time, uint64_t position)
+static struct trace_stream *open_traced_part(struct sample_stream *stream, enum trace_contents contents)
 {
-    struct sample_stream *stream = context;
-    struct resolver *resolver = &stream->traced->resolver;
-    who->moment = moment_of(stream->recording, time, position);
-    if (who->pid == UNKNOWN)
-        who->pid = resolve_pid(resolver, who->tid, who->moment);
-    const struct space *space = resolve_space(resolver, who->pid, who->moment);
-    who->address_space = resolve_code_version(resolver, space, who->moment);
-    who->is_known = space;
-}
-
-static struct trace_code find_code(void *context, const struct trace_context *who, uint64_t ip)
-{
-    struct sample_stream *stream = context;
-    struct resolver *resolver = &stream->traced->resolver;
-    struct location location =
-        resolve_code(resolver, resolve_space(resolver, who->pid, who->moment), who->moment, who->mode, ip);
-    struct trace_code code = {.owner = location.dso};
-    pthread_mutex_lock(&stream->recording->dsos.lock);
-    struct place place = place_make(location, PLACE_OF_CODE);
-    if (who->mode == MODE_KERNEL || who->mode == MODE_UNKNOWN)
-        code.bytes = live_code_at(&stream->recording->dsos.live_code, ip);
-    if (!code.bytes.size && place_with_address(&place, stream->task) && place.address != UNKNOWN &&
-        dso_binary(place.dso)) {
-        code.bytes = binary_bytes(dso_binary(place.dso), place.address);
-        code.is_unlinked = place.dso->kind == DSO_MODULE;
-    }
-    pthread_mutex_unlock(&stream->recording->dsos.lock);
-    return code;
-}
-
-static struct trace_stream *traced_part(struct sample_stream *stream, enum trace_contents contents)
-{
-    if (stream->traced)
-        return trace_holds(stream->traced->trace, contents) ? stream->traced : NULL;
     if (stream->trace_filter.last_id < FIRST_TRACE_ID || !task_ok(stream->task))
         return NULL;
     const struct trace *trace = recording_trace(stream->recording, contents, stream->task);
@@ -65,38 +41,49 @@ static struct trace_stream *traced_part(struct sample_stream *stream, enum trace
         return NULL;
     stream->traced = traced;
     traced->trace = trace;
-    resolver_open(&traced->resolver, stream->recording, stream->task);
-    traced->reader =
-        trace->decoder->create_reader(trace, &(struct trace_host){stream, identify, find_code}, stream->gaps);
+    traced_code_open(&traced->code, stream->recording, stream->task);
     return traced;
 }
 
-// Starts the reader on the next chunk that the filter wants. False if there is none.
-static bool enter_next_chunk(struct sample_stream *stream)
+static struct trace_stream *traced_part(struct sample_stream *stream, enum trace_contents contents)
 {
-    struct trace_stream *traced = stream->traced;
-    const struct trace *trace = traced->trace;
-    traced->chunk = NULL;
-    while (!traced->chunk && traced->reader && traced->next_chunk < trace->chunks.count && task_ok(stream->task)) {
-        const struct trace_chunk *chunk = &trace->chunks.items[traced->next_chunk++];
-        if (trace->decoder->start_chunk(traced->reader, chunk, &stream->trace_filter))
-            traced->chunk = chunk;
-    }
-    return traced->chunk;
+    if (stream->traced)
+        return trace_holds(stream->traced->trace, contents) ? stream->traced : NULL;
+    struct trace_stream *traced = open_traced_part(stream, contents);
+    if (!traced)
+        return NULL;
+    if (stream->selector)
+        narrow_filter(&stream->trace_filter, stream->selector);
+    trace_lane_open(&traced->lane, traced->trace, &traced->code.host, stream->gaps, &stream->trace_filter);
+    return traced;
 }
 
-bool trace_stream_read_steps(struct sample_stream *stream)
+void trace_stream_follow_threads(struct sample_stream *stream)
+{
+    struct trace_stream *traced = open_traced_part(stream, TRACE_OF_STEPS);
+    if (traced && trace_needs_merging(traced->trace))
+        traced->turns = trace_turns_create(traced->trace, &traced->code.host, &stream->trace_filter);
+    else if (traced)
+        trace_lane_open(&traced->lane, traced->trace, &traced->code.host, NULL, &stream->trace_filter);
+}
+
+bool trace_stream_read_batch(struct sample_stream *stream)
 {
     struct trace_stream *traced = traced_part(stream, TRACE_OF_STEPS);
     if (!traced)
         return false;
     traced->next_step = 0;
-    while (!traced->chunk || !traced->trace->decoder->read_steps(traced->reader, &traced->steps, stream->task)) {
-        traced->steps.count = 0;
-        if (!enter_next_chunk(stream))
-            return false;
-    }
-    return true;
+    if (traced->turns)
+        return trace_turns_read(traced->turns, &traced->steps, stream->task);
+    return trace_lane_read_steps(&traced->lane, &traced->steps, stream->task);
+}
+
+bool trace_stream_read_steps(struct sample_stream *stream)
+{
+    while (trace_stream_read_batch(stream))
+        if (stream->traced->steps.count)
+            return true;
+    return false;
 }
 
 void sample_stream_show(struct sample_stream *stream, const struct trace_context *context, int64_t cpu, int64_t id)
@@ -115,12 +102,23 @@ void sample_stream_show(struct sample_stream *stream, const struct trace_context
     sample->mode = context->mode;
 }
 
+// Decoding an x86 instruction takes longer than all the rest of its row.
+static unsigned instruction_size_at(struct trace_stream *traced, uint64_t ip)
+{
+    const struct trace_step *step = traced->step;
+    const uint8_t *code = step->code + (ip - step->start);
+    struct known_size *known = &traced->known_sizes[ip % LENGTH(traced->known_sizes)];
+    if (known->code != code || known->sizer != step->instruction_size)
+        *known = (struct known_size){code, step->instruction_size, step_instruction_after(step, ip) - ip};
+    return known->size;
+}
+
 static bool next_instruction(struct sample_stream *stream)
 {
     struct trace_stream *traced = stream->traced;
     struct sample *sample = &stream->sample;
     if (traced->instructions_left) {
-        sample->ip = (int64_t)step_instruction_after(traced->step, sample->ip);
+        sample->ip = (int64_t)(sample->ip + instruction_size_at(traced, sample->ip));
         sample->id++;
         traced->instructions_left--;
         return true;
@@ -140,13 +138,12 @@ static bool next_sampled_operation(struct sample_stream *stream)
 {
     struct trace_stream *traced = stream->traced;
     struct sample *sample = &stream->sample;
-    while (!traced->chunk || !traced->trace->decoder->read_sample(traced->reader, sample, stream->task))
-        if (!enter_next_chunk(stream))
-            return false;
-    const struct trace_chunk *chunk = traced->chunk;
+    if (!trace_lane_read_sample(&traced->lane, sample, stream->task))
+        return false;
+    const struct trace_chunk *chunk = traced->lane.chunk;
     sample->moment =
-        moment_of(stream->recording, sample->time == UNKNOWN ? chunk->time : sample->time, chunk->record_position);
-    sample->pid = resolve_pid(&traced->resolver, sample->tid, sample->moment);
+        trace_moment(stream->recording, sample->time == UNKNOWN ? chunk->time : sample->time, chunk->record_position);
+    sample->pid = resolve_pid(&traced->code.resolver, sample->tid, sample->moment);
     return true;
 }
 

@@ -29,13 +29,26 @@ static void give_up_calls(struct call_stacks *stacks, struct call_stack *stack)
     stack->depth = 0;
 }
 
-// Since the thread's last step. Chunks of whole CPUs overlap in time, so its turns elsewhere come before or after.
-static bool may_have_run_unseen(const struct call_stack *stack, const struct trace_steps *steps)
+static bool has_left_its_cpu(const struct call_stack *stack, const struct trace_steps *steps, int64_t time)
 {
+    if (stack->cpu != steps->cpu || !steps->trace->has_timestamps)
+        return stack->cpu != steps->cpu;
+    return trace_switched_between(steps->trace, steps->cpu, stack->time, time);
+}
+
+// Since the thread's last step. Chunks of whole CPUs overlap in time, so its turns elsewhere come before or after.
+static bool may_have_run_unseen(const struct call_stack *stack, const struct trace_steps *steps,
+                                const struct trace_step *step, bool is_other_thread)
+{
+    const struct trace *trace = steps->trace;
     int64_t tid = (int64_t)stack->key;
-    if (steps->chunk->is_of_whole_cpu && trace_thread_migrates(steps->trace, tid))
+    if (stack->chunk != steps->chunk && trace_was_lost_between(trace, stack->chunk, steps->chunk, tid))
         return true;
-    return trace_was_lost_between(steps->trace, stack->chunk, steps->chunk, tid);
+    if (steps->is_in_time_order)
+        return trace_was_lost_anywhere(trace, stack->time, step->start_time) &&
+               has_left_its_cpu(stack, steps, step->start_time);
+    return steps->chunk->is_of_whole_cpu && trace_thread_migrates(trace, tid) &&
+           (is_other_thread || stack->chunk != steps->chunk || has_left_its_cpu(stack, steps, step->start_time));
 }
 
 int64_t call_stacks_begin_step(struct call_stacks *stacks, const struct trace_steps *steps,
@@ -49,10 +62,12 @@ int64_t call_stacks_begin_step(struct call_stacks *stacks, const struct trace_st
     if (!stack)
         return UNKNOWN;
     stack->work.gaps += step->begins;
-    bool has_resumed = is_other_thread || stack->chunk != steps->chunk;
-    if (has_resumed && stack->chunk && may_have_run_unseen(stack, steps))
+    bool may_have_paused = is_other_thread || step->begins || stack->chunk != steps->chunk;
+    if (may_have_paused && stack->chunk && may_have_run_unseen(stack, steps, step, is_other_thread))
         give_up_calls(stacks, stack);
     stack->chunk = steps->chunk;
+    stack->cpu = steps->cpu;
+    stack->time = step->context.time;
     if (step->follows_loss) {
         give_up_calls(stacks, stack);
     } else if (step->begins && stack->calls.count) {
@@ -107,6 +122,10 @@ int64_t call_stacks_end_step(struct call_stacks *stacks, const struct trace_step
     stack->work.cycles += step->cycles;
     switch (step->kind) {
     case BRANCH_CALL:
+        // x86 code finds its own address with a call to the next instruction.
+        if ((uint64_t)step->target != step->next)
+            enter(stacks, stack, step, steps->cpu);
+        break;
     case BRANCH_SYSCALL:
     case BRANCH_INT:
     case BRANCH_HW_INT:

@@ -24,7 +24,8 @@ struct call_stack {
     VECTOR(struct traced_call) calls; // `work` is the thread's, when the call was made
     struct traced_work work;
     int64_t depth;
-    const struct trace_chunk *chunk; // where the thread was last seen
+    const struct trace_chunk *chunk; // where the thread was last seen,
+    int64_t cpu, time;               // and when
 };
 
 // Zeroed, it is empty.

@@ -1,26 +1,7 @@
 #include "trace/chunks.h"
 
 #include "trace/decoder.h"
-
-enum { LARGEST_PADDING = 7, NO_QUEUE = INT32_MAX };
-
-// A range of the endless stream that passes through one ring buffer.
-struct span {
-    uint64_t offset, size;
-    uint64_t position, flags;
-    int64_t time, cpu, pid, tid;
-};
-
-// One ring buffer, of a CPU or of a thread. The kernel announces fragments of it; perf copies buffers to the file.
-struct trace_queue {
-    struct queue_key {
-        int64_t cpu, tid;
-    } key;
-    VECTOR(struct span) buffers, fragments;
-    bool has_lost_trace; // before the next chunk
-    bool is_overwritten; // perf -S: the ring is written round and round, and a buffer is a snapshot of it
-};
-ASSERT_KEY(struct queue_key, cpu, tid);
+#include "trace/stretches.h"
 
 struct trace_queues {
     MAP(struct trace_queue) all;
@@ -51,7 +32,9 @@ bool trace_note_buffer(struct trace *trace, const struct record *record)
     cursor_skip(&fields, 8);
     struct span buffer = {cursor_u64(&fields), record->payload_size, record_payload_position(record), .time = UNKNOWN,
                           .pid = UNKNOWN};
-    cursor_skip(&fields, 12);
+    trace->reference_ticks = cursor_u64(&fields);
+    buffer.ticks = trace->reference_ticks;
+    cursor_skip(&fields, 4);
     int32_t tid = (int32_t)cursor_u32(&fields), cpu = (int32_t)cursor_u32(&fields);
     buffer.cpu = cpu < 0 ? UNKNOWN : cpu;
     buffer.tid = tid <= 0 ? UNKNOWN : tid;
@@ -82,39 +65,20 @@ bool trace_note_fragment(struct trace *trace, const struct record *record)
     return vector_push(&trace->queues->fragments, fragment);
 }
 
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t order_of(const struct span *span)
-{
-    return span->time == UNKNOWN ? span->position : (uint64_t)span->time;
-}
-
 static uint32_t queue_number(const struct trace *trace, const struct trace_queue *queue)
 {
     return queue ? (uint32_t)(queue - trace->queues->all.items) : NO_QUEUE;
 }
 
-// `queue` may be NULL.
-static void add_loss(struct trace *trace, struct trace_queue *queue, uint64_t order, int64_t tid)
+void queue_add_loss(struct trace *trace, struct trace_queue *queue, uint64_t order, int64_t tid)
 {
     (void)vector_push(&trace->losses, (struct trace_loss){order, queue_number(trace, queue), tid});
     if (queue)
         queue->has_lost_trace = true;
 }
 
-// When perf follows a program, its buffers name a thread, and each fragment is one turn of the thread that announced
-// it. When perf follows whole CPUs, a fragment holds whatever ran.
-static bool fragments_are_of_one_thread(const struct span *buffer)
-{
-    return buffer->tid != UNKNOWN;
-}
-
-// Adds the part of `buffer` from the stream offset `start` to `end`, described by `origin`.
-static void add_chunk(struct trace *trace, struct trace_queue *queue, const struct span *buffer,
-                      const struct span *origin, uint64_t start, uint64_t end)
+void queue_add_chunk(struct trace *trace, struct trace_queue *queue, const struct span *buffer,
+                     const struct span *origin, uint64_t start, uint64_t end)
 {
     if (start >= end)
         return;
@@ -136,14 +100,9 @@ static void add_chunk(struct trace *trace, struct trace_queue *queue, const stru
         chunk.pid = chunk.tid = UNKNOWN;
     // A loss lasts until here.
     if (queue->has_lost_trace)
-        add_loss(trace, queue, chunk.order, UNKNOWN);
+        (void)vector_push(&trace->losses, (struct trace_loss){chunk.order, chunk.queue, UNKNOWN, .is_over = true});
     queue->has_lost_trace = false;
     (void)vector_push(&trace->chunks, chunk);
-}
-
-static uint64_t span_end(const struct span *span)
-{
-    return span->offset + span->size < span->offset ? UINT64_MAX : span->offset + span->size;
 }
 
 // Snapshots overlap: the buffer that starts last may hold only the end of a fragment that an earlier one holds whole.
@@ -180,7 +139,7 @@ static struct stored_part find_stored_part(struct trace *trace, const struct tra
     return part;
 }
 
-// For a decoder that restarts at fragments: what no AUX record announced cannot be read.
+// For a decoder that cuts at fragments: what no AUX record announced cannot be read.
 static void add_fragments(struct trace *trace, struct trace_queue *queue)
 {
     vector_each (fragment, &queue->fragments) {
@@ -188,24 +147,16 @@ static void add_fragments(struct trace *trace, struct trace_queue *queue)
         struct stored_part part = find_stored_part(trace, queue, fragment);
         // In a ring that is overwritten, no flag tells of a loss.
         if (flags.follows_loss || part.start != fragment->offset || queue->is_overwritten)
-            add_loss(trace, queue, order_of(fragment), fragment->tid);
+            queue_add_loss(trace, queue, order_of(fragment), fragment->tid);
         if (part.buffer)
-            add_chunk(trace, queue, part.buffer, fragment, part.start, part.end);
+            queue_add_chunk(trace, queue, part.buffer, fragment, part.start, part.end);
         if (flags.precedes_loss || part.end != span_end(fragment))
-            add_loss(trace, queue, order_of(fragment) + 1, fragment->tid);
+            queue_add_loss(trace, queue, order_of(fragment) + 1, fragment->tid);
     }
 }
 
-// A buffer as the origin of a chunk that no one thread is known to have written.
-static struct span anonymous_origin(const struct span *buffer, int64_t time)
-{
-    struct span origin = *buffer;
-    origin.time = time;
-    origin.tid = UNKNOWN;
-    return origin;
-}
-
-// For other decoders, all of a buffer can be read. Its fragments say who ran, and where a record may be cut off.
+// For a decoder that cuts at records, all of a buffer can be read. Its fragments say who ran, and where a record may be
+// cut off.
 static void add_buffer(struct trace *trace, struct trace_queue *queue, const struct span *buffer)
 {
     uint64_t start = buffer->offset, end = span_end(buffer);
@@ -218,17 +169,17 @@ static void add_buffer(struct trace *trace, struct trace_queue *queue, const str
         if (stop <= start)
             continue;
         if (fragment->offset > start) {
-            add_chunk(trace, queue, buffer, &origin, start, fragment->offset);
+            queue_add_chunk(trace, queue, buffer, &origin, start, fragment->offset);
             start = fragment->offset;
         }
-        add_chunk(trace, queue, buffer, fragments_are_of_one_thread(buffer) ? fragment : &origin, start, stop);
+        queue_add_chunk(trace, queue, buffer, fragments_are_of_one_thread(buffer) ? fragment : &origin, start, stop);
         start = stop;
     }
     if (end - start > LARGEST_PADDING)
-        add_chunk(trace, queue, buffer, &origin, start, end);
+        queue_add_chunk(trace, queue, buffer, &origin, start, end);
 }
 
-static bool have_same_bytes(struct source *source, uint64_t first, uint64_t second, uint64_t size, struct task *task)
+bool have_same_bytes(struct source *source, uint64_t first, uint64_t second, uint64_t size, struct task *task)
 {
     uint8_t blocks[2][4096];
     for (uint64_t done = 0; done < size; done += sizeof *blocks) {
@@ -285,16 +236,18 @@ static void add_snapshots(struct trace *trace, struct trace_queue *queue, struct
         bool continues = before && span_end(before) - buffer->offset <= LARGEST_PADDING;
         uint64_t repeated = before && !continues ? repeated_size(&trace->file->source, before, buffer, task) : 0;
         if (!continues && !repeated)
-            add_loss(trace, queue, order_of(&origin), UNKNOWN);
-        add_chunk(trace, queue, buffer, &origin, buffer->offset + repeated, span_end(buffer));
+            queue_add_loss(trace, queue, order_of(&origin), UNKNOWN);
+        queue_add_chunk(trace, queue, buffer, &origin, buffer->offset + repeated, span_end(buffer));
         before = buffer;
     }
 }
 
 static void cut_queue(struct trace *trace, struct trace_queue *queue, struct task *task)
 {
-    bool restarts = trace->decoder->restarts_at_fragments;
-    if (!queue->fragments.count || (queue->is_overwritten && !restarts)) {
+    bool restarts = trace->decoder->cutting == CUT_AT_FRAGMENTS;
+    if (trace->decoder->cutting == CUT_ANYWHERE) {
+        stretches_cut_queue(trace, queue, task);
+    } else if (!queue->fragments.count || (queue->is_overwritten && !restarts)) {
         add_snapshots(trace, queue, task);
     } else if (restarts) {
         if (vector_sort_by(&queue->buffers, offset))
@@ -319,7 +272,7 @@ static void give_to_queue(struct trace *trace, const struct span *fragment)
         (void)vector_push(&queue->fragments, *fragment);
     } else {
         trace->missing_bytes += is_overwritten ? 0 : fragment->size;
-        add_loss(trace, NULL, order_of(fragment), fragment->tid);
+        queue_add_loss(trace, NULL, order_of(fragment), fragment->tid);
     }
 }
 
@@ -338,6 +291,28 @@ static void share_out_ids(struct trace *trace)
     }
 }
 
+static bool list_loss(loss_lists *lists, uint64_t key, uint64_t order)
+{
+    struct loss_list *list = map_put(lists, &key);
+    return list && vector_push(&list->orders, order);
+}
+
+static void index_losses(struct trace *trace)
+{
+    bool *is_open AUTO_FREE = memory_zeroed(trace->queues->all.count + 1, sizeof *is_open);
+    unsigned open = 0;
+    vector_each (loss, &trace->losses) {
+        if (!is_open || !list_loss(&trace->queue_losses, loss->queue, loss->order) ||
+            !list_loss(&trace->thread_losses, loss->tid, loss->order))
+            return;
+        if (loss->queue != NO_QUEUE) {
+            open += !loss->is_over - is_open[loss->queue];
+            is_open[loss->queue] = !loss->is_over;
+        }
+        loss->open = open;
+    }
+}
+
 void trace_cut_chunks(struct trace *trace, struct task *task)
 {
     if (!trace->event) {
@@ -350,6 +325,10 @@ void trace_cut_chunks(struct trace *trace, struct task *task)
         give_to_queue(trace, fragment);
     vector_each (queue, &trace->queues->all)
         cut_queue(trace, queue, task);
-    if (vector_sort_by(&trace->chunks, order) && vector_sort_by(&trace->losses, order))
-        share_out_ids(trace);
+    if (!vector_sort_by(&trace->chunks, order) || !vector_sort_by(&trace->losses, order))
+        return;
+    share_out_ids(trace);
+    index_losses(trace);
+    if (trace->decoder->cutting == CUT_ANYWHERE)
+        stretches_link_chunks(trace, trace->queues->all.count);
 }

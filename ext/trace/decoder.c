@@ -1,9 +1,8 @@
 #include "trace/decoder.h"
 
-static const struct trace_decoder intel_pt = {AUXTRACE_INTEL_PT, "Intel PT"};
 static const struct trace_decoder intel_bts = {AUXTRACE_INTEL_BTS, "Intel BTS"};
 
-static const struct trace_decoder *const decoders[] = {&etm_decoder, &spe_decoder, &intel_pt, &intel_bts};
+static const struct trace_decoder *const decoders[] = {&etm_decoder, &spe_decoder, &intel_pt_decoder, &intel_bts};
 
 const struct trace_decoder *trace_decoder_of_kind(uint32_t kind)
 {

@@ -16,10 +16,20 @@
 
 enum trace_contents { TRACE_OF_STEPS = 1, TRACE_OF_SAMPLES = 2, TRACE_OF_ANYTHING = 3 };
 
+// Where a queue may be cut into chunks.
+enum trace_cutting {
+    CUT_AT_RECORDS,   // each record of the trace stands alone
+    CUT_AT_FRAGMENTS, // decoding starts afresh at each, and cannot go on from one to the next
+    CUT_ANYWHERE,     // the trace runs on unbroken, and the reader looks beyond its chunk: see stretches.h
+};
+
 struct trace_code {
     struct bytes bytes; // from the address on; they outlive the reader
     void *owner;        // what is mapped there, if anything
     bool is_unlinked;   // its branches to other owners have made-up targets
+    // As an address filter names the place: a file and an offset in it, or NULL and the address.
+    const char *path;
+    uint64_t offset;
 };
 
 // What a reader needs to know about the traced processes.
@@ -29,6 +39,9 @@ struct trace_host {
     // `time`.
     void (*identify)(void *context, struct trace_context *who, int64_t time, uint64_t position);
     struct trace_code (*code)(void *context, const struct trace_context *who, uint64_t ip);
+    // The name of the function that an address is in, or NULL.
+    const char *(*function)(void *context, const struct trace_context *who, uint64_t ip);
+    struct block_cache *blocks; // it outlives the reader
 };
 
 // What the flags of an AUX record say about its fragment. Each driver uses them in its own way.
@@ -40,8 +53,8 @@ struct fragment_flags {
 struct trace_decoder {
     uint32_t kind; // an AUXTRACE_ number
     const char *name;
-    enum trace_contents contents;                     // 0 for a kind that is only named, which has nothing below
-    bool restarts_at_fragments;                       // decoding cannot go on from one fragment to the next
+    enum trace_contents contents; // 0 for a kind that is only named, which has nothing below
+    enum trace_cutting cutting;
     const char *collision_problem, *collision_advice; // what the driver means by the flag COLLISION
 
     // Fills in the trace's units from the words of its AUXTRACE_INFO record. False if memory runs out.
@@ -60,7 +73,7 @@ struct trace_decoder {
     bool (*read_sample)(void *reader, struct sample *sample, struct task *task);
 };
 
-extern const struct trace_decoder etm_decoder, spe_decoder;
+extern const struct trace_decoder etm_decoder, spe_decoder, intel_pt_decoder;
 
 // NULL for a kind that has no entry.
 const struct trace_decoder *trace_decoder_of_kind(uint32_t kind);

@@ -34,7 +34,7 @@ static void *create_reader(const struct trace *trace, const struct trace_host *h
 {
     struct etm_reader *reader = memory_zeroed(1, sizeof *reader);
     if (reader)
-        reader->follower = (struct follower){.trace = trace, .host = *host, .gaps = gaps};
+        follower_open(&reader->follower, trace, host, gaps);
     return reader;
 }
 
@@ -95,7 +95,7 @@ static bool is_past_filter(const struct etm_reader *reader)
     const struct stream_state *now = &reader->follower.now;
     const struct trace_filter *filter = &reader->filter;
     const struct trace_step *first = reader->follower.steps.count ? reader->follower.steps.items : NULL;
-    int64_t time = first ? first->context.time : now->context.time;
+    int64_t time = first ? first->start_time : now->context.time;
     return (first ? first->id : now->next_id) > filter->last_id || now->id_limit <= filter->first_id ||
            (time != UNKNOWN && time > filter->last_time) || now->latest_time < filter->first_time;
 }
@@ -180,7 +180,7 @@ const struct trace_decoder etm_decoder = {
     .kind = AUXTRACE_CORESIGHT,
     .name = "CoreSight ETM",
     .contents = TRACE_OF_STEPS,
-    .restarts_at_fragments = true,
+    .cutting = CUT_AT_FRAGMENTS,
     .collision_problem = "trace buffer wrapped",
     .collision_advice = "some trace was lost each time, until the kernel restarted the buffer; record with a larger "
                         "buffer (-m ,PAGES) or with --filter",

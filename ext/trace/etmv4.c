@@ -145,11 +145,12 @@ static bool add(struct protocol_state *state, struct follower *follower, struct 
 
 static bool add_atoms(struct protocol_state *state, struct follower *follower, ocsd_pkt_atom atoms)
 {
-    bool is_settled = state->has_context && !deepest_speculation(follower);
+    if (state->has_context && !deepest_speculation(follower)) {
+        follow_atoms(follower, atoms.En_bits, atoms.num);
+        return !state->has_held_element;
+    }
     for (uint32_t left = atoms.num, taken = atoms.En_bits; left; left--, taken >>= 1)
-        if (is_settled)
-            follow_atom(follower, taken & 1);
-        else if (!add(state, follower, (struct element){.type = ELEMENT_ATOM, .is_taken = taken & 1}))
+        if (!add(state, follower, (struct element){.type = ELEMENT_ATOM, .is_taken = taken & 1}))
             return false;
     return !state->has_held_element;
 }

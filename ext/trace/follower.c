@@ -1,6 +1,6 @@
-#include "trace/follower.h"
+#include "trace/follower_moves.h"
 
-enum { MOST_CACHED_BLOCKS = 1 << 19, FARTHEST_SOURCE = 1024, LONGEST_WALK = 1 << 18, MOST_HELD_STEPS = 1 << 12 };
+enum { FARTHEST_SOURCE = 1024, LONGEST_WALK = 1 << 18, MOST_HELD_STEPS = 1 << 12 };
 
 static void set_moment(struct follower *follower, int64_t time)
 {
@@ -9,7 +9,7 @@ static void set_moment(struct follower *follower, int64_t time)
     follower->host.identify(follower->host.context, &now->context, time, now->chunk->record_position);
     unsigned optional = (now->unit->waits_are_waypoints ? WAYPOINT_WAITS : 0) |
                         (now->unit->barriers_are_waypoints ? WAYPOINT_BARRIERS : 0);
-    now->view = now->context.address_space << 8 | now->context.mode << 4 | optional << 2;
+    now->view = block_view(&now->context, optional);
 }
 
 static int64_t current_thread(const struct follower *follower)
@@ -17,17 +17,23 @@ static int64_t current_thread(const struct follower *follower)
     const struct stream_state *now = &follower->now;
     int64_t tid = now->context_id;
     if (now->unit->thread_id == THREAD_ID_NONE && !now->chunk->is_per_thread && follower->trace->has_timestamps)
-        tid = trace_thread_at(follower->trace, now->cpu, now->context.time);
+        tid = trace_thread_at(follower->trace, now->cpu, now->schedule_time);
     // No user thread has the id 0: such a kernel does not write ids.
     if (tid != UNKNOWN && (tid || (now->context.mode != MODE_USER && !now->chunk->is_per_thread)))
         return tid;
-    return now->chunk->is_per_thread || now->chunk->cpu == now->cpu ? now->chunk->tid : UNKNOWN;
+    if (now->chunk->is_per_thread || (now->chunk->cpu == now->cpu && now->chunk->tid != UNKNOWN))
+        return now->chunk->tid;
+    // Trace is switched on just before the record of the switch is written.
+    return follower->trace->has_timestamps ? trace_next_arrival(follower->trace, now->cpu, now->schedule_time)
+                                           : UNKNOWN;
 }
 
-static void update_context(struct follower *follower)
+void follower_update_context(struct follower *follower)
 {
     struct stream_state *now = &follower->now;
     int64_t time = now->context.time == UNKNOWN ? now->chunk->time : now->context.time;
+    if (!now->awaits_switch && now->context.time > now->schedule_time)
+        now->schedule_time = now->context.time;
     now->context.tid = current_thread(follower);
     set_moment(follower, time);
     // In a PID namespace, the ids in the trace are not those of the records.
@@ -37,26 +43,51 @@ static void update_context(struct follower *follower)
     }
 }
 
+void follower_open(struct follower *follower, const struct trace *trace, const struct trace_host *host,
+                   struct trace_gaps *gaps)
+{
+    follower->trace = trace;
+    follower->host = *host;
+    follower->gaps = gaps;
+}
+
+void follower_enter_chunk(struct follower *follower, const struct trace_chunk *chunk, unsigned share)
+{
+    struct stream_state *now = &follower->now;
+    follower->steps.count = follower->confirmed = 0;
+    now->chunk = chunk;
+    now->cpu = chunk->is_framed ? now->unit->cpu : chunk->cpu;
+    now->next_id = chunk->first_id + (int64_t)(share * chunk->ids_per_unit);
+    now->id_limit = now->next_id + (int64_t)chunk->ids_per_unit;
+    now->has_lost_trace |= chunk->follows_loss;
+    now->schedule_time = UNKNOWN;
+    now->context.time = follower->trace->has_timestamps ? UNKNOWN : chunk->time;
+    now->start_time = now->context.time;
+    follower_update_context(follower);
+}
+
 void follower_start(struct follower *follower, const struct trace_chunk *chunk, const struct trace_unit *unit,
                     unsigned share)
 {
-    int64_t first_id = chunk->first_id + (int64_t)(share * chunk->ids_per_unit);
-    follower->steps.count = follower->confirmed = 0;
-    follower->now = (struct stream_state){.chunk = chunk,
-                                          .unit = unit,
-                                          .cpu = chunk->is_framed ? unit->cpu : chunk->cpu,
-                                          .next_id = first_id,
-                                          .id_limit = first_id + (int64_t)chunk->ids_per_unit,
-                                          .has_lost_trace = chunk->follows_loss,
-                                          .context_id = UNKNOWN,
-                                          .latest_time = INT64_MAX};
-    follower->now.context.time = follower->trace->has_timestamps ? UNKNOWN : chunk->time;
-    update_context(follower);
+    follower->now = (struct stream_state){
+        .unit = unit, .context_id = UNKNOWN, .latest_time = INT64_MAX, .lost_returns = {GAP_MISMATCH}};
+    follower_enter_chunk(follower, chunk, share);
+}
+
+void follower_resume(struct follower *follower, const struct stream_state *state)
+{
+    follower->now = *state;
+    follower->steps.count = 0;
+    // A segment always has a last step, for what the trace has yet to say of it.
+    if (state->is_in_segment && !vector_push(&follower->steps, (struct trace_step){0})) {
+        follower->now.is_in_segment = follower->now.has_new_target = false;
+        follower->now.whereabouts = WHEREABOUTS_LOST;
+    }
+    follower->confirmed = follower->steps.count;
 }
 
 void follower_free(struct follower *follower)
 {
-    map_free(&follower->blocks);
     vector_free(&follower->steps);
 }
 
@@ -77,80 +108,6 @@ void follower_forget_steps(struct follower *follower, size_t count)
     if (follower->steps.count)
         memmove(follower->steps.items, follower->steps.items + count,
                 follower->steps.count * sizeof *follower->steps.items);
-}
-
-static void confirm_steps(struct follower *follower)
-{
-    follower->confirmed = follower->steps.count;
-    follower->now.is_astray = follower->now.has_new_target = false;
-}
-
-static __attribute__((noinline)) const struct cached_block *read_block(struct follower *follower, struct block_key key)
-{
-    struct stream_state *now = &follower->now;
-    if (follower->blocks.count >= MOST_CACHED_BLOCKS) {
-        map_free(&follower->blocks);
-    }
-    struct cached_block *cached = map_put(&follower->blocks, &key);
-    if (cached) {
-        struct trace_code code = follower->host.code(follower->host.context, &now->context, key.address);
-        cached->block = straight_run_scan(code.bytes, key.address, bits(key.view, 0, 2), bits(key.view, 2, 2));
-        cached->owner = code.owner;
-        struct waypoint *waypoint = &cached->block.waypoint;
-        if (code.is_unlinked && waypoint->passage == PASSAGE_DIRECT) {
-            struct trace_code target = follower->host.code(follower->host.context, &now->context, waypoint->target);
-            if (target.owner != code.owner || !target.bytes.size)
-                waypoint->passage = PASSAGE_UNLINKED;
-        }
-    }
-    return cached;
-}
-
-ALWAYS_INLINE const struct cached_block *block_at(struct follower *follower, struct code_point point)
-{
-    struct block_key key = {point.address, follower->now.view | point.isa};
-    const struct cached_block *cached = map_get(&follower->blocks, &key);
-    return cached ? cached : read_block(follower, key);
-}
-
-// Makes a step of the instructions from `at` up to `next`, which begin `block`. NULL if it cannot.
-ALWAYS_INLINE struct trace_step *add_step(struct follower *follower, const struct straight_run *block, uint64_t last,
-                                          uint64_t next, uint32_t count)
-{
-    struct stream_state *now = &follower->now;
-    if (now->next_id + count >= now->id_limit || !vector_reserve(&follower->steps, follower->steps.count + 1)) {
-        trace_gaps_add(follower->gaps, GAP_UNSUPPORTED, NULL);
-        now->whereabouts = WHEREABOUTS_LOST;
-        return NULL;
-    }
-    struct trace_step *step = &follower->steps.items[follower->steps.count++];
-    // Member by member: a compound literal would clear the whole step first, which takes as long as all the rest.
-    step->id = now->next_id;
-    step->start = now->at.address;
-    step->last = last;
-    step->next = next;
-    step->target = UNKNOWN;
-    step->code = block->code;
-    step->instruction_size = block->instruction_size;
-    step->context = now->context;
-    step->count = count;
-    step->cycles = 0;
-    step->kind = BRANCH_NONE;
-    step->begins = !now->is_in_segment;
-    step->ends = false;
-    step->follows_loss = now->has_lost_trace;
-    step->precedes_loss = false;
-    now->next_id += count ? count : 1;
-    now->is_in_segment = true;
-    now->has_lost_trace = false;
-    now->at.address = now->walked = next;
-    now->walked_count = 0;
-    return step;
-}
-
-static unsigned size_at(const struct straight_run *block, uint64_t start, uint64_t address)
-{
-    return block->instruction_size((struct bytes){block->code + (address - start), block->next - address});
 }
 
 // Makes a step of the instructions that ran without reaching a waypoint.
@@ -175,12 +132,15 @@ static bool needs_no_confirming(const struct follower *follower, const struct tr
 
 static bool returns_to_a_call(struct follower *follower, const struct trace_step *step)
 {
-    enum { CALL_SIZE = 4 };
-    if (step->kind != BRANCH_RETURN)
-        return false;
-    const struct cached_block *before =
-        block_at(follower, (struct code_point){step->target - CALL_SIZE, follower->now.at.isa});
-    return before && before->block.count == 1 && before->block.waypoint.kind == BRANCH_CALL;
+    enum isa isa = follower->now.at.isa;
+    unsigned shortest_call = isa_is_x86(isa) ? 2 : 4, longest_call = isa_is_x86(isa) ? 7 : 4;
+    for (unsigned size = shortest_call; step->kind == BRANCH_RETURN && size <= longest_call; size++) {
+        const struct cached_block *before = block_at(follower, (struct code_point){step->target - size, isa});
+        if (before && before->block.count == 1 && before->block.waypoint.kind == BRANCH_CALL &&
+            before->block.next == (uint64_t)step->target)
+            return true;
+    }
+    return false;
 }
 
 static void drop_unconfirmed_steps(struct follower *follower)
@@ -197,10 +157,11 @@ static void drop_unconfirmed_steps(struct follower *follower)
     follower->now.walked_count = 0;
 }
 
-static void end_segment(struct follower *follower, enum gap_cause cause, void *owner)
+void follower_end_segment(struct follower *follower, struct gap_key gap)
 {
     struct stream_state *now = &follower->now;
-    bool is_loss = cause != GAP_SWITCHED_OFF && cause != GAP_MISSING_CODE;
+    enum gap_cause cause = gap.cause;
+    bool is_loss = cause != GAP_SWITCHED_OFF && cause != GAP_MISSING_CODE && cause != GAP_GUEST;
     // Steps that set out from a doubtful address and lead nowhere are no better than those before them.
     if (cause == GAP_MISMATCH || cause == GAP_DAMAGE || (now->is_astray && cause == GAP_MISSING_CODE))
         drop_unconfirmed_steps(follower);
@@ -210,11 +171,14 @@ static void end_segment(struct follower *follower, enum gap_cause cause, void *o
         vector_last(&follower->steps)->precedes_loss |= is_loss;
     }
     follower->confirmed = follower->steps.count;
-    trace_gaps_add(follower->gaps, cause, owner);
+    trace_gaps_add(follower->gaps, cause, gap.owner);
+    if (cause != GAP_SWITCHED_OFF)
+        now->lost_returns = gap;
     now->is_astray = cause == GAP_MISMATCH || (now->is_astray && cause == GAP_MISSING_CODE);
     now->has_new_target = false;
     now->has_lost_trace |= is_loss;
-    now->is_in_segment = false;
+    now->start_time = now->context.time;
+    now->is_in_segment = now->awaits_switch = now->is_thread_sure = false;
     now->whereabouts = WHEREABOUTS_LOST;
     now->walked_count = now->return_count = 0;
     now->pending_link.address = 0;
@@ -222,19 +186,14 @@ static void end_segment(struct follower *follower, enum gap_cause cause, void *o
 
 void follow_gap(struct follower *follower, enum gap_cause cause)
 {
-    end_segment(follower, cause, NULL);
-}
-
-static void push_return(struct stream_state *now, struct code_point point)
-{
-    now->returns[++now->return_top % RETURN_STACK_SIZE] = point;
-    now->return_count += now->return_count < RETURN_STACK_SIZE;
+    follower_end_segment(follower, (struct gap_key){cause});
 }
 
 void follow_empty_return_stack(struct follower *follower)
 {
     follower->now.return_count = 0;
     follower->now.pending_link.address = 0;
+    follower->now.lost_returns = (struct gap_key){GAP_MISMATCH};
 }
 
 // A return from an exception is a sysret if the exception was a system call.
@@ -259,7 +218,7 @@ static void go_to(struct follower *follower, struct code_point point)
     if (now->whereabouts >= WHEREABOUTS_AFTER_INDIRECT) {
         struct trace_step *step = vector_last(&follower->steps);
         step->target = (int64_t)point.address;
-        if (step->kind == BRANCH_IRET && returns_from_system_call(follower, point))
+        if (step->kind == BRANCH_IRET && !isa_is_x86(point.isa) && returns_from_system_call(follower, point))
             step->kind = BRANCH_SYSRET;
         if (now->pending_link.address)
             push_return(now, now->pending_link);
@@ -289,13 +248,11 @@ void follow_address(struct follower *follower, struct code_point point)
 void follow_implied_return(struct follower *follower)
 {
     struct stream_state *now = &follower->now;
-    if (now->whereabouts == WHEREABOUTS_AFTER_INDIRECT && now->return_count) {
-        now->return_count--;
-        go_to(follower, now->returns[now->return_top-- % RETURN_STACK_SIZE]);
-    }
+    if (now->whereabouts == WHEREABOUTS_AFTER_INDIRECT && now->unit->has_return_stack && now->return_count)
+        go_to(follower, pop_return(now));
 }
 
-static __attribute__((noinline)) bool find_whereabouts(struct follower *follower)
+bool follower_find_whereabouts(struct follower *follower)
 {
     struct stream_state *now = &follower->now;
     follow_implied_return(follower);
@@ -307,71 +264,48 @@ static __attribute__((noinline)) bool find_whereabouts(struct follower *follower
 }
 
 // Timestamps are sparse, so code may have been mapped since the last one.
-static __attribute__((noinline)) const struct straight_run *find_missing_block(struct follower *follower)
+const struct cached_block *follower_search_block(struct follower *follower)
 {
     struct stream_state *now = &follower->now;
-    if (now->context.time != now->chunk->time)
-        set_moment(follower, now->chunk->time);
     const struct cached_block *cached = block_at(follower, now->at);
+    if (!cached || cached->block.count || now->context.time == now->chunk->time)
+        return cached;
+    set_moment(follower, now->chunk->time > now->context.time ? now->chunk->time : UNKNOWN);
+    cached = block_at(follower, now->at);
+    if (cached && !cached->block.count)
+        follower_update_context(follower);
+    return cached;
+}
+
+const struct straight_run *follower_find_missing_block(struct follower *follower)
+{
+    const struct cached_block *cached = follower_search_block(follower);
     if (cached && cached->block.count)
         return &cached->block;
-    end_segment(follower, now->at.isa == ISA_OTHER ? GAP_UNSUPPORTED : GAP_MISSING_CODE, cached ? cached->owner : NULL);
+    if (follower->now.at.isa == ISA_OTHER)
+        follow_gap(follower, GAP_UNSUPPORTED);
+    else if (cached && cached->has_bytes)
+        follow_gap(follower, GAP_MISMATCH);
+    else
+        follower_end_segment(follower, (struct gap_key){GAP_MISSING_CODE, cached ? cached->owner : NULL});
     return NULL;
 }
 
-// The block that the program is in. If that is not known, the segment has ended.
-ALWAYS_INLINE const struct straight_run *current_block(struct follower *follower)
+void follow_atoms(struct follower *follower, uint32_t taken, unsigned count)
 {
-    if (follower->now.whereabouts != WHEREABOUTS_KNOWN && !find_whereabouts(follower))
-        return NULL;
-    const struct cached_block *cached = block_at(follower, follower->now.at);
-    return cached && cached->block.count ? &cached->block : find_missing_block(follower);
-}
-
-ALWAYS_INLINE void finish_block(struct follower *follower, const struct straight_run *block, bool is_taken)
-{
-    struct stream_state *now = &follower->now;
-    const struct waypoint *waypoint = &block->waypoint;
-    if (!is_taken && waypoint->is_always_taken) {
-        follow_gap(follower, GAP_MISMATCH);
-        return;
+    for (const struct straight_run *block; count && (block = current_block(follower));) {
+        bool is_taken = taken & 1;
+        if (block->waypoint.passage != PASSAGE_NONE) {
+            taken >>= 1;
+            count--;
+        }
+        finish_block(follower, block, is_taken);
     }
-    struct trace_step *step = add_step(follower, block, block->last, block->next, block->count);
-    if (!step || !is_taken || waypoint->passage < PASSAGE_DIRECT)
-        return;
-    step->kind = waypoint->kind;
-    if (waypoint->passage == PASSAGE_UNLINKED) {
-        follow_gap(follower, GAP_MISSING_CODE);
-        return;
-    }
-    bool is_pushed = waypoint->kind == BRANCH_CALL && now->unit->has_return_stack;
-    if (waypoint->passage == PASSAGE_INDIRECT) {
-        // The unit compares the target with its return stack before it pushes.
-        if (is_pushed)
-            now->pending_link = now->at;
-        now->whereabouts = WHEREABOUTS_AFTER_INDIRECT;
-        return;
-    }
-    if (is_pushed)
-        push_return(now, now->at);
-    step->target = (int64_t)waypoint->target;
-    now->at = (struct code_point){waypoint->target, waypoint->target_isa};
-    now->walked = waypoint->target;
 }
 
 void follow_atom(struct follower *follower, bool is_taken)
 {
-    for (const struct straight_run *block; (block = current_block(follower));) {
-        finish_block(follower, block, is_taken);
-        if (block->waypoint.passage != PASSAGE_NONE)
-            break;
-    }
-}
-
-static void walk_one(struct stream_state *now, const struct straight_run *block)
-{
-    now->walked += size_at(block, now->at.address, now->walked);
-    now->walked_count++;
+    follow_atoms(follower, is_taken, 1);
 }
 
 void follow_instruction(struct follower *follower, bool has_passed)
@@ -388,7 +322,7 @@ void follow_up_to(struct follower *follower, uint64_t address, bool is_included)
     struct stream_state *now = &follower->now;
     if (now->whereabouts == WHEREABOUTS_AFTER_EXCEPTION)
         follow_gap(follower, GAP_SWITCHED_OFF);
-    if (!find_whereabouts(follower))
+    if (!follower_find_whereabouts(follower))
         return;
     if (address - now->walked > LONGEST_WALK && current_block(follower))
         follow_gap(follower, GAP_MISMATCH);
@@ -434,7 +368,7 @@ void follow_count(struct follower *follower, uint64_t count, struct code_point e
 void follow_exception(struct follower *follower, enum branch_kind kind, bool is_call)
 {
     struct stream_state *now = &follower->now;
-    if (!find_whereabouts(follower))
+    if (!follower_find_whereabouts(follower))
         return;
     struct trace_step *step = add_walked_step(follower);
     if (step && is_call) {
@@ -469,31 +403,40 @@ void follow_context(struct follower *follower, int level, int64_t context_id)
     add_walked_step(follower);
     now->context.mode = mode;
     now->context_id = context_id == UNKNOWN ? now->context_id : context_id;
-    update_context(follower);
+    follower_update_context(follower);
 }
 
-// Times never go back and, if the clocks agree at the start, never pass that of the chunk. Filters rely on both.
-void follow_timestamp(struct follower *follower, uint64_t ticks)
+// Times never go back. In a chunk that is one whole fragment they never pass that of its record either, if the clocks
+// agree at the start. Filters rely on both.
+bool follow_time(struct follower *follower, uint64_t ticks)
 {
     struct stream_state *now = &follower->now;
     int64_t time = follower->trace->has_timestamps ? trace_time_of_ticks(follower->trace, ticks) : UNKNOWN;
     if (time < 0)
-        return;
-    add_walked_step(follower);
+        return false;
     if (now->context.time == UNKNOWN) {
-        if (time <= now->chunk->time)
+        if (time <= now->chunk->time && follower->trace->decoder->cutting == CUT_AT_FRAGMENTS)
             now->latest_time = now->chunk->time;
         vector_each (step, &follower->steps)
-            step->context.time = time;
+            step->context.time = step->start_time = time;
     }
     time = time > now->latest_time ? now->latest_time : time;
     if (time <= now->context.time)
-        return;
-    // A timestamp is that of the waypoint before it.
-    if (now->is_in_segment)
-        vector_last(&follower->steps)->context.time = time;
+        return false;
+    if (now->is_in_segment || now->start_time == UNKNOWN)
+        now->start_time = time;
     now->context.time = time;
-    update_context(follower);
+    follower_update_context(follower);
+    return true;
+}
+
+void follow_timestamp(struct follower *follower, uint64_t ticks)
+{
+    if (follower->trace->has_timestamps)
+        add_walked_step(follower);
+    if (follow_time(follower, ticks) && follower->now.is_in_segment)
+        vector_last(&follower->steps)->context.time = follower->now.context.time;
+    follower->now.start_time = follower->now.context.time;
 }
 
 void follow_cycles(struct follower *follower, uint32_t cycles)

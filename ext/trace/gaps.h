@@ -13,6 +13,7 @@ enum gap_cause {
     GAP_UNSUPPORTED,
     GAP_UNKNOWN_UNIT,
     GAP_NO_SYNC,
+    GAP_GUEST,
 };
 
 struct gap_count {

@@ -38,13 +38,22 @@ struct trace_step {
     const uint8_t *code;
     instruction_sizer *instruction_size;
     struct trace_context context;
+    int64_t start_time; // the context's is that of the last instruction
     uint32_t count, cycles;
     uint8_t kind;                     // an enum branch_kind, BRANCH_NONE if it ran on
     bool begins, ends;                // a segment
     bool follows_loss, precedes_loss; // trace is lacking there, and not just switched off or without code
 };
 
-// Some steps of one stream, in the order executed.
+// A value that the program put into the trace.
+struct trace_write {
+    int64_t id, ip; // of the instruction, or UNKNOWN
+    uint64_t value, size;
+    struct trace_context context;
+};
+
+// Some steps of one stream, in the order executed, and the values that were written at about that time. There may be
+// none of either.
 struct trace_steps {
     const struct trace_step *items;
     size_t count;
@@ -52,6 +61,9 @@ struct trace_steps {
     const struct trace_chunk *chunk;
     int64_t cpu;
     bool starts_stream;
+    const struct trace_write *writes;
+    size_t write_count;
+    bool is_in_time_order; // the steps of all CPUs have been merged, and do not come chunk by chunk
 };
 
 static inline int64_t step_last_id(const struct trace_step *step)

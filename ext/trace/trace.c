@@ -16,6 +16,13 @@ struct trace *trace_create(struct perf_file *file)
     return NULL;
 }
 
+static void free_loss_lists(loss_lists *lists)
+{
+    vector_each (list, lists)
+        vector_free(&list->orders);
+    map_free(lists);
+}
+
 void trace_free(struct trace *trace)
 {
     if (!trace)
@@ -28,6 +35,8 @@ void trace_free(struct trace *trace)
     trace_units_free(&trace->units);
     vector_free(&trace->chunks);
     vector_free(&trace->losses);
+    free_loss_lists(&trace->queue_losses);
+    free_loss_lists(&trace->thread_losses);
     free(trace);
 }
 
@@ -50,8 +59,9 @@ static bool note_switch(struct trace *trace, const struct record *record, struct
         return true;
     if (record->type == PERF_RECORD_SWITCH_CPU_WIDE && !note_thread_cpu(trace, origin.tid, origin.cpu))
         return false;
-    struct thread_switch change = {origin.time, origin.tid};
+    trace->has_switch_records |= record->type != PERF_RECORD_ITRACE_START;
     bool is_out = record->type != PERF_RECORD_ITRACE_START && (record->misc & PERF_RECORD_MISC_SWITCH_OUT);
+    struct thread_switch change = {origin.time, origin.tid, !is_out};
     if (record->type == PERF_RECORD_SWITCH && is_out) {
         change.tid = UNKNOWN;
     } else if (record->type == PERF_RECORD_ITRACE_START || is_out) {
@@ -116,9 +126,9 @@ bool trace_finish(struct trace *trace, struct task *task)
     trace->has_timestamps = trace->tick_rate.is_known;
     vector_each (unit, &trace->units)
         trace->has_timestamps &= unit->has_usable_timestamps;
+    trace_cut_chunks(trace, task);
     vector_each (schedule, &trace->schedules)
         (void)vector_sort_by(&schedule->switches, time);
-    trace_cut_chunks(trace, task);
     trace_queues_free(trace->queues);
     trace->queues = NULL;
     return task_ok(task);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "perfdata/sample.h"
+#include "trace/pt_settings.h"
 
-enum protocol { PROTOCOL_ETMV3, PROTOCOL_PTM, PROTOCOL_ETMV4, PROTOCOL_SPE };
+enum protocol { PROTOCOL_ETMV3, PROTOCOL_PTM, PROTOCOL_ETMV4, PROTOCOL_SPE, PROTOCOL_PT };
 
 // Where the kernel put the thread's id. A host that runs at EL2 uses the VMID.
 enum thread_id_source { THREAD_ID_NONE, THREAD_ID_IN_CONTEXT, THREAD_ID_IN_VMID };
@@ -27,6 +28,7 @@ struct trace_units {
     int64_t pmu_type;
     uint64_t unknown_version; // of the description, if that is why there are no units
     bool has_assigned_ids;
+    struct pt_settings pt;
 };
 
 // These read the words of an AUXTRACE_INFO record. One that makes no sense gives no units. False if memory runs out.

@@ -1,6 +1,6 @@
 #include "trace/waypoint.h"
 
-enum { LONGEST_BLOCK = 1 << 16, ALWAYS = 14 };
+enum { ALWAYS = 14 };
 
 // An encoding whose kind of waypoint does not depend on its operands. The first match counts.
 struct encoding {
@@ -170,6 +170,8 @@ static unsigned t32_size(struct bytes code)
 // Instructions are little-endian in every mode that Linux uses.
 struct straight_run straight_run_scan(struct bytes code, uint64_t address, enum isa isa, unsigned optional)
 {
+    if (isa_is_x86(isa))
+        return straight_run_scan_x86(code, address, isa);
     struct straight_run block = {code.data, isa == ISA_T32 ? t32_size : word_size, .next = address};
     unsigned it_left = 0;
     for (size_t at = 0; isa != ISA_OTHER && at + 2 <= code.size && block.count < LONGEST_BLOCK;) {

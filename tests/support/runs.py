@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .coresight import Options
 from .memory_run import PLATFORMS, MemoryRun
+from .pt_run import PtRun
 from .traced_run import TracedRun
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
@@ -21,6 +22,10 @@ def build(machine: str, source: Path, output: Path, flags: Sequence[str] = ()) -
 
 def traced_run(folder: Path, rounds: int) -> TracedRun:
     return TracedRun(build("aarch64", PROGRAMS / "traced.c", folder / "traced"), [str(rounds)])
+
+
+def pt_run(folder: Path, rounds: int) -> PtRun:
+    return PtRun(build("x86_64", PROGRAMS / "traced.c", folder / "traced"), [str(rounds)])
 
 
 def sharing_run(folder: Path, name: str, ways: str, rounds: int, padded: bool = False) -> MemoryRun:

@@ -7,7 +7,7 @@ from .database import DEMO, ROOT
 from .events import CONTEXT_DEFERRED, CONTEXT_KERNEL
 from .mixed import write_mixed
 from .recording import BASIC, Field, Read, Recording
-from .small_traces import all_kinds
+from .small_traces import all_kinds, pt_packets
 from .tools import build, run
 from .tracepoints import PAYLOAD, TRACING_DATA
 
@@ -41,6 +41,13 @@ def _everything(machine: str) -> Recording:
 def trace(folder: Path) -> None:
     for number, recording in enumerate(all_kinds()):
         recording.write(folder / f"trace-{number}", "pipe")
+
+
+def intel_pt(folder: Path) -> None:
+    # je, call, jmp *%rax, ret, ptwrite, jmp and syscall
+    code = bytes.fromhex("7405 e802000000 ffe0 c3 f30faee0 ebf0 0f05")
+    for size in 1, 5:
+        (folder / str(size)).write_bytes(bytes([size]) + code * 8 + pt_packets(1, 1000))
 
 
 def perf_data(folder: Path) -> None:

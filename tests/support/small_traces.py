@@ -5,6 +5,8 @@ from . import spe
 from .coresight import AUX_COLLISION, AUX_PARTIAL, AUX_TRUNCATED
 from .coresight import BARRIER, MAGIC_ETMV3, Options, Packets, TraceRecording, interleaved
 from .database import DEMO
+from .intel_pt import Packets as PtPackets
+from .intel_pt import PtRecording, Setup
 from .recording import Recording, Thread
 
 
@@ -30,6 +32,25 @@ def etm_recording(options: Options = Options(), chunks: int = 1) -> Recording:
     return recording
 
 
+def pt_packets(ip: int, time: int) -> bytes:
+    packets = PtPackets().start(ip, time)
+    for step in range(4):
+        packets.tnt("TNT").add("mtc", "B", step).add("cyc", "Q", 99).tip(ip + 32 * step).ptwrite(step, ip=ip)
+        packets.transaction("aborted").fup(ip + 4).paging(step == 2).mode(64 >> step % 3).tip(ip | step % 2 << 63)
+        packets.tnt("TN" * 9).sync(ip, time + 1000 * step).stop(ip + 1).pge(ip).pgd(ip + 9).add("ovf").fup(ip)
+    return bytes(packets.raw(bytes.fromhex("026384 04deadbeef 02b3")).fup(ip).pgd())
+
+
+def pt_recording(setup: Setup = Setup()) -> Recording:
+    recording = PtRecording(setup, cpus=2)
+    thread, main = _process(recording)
+    stream = pt_packets(main, recording.time)
+    for cpu, start, end, flags in (0, 0, 99, 0), (1, 0, 400, AUX_TRUNCATED), (0, 99, None, 0), (1, 200, None, 0):
+        thread.cpu = cpu
+        recording.trace(thread, stream[start:end], flags)
+    return recording
+
+
 def spe_recording() -> Recording:
     recording = spe.SpeRecording(midrs=[spe.NEOVERSE_N1, spe.AMPERE_ONE])
     thread, main = _process(recording)
@@ -52,6 +73,8 @@ def spe_snapshots() -> Recording:
 def all_kinds() -> Iterator[Recording]:
     yield etm_recording(Options(timestamps=True, return_stack=True))
     yield etm_recording(Options(raw=True, speculation=8, per_thread=True))
+    yield pt_recording(Setup(filters="filter 0x1000/0x200@/bin/workload"))
+    yield pt_recording(Setup(snapshots=True, whole_cpus=True))
     yield spe_recording()
     yield spe_snapshots()
     for version, sync in (0x410cf250, b"\x21\x00\x02\x00\x00"), (0x411cf312, b"\x01\x02\x00\x00\x21"):

@@ -26,7 +26,7 @@ WAYPOINTS = [(0xfc000000, 0x14000000, "jmp", False), (0xfc000000, 0x94000000, "c
 class Row(NamedTuple):
     """A row of `branches`, as it must be."""
     tid: int
-    cpu: int
+    cpu: int | None
     from_ip: int | None
     to_ip: int | None
     flags: str
@@ -40,6 +40,16 @@ class Slice(NamedTuple):
     resumes_at: int | None
 
 
+def take_turns(paths: list[list[int]], quantum: int, cpus: int) -> Iterator[Slice]:
+    """The threads take turns of `quantum` instructions, each time on the next CPU."""
+    cpu = itertools.cycle(range(cpus))
+    for at in range(0, max(map(len, paths)), quantum):
+        end = at + quantum
+        for thread, path in enumerate(paths):
+            if at < len(path):
+                yield Slice(thread, next(cpu), path[at:end], path[end] if end < len(path) else None)
+
+
 class TracedRun:
     def __init__(self, program: Path, arguments: Sequence[str] = ()):
         self.emulation = Emulation("aarch64", program, arguments)
@@ -50,15 +60,6 @@ class TracedRun:
         word = int.from_bytes(self.emulation.read(ip, 4), "little")
         matches = ((kind, indirect) for mask, value, kind, indirect in WAYPOINTS if word & mask == value)
         return next(matches, ("", False))
-
-    def slices(self, quantum: int, cpus: int) -> Iterator[Slice]:
-        """The threads take turns of `quantum` instructions, each time on the next CPU."""
-        cpu = itertools.cycle(range(cpus))
-        for at in range(0, max(map(len, self.paths)), quantum):
-            end = at + quantum
-            for thread, path in enumerate(self.paths):
-                if at < len(path):
-                    yield Slice(thread, next(cpu), path[at:end], path[end] if end < len(path) else None)
 
     def waypoints(self, part: Slice) -> Iterator[tuple[int, int, int | None, str, bool]]:
         """The index, address, successor and kind of each waypoint, and whether it is indirect. The kind is empty
@@ -131,7 +132,7 @@ class TracedRun:
         rows: list[Row] = []
         buffers: dict[int, bytes] = {}
         for _ in range(repeats):
-            for number, part in enumerate(self.slices(quantum, cpus)):
+            for number, part in enumerate(take_turns(self.paths, quantum, cpus)):
                 thread = threads[part.thread]
                 thread.cpu = part.cpu
                 thread.itrace_start()

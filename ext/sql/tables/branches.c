@@ -155,7 +155,8 @@ static const struct column detail_columns[] = {
 
 const struct table branches_table = {
     "branches",
-    "One row for each taken branch, from branch stacks, ETM or SPE. A segment's rows come in the order executed.",
+    "One row for each taken branch, from branch stacks, Intel PT, ETM or SPE. A segment's rows come in the order "
+    "executed.",
     {{sample_id_column, locate_stream},
      {order_columns},
      {event_column, locate_event},

@@ -23,10 +23,11 @@ static bool open_calls(struct scan *scan)
     sample_stream_open(&calls->stream, scan->recording, WHOLE_RECORDING, scan->task);
     calls->stream.trace_filter.tid = scan_wanted_integer(scan, "tid");
     calls->stacks.keeps_finished = true;
-    return true;
+    trace_stream_follow_threads(&calls->stream);
+    return task_ok(scan->task);
 }
 
-static bool next_call(struct scan *scan)
+static bool next_finished_call(struct scan *scan)
 {
     struct call_scan *calls = own(scan);
     while (calls->next_finished == calls->stacks.finished.count) {
@@ -46,6 +47,14 @@ static bool next_call(struct scan *scan)
     sample_stream_show(&calls->stream, &call->context, call->cpu, call->id);
     scan->position = call->step_id;
     return task_ok(scan->task);
+}
+
+static bool next_call(struct scan *scan)
+{
+    while (next_finished_call(scan))
+        if (sample_is_selected(&own(scan)->stream))
+            return true;
+    return false;
 }
 
 static void close_calls(struct scan *scan)
@@ -120,7 +129,7 @@ static const struct column cost_columns[] = {
 
 const struct table calls_table = {
     "calls",
-    "One row for each call, system call and exception in an ETM trace, in the order in which they ended.",
+    "One row for each call, system call and exception in a trace, in the order in which they ended.",
     {{id_column},
      {event_column, locate_event},
      {time_column},
