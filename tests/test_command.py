@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from support.command import COMMAND, ON_DEMO, dtprof
+import test_diffs
+from support.command import COMMAND, ON_DEMO, dtprof, on_terminal
 from support.database import BUILD, DEMO, ROOT, open_recording, rows
 from support.mixed import write_mixed
 from support.recording import Recording
@@ -154,6 +155,33 @@ def test_flags_and_sort_keys_are_where_and_group_by(db, tmp_path):
         assert {tuple(row.values())[2:] for row in found} == set(rows(
             db, f"""SELECT count(*), sum(period), {columns} FROM samples
                     WHERE cpu IN (1, 2) AND pid <> 2 AND event = 'cycles' GROUP BY {columns}"""))
+
+
+def test_fail_above_is_an_exit_status(db, tmp_path):
+    program = build(tmp_path / "program", test_diffs.SOURCE)
+
+    def runs(flag, counts):
+        return [word for number in range(5) for word in (flag, test_diffs.record(
+            f"{flag}-{counts['f0']}-{number}.data".lstrip("-"), program, counts | {"f2": 1000 + number}))]
+
+    same, slower = {"f0": 4000, "f1": 5000}, {"f0": 5000, "f1": 5000}
+    baseline = runs("--baseline", same)
+    assert dtprof(*baseline, *runs("-i", same), "diff", "--fail-above", "5").returncode == 0
+    assert dtprof(*baseline, *runs("-i", slower), "diff", "--fail-above=11%").returncode == 0
+    result = dtprof(*baseline, *runs("-i", slower), "--json", "diff", "--fail-above", "5")
+    assert result.returncode == 3 and "f0 is slower by 10.0%" in result.stderr and "f1" not in result.stderr
+    assert json.loads(result.stdout)[0]["change"] == 1000
+    assert json.loads(dtprof("--json", "diff", "baseline-4000-0.data", "i-5000-0.data").stdout)[0]["change"] == 1000
+    assert ["worse", "f0"] == on_terminal(*baseline, *runs("-i", slower), "diff")[3].split()[3::2]
+
+
+def test_save(tmp_path):
+    assert dtprof(*ON_DEMO, "save", "kept.db", cwd=tmp_path).returncode == 0
+    for arguments in (["summary"], ["fields"], ["annotate", "load_ttl"], ["layout", "packet"]):
+        assert on_terminal("-i", tmp_path / "kept.db", *arguments)[-8:] == on_terminal(*ON_DEMO, *arguments)[-8:]
+    assert "not saved" in dtprof("-i", tmp_path / "kept.db", "samples").stderr
+    dtprof(*ON_DEMO, "save", "kept.db", "--samples", cwd=tmp_path)
+    assert dtprof("-i", tmp_path / "kept.db", "samples").stdout.count("\n") == 1 + 2867
 
 
 def test_record_prints_what_it_runs(tmp_path):

@@ -16,10 +16,12 @@ enum {
 // then the second, so that they can be tolerable.
 static const char unimportant[] = "*_id id wall_time exact* *period *symbol_address *symbol_file address_space folded "
                                   "cacheline_size total_weight *symbol_offset *mode member_offsets max_wait_start";
-static const char secondary[] = "basis *_dso ip unmeasured pid waker_* symbol_percent type_offset *_samples *_hitm dso "
-                                "*_address field_type cpu tid back_branches change baseline_percent";
+static const char secondary[] =
+    "basis *_dso ip unmeasured locks pid waker_* symbol_percent type_offset *_samples *_hitm dso "
+    "*_address field_type cpu waits back_branches";
 // With the names, these go last.
-static const char essential[] = "percent sharing trips comm state wait_time activity bar *_percent significant source*";
+static const char essential[] = "percent sharing trips comm tid state wait_time activity bar change_percent "
+                                "low_percent high_percent verdict source*";
 
 size_t heading_break(const char *name)
 {
@@ -104,7 +106,8 @@ static void drop_what_never_changes(struct grid *grid)
 {
     bool has_any_left = false;
     vector_each (column, &grid->columns) {
-        bool is_measure = same_text(column->name, "percent") || same_text(column->name, "samples");
+        static const char *const measures[] = {"percent", "samples", "verdict"};
+        bool is_measure = equals_one_of(column->name, measures);
         bool is_context = grid->row_count > 1 || same_text(column->name, "event");
         if (!column->longest)
             column->place = PLACE_NOT_NEEDED;

@@ -75,12 +75,28 @@ static void say_if_empty(size_t printed)
         puts("There are no rows; `dtprof problems` may say why.");
 }
 
+static bool shows_column(sqlite3 *database, const char *column)
+{
+    return query_integer(database, "SELECT 1 FROM pragma_table_info('shown') WHERE name = %Q", column);
+}
+
+// There may be no room for the binary's own column.
+static void name_functions_after_binaries(sqlite3 *database)
+{
+    static const char *const pairs[][2] = {{"symbol", "dso"}, {"caller", "caller_dso"}, {"callee", "callee_dso"}};
+    for (size_t i = 0; i < LENGTH(pairs); i++)
+        if (shows_column(database, pairs[i][0]) && shows_column(database, pairs[i][1]))
+            query_run(database, "UPDATE shown SET %s = '(in ' || %s || ')' WHERE %s IS NULL", pairs[i][0], pairs[i][1],
+                      pairs[i][0]);
+}
+
 // Each event gets a part of its own. The rows are kept in the table `shown`, since a view reads them more than once.
 static void show_by_event(const struct request *request, const char *sql, const struct terminal_view *view)
 {
     sqlite3 *database = request->database;
     query_run(database, "CREATE TEMP TABLE shown AS %s", sql);
-    bool has_events = query_integer(database, "SELECT 1 FROM pragma_table_info('shown') WHERE name = 'event'");
+    name_functions_after_binaries(database);
+    bool has_events = shows_column(database, "event");
     LOCAL_QUERY(events, database, "SELECT %s FROM shown GROUP BY 1 ORDER BY min(rowid)", has_events ? "event" : "NULL");
     size_t parts = 0;
     for (; query_next(events); parts++) {

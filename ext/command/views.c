@@ -154,6 +154,48 @@ static void print_contention(const struct request *request, const char *conditio
     print_line_offsets(request);
 }
 
+// `names` are the columns that say what a row is about, each after a comma.
+static void print_changes(const struct request *request, const char *condition, const char *names)
+{
+    LOCAL_QUERY(basis, request->database, "SELECT event, basis, change IS NULL FROM shown WHERE %s", condition);
+    query_next(basis);
+    if (sqlite3_column_int(basis, 2)) {
+        print_paragraph(format_sql("%s is %s", column_text(basis, 0), column_text(basis, 1)));
+        return;
+    }
+    print_paragraph(format_sql("%s, in percent of the baseline's total; intervals from %s", column_text(basis, 0),
+                               column_text(basis, 1)));
+    LOCAL_QUERY(rows, request->database,
+                "SELECT change_percent, low_percent, high_percent, "
+                "       iif(significant, iif(change > 0, 'worse', 'better'), 'unsure') AS verdict%s "
+                "FROM shown WHERE %s ORDER BY significant AND abs(change_percent) >= 1 DESC, rowid LIMIT %lld",
+                names, condition, request->limit);
+    print_rows(request, rows, ROWS_OF_SECTION);
+    if (starts_with(column_text(basis, 1), "counts"))
+        print_paragraph("So few runs cannot show how runs vary; repeat -i and --baseline.");
+}
+
+static void print_total_changes(const struct request *request, const char *condition)
+{
+    print_changes(request, condition, ", baseline_period, period");
+}
+
+static void print_function_changes(const struct request *request, const char *condition)
+{
+    print_changes(request, condition, ", baseline_percent, symbol, dso");
+}
+
+static void print_field_changes(const struct request *request, const char *condition)
+{
+    print_changes(request, condition, ", baseline_percent, coalesce(type, '(' || type_reason || ')') AS type, field");
+}
+
+static void print_owner_changes(const struct request *request, const char *condition)
+{
+    print_changes(request, condition,
+                  ", baseline_percent, coalesce(owner, '(' || owner_reason || ')') AS owner, owner_function");
+}
+
 // As `report_mem`, with its rows split by snoop and TLB, as in `perf mem report`. The report raises the error for a
 // recording that has no memory samples.
 static const char memory_rows[] =
@@ -168,10 +210,12 @@ static const char memory_rows[] =
 const struct terminal_view *terminal_view_of(const char *report)
 {
     static const struct terminal_view views[] = {
-        {"report_types", print_typed_rows},       {"report_fields", print_typed_rows},
-        {"report_owners", print_owned_rows},      {"report_layout", print_layouts},
-        {"report_type_tree", print_type_tree},    {"report_c2c", print_contention},
-        {"report_mem", print_table, memory_rows}, {NULL, print_table},
+        {"report_types", print_typed_rows},         {"report_fields", print_typed_rows},
+        {"report_owners", print_owned_rows},        {"report_layout", print_layouts},
+        {"report_type_tree", print_type_tree},      {"report_c2c", print_contention},
+        {"report_total_diff", print_total_changes}, {"report_diff", print_function_changes},
+        {"report_type_diff", print_field_changes},  {"report_owner_diff", print_owner_changes},
+        {"report_mem", print_table, memory_rows},   {NULL, print_table},
     };
     const struct terminal_view *view = views;
     while (view->report && !same_text(view->report, report))
