@@ -13,7 +13,8 @@
 --   dso TEXT  that function's binary
 --   symbol TEXT  that function
 CREATE TEMP VIEW report_threads AS
-SELECT event, round(100.0 * period / total(period) OVER (PARTITION BY event), 2) AS percent, samples, period, comm, pid,
-       tid, activity, round(100.0 * symbol_period / period, 2) AS symbol_percent, dso, symbol
-FROM dtprof_thread_counts
+WITH totals AS MATERIALIZED (SELECT event, total(period) AS period FROM dtprof_thread_counts GROUP BY event)
+SELECT event, round(100.0 * period / (SELECT period FROM totals WHERE event = counts.event), 2) AS percent, samples,
+       period, comm, pid, tid, activity, round(100.0 * symbol_period / period, 2) AS symbol_percent, dso, symbol
+FROM dtprof_thread_counts AS counts
 ORDER BY event, period DESC, tid, first_time, comm;

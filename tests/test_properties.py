@@ -12,7 +12,7 @@ TYPE = "type type_offset field type_id member_id type_reason global_name".split(
 SUMS = {"samples": "count(*)", "exact_samples": "sum(exact)", "period": "sum(period)", "total_weight": "sum(weight)"}
 TABLES = [
     "samples", "branches", "instructions", "inlines", "frames", "sample_counts", "data_types", "symbols",
-    "type_members", "report_symbols", "report_fields"
+    "type_members", "report_symbols", "report_fields", "source_frames", "own_line_counts", "time_counts"
 ]
 
 
@@ -20,6 +20,7 @@ TABLES = [
 def mixed(tmp_path_factory):
     """Each table has a plain copy, named copy_TABLE."""
     db = connect()
+    db.text_factory = lambda text: text.decode(errors="surrogateescape")  # for a blob that is cast to text
     open_recording(db, write_mixed(tmp_path_factory.mktemp("mixed") / "perf.data", 400), binaries=DEMO)
     for table in TABLES:
         columns = one(db, "SELECT group_concat(name || ' ' || type) FROM dtprof_columns WHERE table_name = ?", table)
@@ -115,15 +116,15 @@ def test_counted_stacks(mixed):
     sums = {"samples": "count(*)", "period": "sum(period)"}
     counted(mixed, "stack_counts", "copy_samples", ["event", "comm", "stack_id"], sums)
     counted(
-        mixed, "frame_counts", """(SELECT event, period, f.dso, f.symbol, min(depth) = 0 AS is_leaf
-            FROM copy_samples JOIN copy_frames f USING (stack_id) GROUP BY id, f.dso, f.symbol)""",
+        mixed, "frame_counts", """(SELECT event, period, f.dso, f.function AS symbol, min(depth) = 0 AS is_leaf
+            FROM copy_samples JOIN copy_source_frames f USING (stack_id) GROUP BY id, f.dso, f.function)""",
         ["event", "dso", "symbol"], sums | {
             "self_samples": "sum(is_leaf)",
             "self_period": "sum(is_leaf * period)"
         })
-    counted(mixed, "call_counts", """(SELECT DISTINCT id, event, period, a.dso AS caller_dso, a.symbol AS caller,
-            b.dso AS callee_dso, b.symbol AS callee FROM copy_samples JOIN copy_frames a USING (stack_id)
-            JOIN copy_frames b ON b.stack_id = a.stack_id AND b.depth = a.depth - 1)""",
+    counted(mixed, "call_counts", """(SELECT DISTINCT id, event, period, a.dso AS caller_dso, a.function AS caller,
+            b.dso AS callee_dso, b.function AS callee FROM copy_samples JOIN copy_source_frames a USING (stack_id)
+            JOIN copy_source_frames b ON b.stack_id = a.stack_id AND b.depth = a.depth - 1)""",
             "event caller_dso caller callee_dso callee".split(), sums)
 
 

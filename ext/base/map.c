@@ -24,9 +24,11 @@ static bool grow_slots(struct map *map)
         memory_note_failure();
         return false;
     }
-    struct map_slot *slots = memory_zeroed(size, sizeof *slots);
+    // A fresh page of calloc's would fault twice, since a slot is read before it is written.
+    struct map_slot *slots = memory_resize(NULL, size, sizeof *slots);
     if (!slots)
         return false;
+    memset(slots, 0, size * sizeof *slots);
     for (size_t at = 0; at < old_size; at++)
         if (map->slots[at].position)
             place(slots, size - 1, map->slots[at]);

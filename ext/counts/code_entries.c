@@ -81,7 +81,7 @@ static void count_by_stack(struct sample_stream *stream, struct map *entries, st
         const struct route_request *request = map_get(requests, &key);
         if (request && request->wants_stack && callchain_read(stream, &chain)) {
             entry.chain = chain_of_sample(stream, &chain);
-            entry.key.chain = chain_hash(&stream->resolver, &entry.chain);
+            entry.key.chain = entry.chain.key;
         }
         size_t known = entries->count;
         struct stacked_entry *sum = tally_add(entries, &by_stack, &entry);

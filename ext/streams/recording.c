@@ -14,7 +14,6 @@ void recording_free_contents(struct recording *recording)
     map_free(&recording->stacks_by_chain);
     map_free(&recording->announced);
     map_free(&recording->owner_findings);
-    map_free(&recording->function_names);
     selector_free(recording->selector);
     timeline_free(recording->timeline);
     dso_set_free(&recording->dsos);

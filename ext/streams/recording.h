@@ -22,7 +22,7 @@ struct recording {
     struct timeline *timeline;
     struct selector *selector; // set with the timeline, if there are filters
     bool has_read_sideband;
-    pointer_map stacks, stacks_by_chain, function_names, memos, announced;
+    pointer_map stacks, stacks_by_chain, memos, announced;
     pointer_map owner_findings; // see counts/owner_search.h
 
     // For the session.

@@ -145,7 +145,7 @@ static uint64_t hash_of_chain(struct sample_stream *stream, struct chain_room *r
         stream->resolver.process = *process;
     struct chain_in_context context = chain_of_sample(stream, &room->chain);
     *process = stream->resolver.process;
-    return chain_hash(&stream->resolver, &context);
+    return context.key;
 }
 
 static bool decode_sample(const struct wait_decoder *decoder, struct sample_stream *stream, const struct record *record,

@@ -25,7 +25,7 @@ enum wait_topic { TOPIC_SCHEDULER, TOPIC_OFF_CPU_SAMPLES, TOPIC_LOCKS };
 
 struct wait_event {
     uint64_t time, position;
-    uint64_t chain; // its chain_hash, or 0
+    uint64_t chain; // its chain's key, or 0
     uint64_t value;
     int32_t tid, cpu; // of the record; -1 if unknown
     int32_t subject;
