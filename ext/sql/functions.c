@@ -103,8 +103,15 @@ static void raise_error(sqlite3_context *context, int count, sqlite3_value **val
 {
     (void)count;
     const char *message = (const char *)sqlite3_value_text(values[0]);
-    if (message)
-        sqlite3_result_error(context, message, -1);
+    if (!message)
+        return;
+    // What a report lacks may only have been filtered out.
+    const struct recording *recording = ((struct connection *)sqlite3_user_data(context))->session.scoped;
+    char *qualified = NULL;
+    if (recording && recording->selection->is_set && starts_with(message, "the recording "))
+        qualified = sqlite3_mprintf("under the filters %s, %s", recording->selection->description, message);
+    sqlite3_result_error(context, qualified ? qualified : message, -1);
+    sqlite3_free(qualified);
 }
 
 int functions_register(struct connection *connection)
