@@ -30,9 +30,12 @@ WITH hits AS MATERIALIZED (
     SELECT t.*, m.member_id, m.ordinal, m.type_offset, m.field_size, m.field, m.field_type, m.cacheline, m.hole_after,
            m.cacheline_size
     FROM types t CROSS JOIN dtprof_type_members m ON m.type_id = t.type_id
+), member_hits AS MATERIALIZED (
+    -- With this test in the join below, SQLite scans all hits for each member.
+    SELECT * FROM hits WHERE candidates IS NULL
 ), lines AS (
     SELECT m.*, h.samples, h.period, h.loads, h.stores
-    FROM members m LEFT JOIN hits h ON h.event = m.event AND h.member_id = m.member_id AND h.candidates IS NULL
+    FROM members m LEFT JOIN member_hits h ON h.event = m.event AND h.member_id = m.member_id
     UNION ALL
     SELECT t.*, NULL, m.ordinal + 0.5, h.type_offset, h.field_size, h.candidates, NULL, h.cacheline, NULL, NULL,
            h.samples, h.period, h.loads, h.stores
