@@ -8,7 +8,9 @@ from support import runs
 from support.database import BUILD, ROOT
 
 FOLDER = BUILD / "bench"
-PERF = os.environ.get("PERF", "perf")
+# dtprof is timed against the fastest of these. The first makes the recordings.
+PERFS = os.environ.get("PERF", "perf").split()
+PERF = PERFS[0]
 
 
 def record_command(name: str, options: str, *command: object) -> Path:

@@ -47,7 +47,7 @@ def second_report(path: Path) -> None:
     print(f"| report_fields, then report_types | {' | '.join(times)} |")
 
 
-def main() -> None:
+def main() -> bool:
     small, short, stacks = inputs.python(), inputs.short_python(), inputs.python_with_stacks()
     print("| Query | Smaller | Larger |\n|---|---|---|")
     for path, report in (small, "report_symbols"), (small, "report_fields"), (stacks, "report_children"):
@@ -71,3 +71,4 @@ def main() -> None:
         link.symlink_to(short)
     show("report_types of 1 and of 200 recordings", *[(short, f"""SELECT count(*) FROM generate_series(0, {last}) n,
          report_types('{short.parent}/copy' || n.value || '.data')""") for last in (0, 199)])
+    return True

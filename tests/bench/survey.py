@@ -1,46 +1,133 @@
-"""Times every table and report on given recordings, through each interface, the costliest rows first."""
-import sqlite3
+"""Times every report through the command, the shell and Python, beside its counterpart in perf. None may be under
+twice as fast. It makes a small and a large input of each kind, or takes the recordings that it is given."""
+import math
 import subprocess
-import time
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
-from measure import run_once, shell
-from support.database import BUILD, EXTENSION, connect, one, open_recording, rows
+import dimensions
+import inputs
+import waits
+from measure import COMMAND, command, fastest_perf, run_once, shell
+from support.database import DEMO, EXTENSION, connect, rows
 
-MOST_ROWS = 200000
+LEAST_RATIO = 2
+MOST_RATIO = 20  # perf is stopped there
+ROUNDS = 3
+HEADER = "| Report | Input | Command, s | Shell, s | Python, s | perf, s | Lowest ratio |\n" + "|---" * 7 + "|"
+
+FLAT = "report --stdio --no-children -g none "
+COUNTERPARTS = {
+    "annotate": "annotate --stdio",
+    "callers": "report --stdio --no-children -g caller -s dso,sym --no-inline",
+    "children": "report --stdio --children -g none -s dso,sym --no-inline",
+    "diff": "diff {} {}",
+    "fields": FLAT + "-s type,typeoff",
+    "layout": "annotate --stdio --data-type",
+    "lines": FLAT + "-s srcline",
+    "symbols": FLAT + "-s dso,sym",
+    "threads": FLAT + "-s comm,tid",
+    "timeline": FLAT + "-s time",
+    "type_tree": FLAT + "--hierarchy -s type,typeoff",
+    "types": FLAT + "-s type",
+    # The converters of AutoFDO and BOLT start from these lines.
+    "autofdo": "script -G -F ip,brstack",
+    "bolt": "script -G -F pid,ip,brstack",
+    "branches": FLAT + "-b -s dso_from,symbol_from,symbol_to",
+    "c2c": "c2c report --stdio -g none",
+    "false_sharing": "c2c report --stdio -g none",
+    "ipc": FLAT + "--no-branch-stack --group -s dso,sym",
+    "mem": FLAT + "--no-branch-stack --mem-mode -s mem,sym",
+    "mispredictions": FLAT + "-b -s mispredict,symbol_from",
+    "remote_types": FLAT + "--no-branch-stack --mem-mode -s mem,type",
+} | {case.name: case.perf for case in waits.CASES}
+NEED_HARDWARE = ["autofdo", "bolt", "branches", "c2c", "false_sharing", "ipc", "loops", "mem", "mispredictions",
+                 "remote_types"]
+
+IN_PYTHON = """import sqlite3, sys
+db = sqlite3.connect(":memory:")
+db.enable_load_extension(True)
+db.load_extension(sys.argv[1])
+db.execute("SELECT dtprof_open(?)", sys.argv[2:3]).fetchall()
+for query in sys.argv[3:]:
+    db.execute(query).fetchall()
+"""
+
+# A JIT, short C programs with and without debug information, and much time in the kernel, all at once.
+JAVASCRIPT = """const end = Date.now() + 1000 * process.argv[1];
+for (let n = 0; Date.now() < end; n++) new Function("a", `let s = ${n}; for (const x of a) s += x * ${n}; return s`)(
+    JSON.parse(JSON.stringify(Array.from({length: 20000}, (_, i) => i))));"""
+WORKLOAD = f"""node -e '{JAVASCRIPT}' "$0" &
+while kill -0 $! 2>/dev/null; do
+    '{COMMAND}' -i '{DEMO}/perf.data' --binaries '{DEMO}' --json samples | sort | gzip | wc -c
+done"""
 
 
-def in_python(path: Path, query: str) -> tuple[float, int]:
-    start = time.perf_counter()
-    db = connect()
-    open_recording(db, path)
-    open_recording(db, path, name="baseline")
-    count = sum(1 for _ in db.execute(query))
-    db.close()
-    return time.perf_counter() - start, count
+@dataclass
+class Timing:
+    report: str
+    input: str
+    ours: list[float]  # through the command, the shell and Python
+    perf: float | None  # infinite if it was stopped
+
+    @property
+    def ratio(self) -> float:
+        return math.inf if self.perf is None else self.perf / max(self.ours)
+
+    def __str__(self) -> str:
+        peer = "none | "
+        if self.perf is not None:
+            peer = f"stopped | over {MOST_RATIO}" if self.perf == math.inf else f"{self.perf:.2f} | {self.ratio:.1f}"
+        return f"| {self.report} | {self.input} | {' | '.join(f'{time:.3f}' for time in self.ours)} | {peer} |"
 
 
-def in_c(path: Path, query: str) -> float:
-    return float(subprocess.run([BUILD / "tests/hosts/host", "time", EXTENSION, f"SELECT dtprof_open('{path}')", query],
-                                check=True, capture_output=True).stdout)
+def input_for(report: str, is_large: bool) -> Path:
+    """With no PMU, the branches and memory samples are made up."""
+    size, seconds = ("large", 12) if is_large else ("small", 0.3)
+    if report in NEED_HARDWARE:
+        return dimensions.recording_of("places", 30 if is_large else 1)
+    for case in waits.CASES:
+        if case.name == report:
+            path = inputs.FOLDER / f"survey-{size}-{report}.data"
+            if not path.exists():
+                waits.record(path, f"-m 64M {case.options}", "sh", "-c", WORKLOAD, seconds)
+            return path
+    rate = 40000 if is_large else 4000
+    return inputs.record_command(f"survey-{size}", f"-a -g -m 16M -F {rate}", "sh", "-c", WORKLOAD, seconds)
 
 
-def main(paths: list[Path]) -> None:
-    db = connect()
-    for path in paths:
-        samples = max(1, one(db, "SELECT count(*) FROM samples(?)", path))
-        print(f"\n{path.name}: {samples} samples\n\n| Table | Rows | Shell | C | Python | µs a row or sample |\n" +
-              "|---" * 6 + "|")
-        lines = []
-        for name in rows(db, "SELECT name FROM dtprof_tables"):
-            query = f"SELECT * FROM {name} LIMIT {MOST_ROWS}"
-            try:
-                python, count = in_python(path, query)
-            except sqlite3.OperationalError:
-                continue  # a report that needs other data
-            query = f"SELECT 1 WHERE dtprof_open('{path}', 'name=baseline') IS NULL; {query}"
-            c = in_c(path, query)
-            cost = c * 1e6 / (count if count == MOST_ROWS else max(count, samples))
-            in_shell = run_once(shell(path, query)).seconds
-            lines.append((cost, f"| {name} | {count} | {in_shell:.3f} | {c:.3f} | {python:.3f} | {cost:.2f} |"))
-        print("\n".join(line for _, line in sorted(lines, reverse=True)), flush=True)
+def time_report(report: str, path: Path) -> Timing | None:
+    """None if the recording lacks what the report needs. A diff compares it with itself."""
+    queries, baseline = [f"SELECT * FROM report_{report}"], ""
+    if report.endswith("diff"):
+        queries.insert(0, f"SELECT 1 WHERE dtprof_open('{path}', 'name=baseline') IS NULL")
+        baseline = '--baseline "$1"'
+    interfaces = [command(path, f"{baseline} report_{report}"), shell(path, "; ".join(queries)),
+                  [sys.executable, "-c", IN_PYTHON, str(EXTENSION), str(path), *queries]]
+    try:
+        ours = [min(run_once(words).seconds for _ in range(ROUNDS)) for words in interfaces]
+    except subprocess.CalledProcessError:
+        return None
+    fastest = fastest_perf(path, COUNTERPARTS[report], MOST_RATIO * max(ours)) if report in COUNTERPARTS else None
+    name = path.parent.name if path.name == "perf.data" else path.stem
+    return Timing(report, f"{name}, {path.stat().st_size / 1e6:.1f} MB", ours, fastest[1].seconds if fastest else None)
+
+
+def main(words: list[str]) -> bool:
+    """`words` may pick reports, and give recordings."""
+    known = rows(connect(), "SELECT substr(name, 8) FROM dtprof_tables WHERE kind = 'report' ORDER BY 1")
+    given = [Path(word).resolve(strict=True) for word in words if word not in known]
+    print(HEADER)
+    timings, is_complete = [], True
+    for report in [word for word in words if word in known] or known:
+        for path in given or [input_for(report, is_large) for is_large in (False, True)]:
+            if timing := time_report(report, path):
+                timings.append(timing)
+                print(timing, flush=True)
+            elif not given:
+                print(f"| {report} | it failed on {path} |")
+                is_complete = False
+    timings.sort(key=lambda timing: timing.ratio)
+    print("\nThe five lowest ratios:\n", HEADER, *timings[:5], sep="\n")
+    return is_complete and all(timing.ratio >= LEAST_RATIO for timing in timings)
