@@ -23,7 +23,9 @@ def cells(line):
 
 
 def report_lines(*arguments, **more):
-    return [line for line in on_terminal(*arguments, **more) if not line.startswith("dtprof: ")]
+    """Without the warnings and errors."""
+    shown = "".join(line + "\n" for line in on_terminal(*arguments, **more))
+    return re.sub(r"^(paged:)?dtprof: .*\n((paged:)? {8}\S.*\n)*", "", shown, flags=re.M).splitlines()
 
 
 @pytest.mark.parametrize("width", [50, 80, 120])
@@ -38,6 +40,12 @@ def test_nothing_wraps(db, tmp_path, width):
     assert shown > len(names) / 2
     lines = report_lines(*write_named(tmp_path, HOSTILE + LONG_NAMES), "symbols", width=width)
     assert max(map(cells, lines)) <= width
+
+
+def test_problems_are_told_on_the_screen():
+    lines = on_terminal(*ON_DEMO, "symbols", "-n", "1", width=60)
+    assert lines[0].startswith("dtprof: missing binary: ") and max(map(len, lines)) <= 60
+    assert not any(line.startswith("dtprof: ") for line in on_terminal(*ON_DEMO, "summary"))
 
 
 def test_a_long_name_keeps_what_it_is(tmp_path):

@@ -49,5 +49,6 @@ sqlite3 *database_connect(void)
     char *error = NULL;
     if (sqlite3_load_extension(database, extension_path(), NULL, &error) != SQLITE_OK)
         fail("cannot load the extension: %s", error);
+    query_run(database, "SELECT dtprof_quiet()"); // the command prints the problems, from SQLite's log
     return database;
 }

@@ -43,7 +43,7 @@ static enum text_kind text_kind_of(const char *name)
                                         "read_beside_written"};
     static const char *const names[] = {"symbol", "type",   "function", "name",      "owner",   "caller", "callee",
                                         "writer", "reader", "field",    "addr_from", "addr_to", "head",   "label"};
-    static const char *const paths[] = {"file", "path", "folded", "subject"};
+    static const char *const paths[] = {"file", "path", "folded", "subject", "source"};
     if (equals_one_of(name, prose))
         return TEXT_PROSE;
     if (ends_with_one_of(name, names, LENGTH(names)))

@@ -145,7 +145,7 @@ const char *telling_file_name(const char *path)
 {
     static const char *const common[] = {"mod.rs", "lib.rs", "main.rs", "main.go", "macros.rs"};
     const char *name = path_file_name(path);
-    if (name == path || !equals_one_of(name, common))
+    if (name == path || !starts_with_one_of(name, common))
         return name;
     const char *slash = memrchr(path, '/', name - 1 - path);
     return slash ? slash + 1 : path;

@@ -1,11 +1,13 @@
 #include "command/terminal.h"
 
+#include "command/shortening.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { USUAL_WIDTH = 80, NARROWEST = 20, WIDEST = 10000, MOST_PROBLEMS = 8 };
+enum { USUAL_WIDTH = 80, NARROWEST = 20, WIDEST = 10000, MOST_PROBLEMS = 8, MOST_PROBLEMS_ON_SCREEN = 3 };
 
 static struct winsize window(void)
 {
@@ -26,35 +28,6 @@ size_t terminal_width(void)
 size_t terminal_height(void)
 {
     return window().ws_row;
-}
-
-static struct text problems_met;
-static bool reports_problems = true;
-
-// On a terminal the extension prints them itself.
-static void take_log_line(void *context, int code, const char *line)
-{
-    (void)context;
-    if (code != SQLITE_WARNING || !starts_with(line, "dtprof: ") || !reports_problems)
-        return;
-    static int count;
-    if (++count > MOST_PROBLEMS + 1)
-        return;
-    if (count > MOST_PROBLEMS)
-        line = "dtprof: there are more; see `dtprof problems`";
-    text_format(&problems_met, "%s\n", line);
-    if (!isatty(STDERR_FILENO))
-        fprintf(stderr, "%s\n", line);
-}
-
-void report_problems_when_met(void)
-{
-    sqlite3_config(SQLITE_CONFIG_LOG, take_log_line, NULL);
-}
-
-void stop_reporting_problems(void)
-{
-    reports_problems = false;
 }
 
 // Output is held back until it is known to need the pager.
@@ -80,9 +53,6 @@ static void start_pager(void)
     // The pager has the keyboard now, and ends the command by quitting.
     signal(SIGINT, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
-    // It will scroll the warnings off the screen.
-    if (isatty(STDERR_FILENO))
-        fputs(text_string(&problems_met), paging.pager);
     fputs(text_string(&paging.held), paging.pager);
 }
 
@@ -130,4 +100,35 @@ void finish_output(void)
         fprintf(stderr, "dtprof: cannot write the output: %s\n", strerror(errno));
         exit(EXIT_FAILED);
     }
+}
+
+static bool reports_problems = true;
+
+static void take_log_line(void *context, int code, const char *line)
+{
+    (void)context;
+    static int count;
+    if (code != SQLITE_WARNING || !starts_with(line, "dtprof: ") || !reports_problems)
+        return;
+    // On the screen they go with the output, or the pager would scroll them away.
+    bool shares_screen = terminal_width() && isatty(STDERR_FILENO);
+    int most = shares_screen ? MOST_PROBLEMS_ON_SCREEN : MOST_PROBLEMS;
+    if (++count > most + 1)
+        return;
+    if (count > most)
+        line = "dtprof: there are more; see `dtprof problems`";
+    if (shares_screen)
+        print_wrapped("", line, strlen("dtprof: "), terminal_width());
+    else
+        fprintf(stderr, "%s\n", line);
+}
+
+void report_problems_when_met(void)
+{
+    sqlite3_config(SQLITE_CONFIG_LOG, take_log_line, NULL);
+}
+
+void stop_reporting_problems(void)
+{
+    reports_problems = false;
 }

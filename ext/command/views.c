@@ -11,6 +11,16 @@ static void print_table(const struct request *request, const char *condition)
     print_rows(request, rows, ROWS_OF_REPORT);
 }
 
+static void print_lines(const struct request *request, const char *condition)
+{
+    LOCAL_QUERY(
+        rows, request->database,
+        "SELECT event, percent, samples, dso, symbol, source_file || coalesce(':' || source_line, '') AS source "
+        "FROM shown WHERE %s ORDER BY rowid LIMIT %lld",
+        condition, request->limit);
+    print_rows(request, rows, ROWS_OF_SELECTION);
+}
+
 // One line for the rows whose `column` is NULL: their share, and the commonest reasons.
 static void print_foot(const struct request *request, const char *condition, const char *column, const char *reason)
 {
@@ -210,12 +220,20 @@ static const char memory_rows[] =
 const struct terminal_view *terminal_view_of(const char *report)
 {
     static const struct terminal_view views[] = {
-        {"report_types", print_typed_rows},         {"report_fields", print_typed_rows},
-        {"report_owners", print_owned_rows},        {"report_layout", print_layouts},
-        {"report_type_tree", print_type_tree},      {"report_c2c", print_contention},
-        {"report_total_diff", print_total_changes}, {"report_diff", print_function_changes},
-        {"report_type_diff", print_field_changes},  {"report_owner_diff", print_owner_changes},
-        {"report_mem", print_table, memory_rows},   {NULL, print_table},
+        {"report_types", print_typed_rows},
+        {"report_fields", print_typed_rows},
+        {"report_owners", print_owned_rows},
+        {"report_layout", print_layouts},
+        {"report_type_tree", print_type_tree},
+        {"report_c2c", print_contention},
+        {"report_total_diff", print_total_changes},
+        {"report_diff", print_function_changes},
+        {"report_type_diff", print_field_changes},
+        {"report_owner_diff", print_owner_changes},
+        {"report_lines", print_lines},
+        {"report_own_lines", print_lines},
+        {"report_mem", print_table, memory_rows},
+        {NULL, print_table},
     };
     const struct terminal_view *view = views;
     while (view->report && !same_text(view->report, report))
