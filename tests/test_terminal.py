@@ -37,6 +37,7 @@ def test_nothing_wraps(db, tmp_path, width):
         lines = report_lines(what, "-n", "40", width=width)
         assert max(map(cells, lines), default=0) <= width, what
         shown += len(lines) > 2
+        assert lines or dtprof(what, "-n", "1").returncode, what
     assert shown > len(names) / 2
     lines = report_lines(*write_named(tmp_path, HOSTILE + LONG_NAMES), "symbols", width=width)
     assert max(map(cells, lines)) <= width

@@ -42,16 +42,11 @@ static const char *subject_condition(const struct request *request, const char *
 {
     // A report is about the first of these that it has.
     static const char *const kinds[][2] = {
-        {"callee", "called function"},
-        {"symbol", "function"},
-        {"from_symbol", "function"},
-        {"addr_from", "function"},
-        {"owner", "owner"},
-        {"type", "type"},
-        {"comm", "thread"},
-        {"caller", "function"},
-        {"function", "function"},
-        {"dso", "binary"},
+        {"function", "function"},  {"callee", "called function"},
+        {"symbol", "function"},    {"from_symbol", "function"},
+        {"addr_from", "function"}, {"owner", "owner"},
+        {"type", "type"},          {"comm", "thread"},
+        {"caller", "function"},    {"dso", "binary"},
     };
     if (!request->subject)
         return "1";
@@ -83,7 +78,8 @@ static bool shows_column(sqlite3 *database, const char *column)
 // There may be no room for the binary's own column.
 static void name_functions_after_binaries(sqlite3 *database)
 {
-    static const char *const pairs[][2] = {{"symbol", "dso"}, {"caller", "caller_dso"}, {"callee", "callee_dso"}};
+    static const char *const pairs[][2] = {
+        {"symbol", "dso"}, {"function", "dso"}, {"caller", "caller_dso"}, {"callee", "callee_dso"}};
     for (size_t i = 0; i < LENGTH(pairs); i++)
         if (shows_column(database, pairs[i][0]) && shows_column(database, pairs[i][1]))
             query_run(database, "UPDATE shown SET %s = '(in ' || %s || ')' WHERE %s IS NULL", pairs[i][0], pairs[i][1],

@@ -11,14 +11,25 @@ static void print_table(const struct request *request, const char *condition)
     print_rows(request, rows, ROWS_OF_REPORT);
 }
 
+// A file and its line share a column, between the columns `before` and `after`.
+static void print_with_source(const struct request *request, const char *condition, const char *before,
+                              const char *after)
+{
+    LOCAL_QUERY(rows, request->database,
+                "SELECT event, percent, samples, dso, %s, source_file || coalesce(':' || source_line, '') AS source%s "
+                "FROM shown WHERE %s ORDER BY rowid LIMIT %lld",
+                before, after, condition, request->limit);
+    print_rows(request, rows, ROWS_OF_SELECTION);
+}
+
 static void print_lines(const struct request *request, const char *condition)
 {
-    LOCAL_QUERY(
-        rows, request->database,
-        "SELECT event, percent, samples, dso, symbol, source_file || coalesce(':' || source_line, '') AS source "
-        "FROM shown WHERE %s ORDER BY rowid LIMIT %lld",
-        condition, request->limit);
-    print_rows(request, rows, ROWS_OF_SELECTION);
+    print_with_source(request, condition, "symbol", "");
+}
+
+static void print_own_lines(const struct request *request, const char *condition)
+{
+    print_with_source(request, condition, "function", ", callee, written_by");
 }
 
 // One line for the rows whose `column` is NULL: their share, and the commonest reasons.
@@ -231,7 +242,7 @@ const struct terminal_view *terminal_view_of(const char *report)
         {"report_type_diff", print_field_changes},
         {"report_owner_diff", print_owner_changes},
         {"report_lines", print_lines},
-        {"report_own_lines", print_lines},
+        {"report_own_lines", print_own_lines},
         {"report_mem", print_table, memory_rows},
         {NULL, print_table},
     };
