@@ -147,14 +147,12 @@ def test_a_filter_that_cannot_be_read(db, option):
 @pytest.mark.parametrize("option, cause", [
     ("cpu=0", "record with --sample-cpu"), ("time=1,", "record with -T"), ("time=+1,", "record with -T"),
     ("comm=demo", "which thread"), ("event=cycles,cache", "no event named 'cache'; it has cycles$")])
-@pytest.mark.parametrize("table", ["samples", "report_symbols", "switches", "latency_counts"])
-def test_a_filter_on_what_was_not_recorded(db, option, cause, table):
+def test_a_filter_on_what_was_not_recorded(db, option, cause):
     recording = Recording()
     event = recording.event("cycles", Field.IP)
     recording.process("demo").sample(event, 0x10)
     with pytest.raises(sqlite3.Error, match=f"perf.data: cannot filter by {re.escape(option)}: .*{cause}"):
         one(db, "SELECT dtprof_open(?, ?)", recording.write("perf.data"), option)
-        rows(db, f"SELECT * FROM {table}")
 
 
 @pytest.mark.parametrize("names, expected", [
@@ -168,6 +166,15 @@ def test_the_names_of_events(db, names, expected):
         thread.sample(event, number)
     open_recording(db, recording.write("perf.data"), event=names)
     assert rows(db, "SELECT ip FROM samples") == expected
+
+
+def test_filters_that_select_nothing_are_a_problem(db):
+    path = write_times(SECOND, 3 * SECOND)
+    query = "SELECT subject FROM problems WHERE kind = 'nothing selected'"
+    open_recording(db, path, time="1.5,2", comm="demo")
+    assert rows(db, query) == ["time=1.5,2 comm=demo"]
+    open_recording(db, path, time="1.5,3", comm="demo")
+    assert rows(db, query) == []
 
 
 def test_defaults_hold_for_paths_and_a_later_filter_replaces_one(db):
@@ -280,6 +287,8 @@ def test_a_total_of_time_off_the_cpu_is_in_no_window(db):
     thread.sample(event, 0x6000, period=900, callchain=[CONTEXT_USER, 0x6000], time=0xffffffff00000000)
     open_recording(db, recording.write("perf.data"), time="2,3")
     assert rows(db, "SELECT wait_time, unmeasured FROM off_cpu_counts") == [(SECOND, 0), (0, 1)]
+    open_recording(db, "perf.data", time=",+1")
+    assert rows(db, "SELECT wait_time, unmeasured FROM off_cpu_counts") == [(3 * SECOND, 0), (0, 1)]
 
 
 def test_filters_agree_with_perf_script(db):

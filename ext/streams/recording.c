@@ -28,13 +28,19 @@ bool recording_may_have_trace(const struct recording *recording)
     return false;
 }
 
+static bool traces_instructions(const struct event *event)
+{
+    return strstr(event->name, "etm") || strstr(event->name, "intel_pt") || same_text(event->pmu, "cs_etm") ||
+           same_text(event->pmu, "intel_pt");
+}
+
 uint64_t recording_most_rows(const struct recording *recording)
 {
     enum { SMALLEST_ROW = 24, COMPRESSION = 16, INSTRUCTIONS_PER_BYTE = 8 };
     const struct perf_file *file = recording->file;
     uint64_t size = source_size(&file->source) * (file->features[FEATURE_COMPRESSED].size ? COMPRESSION : 1);
     vector_each (event, &file->events)
-        if (strstr((*event)->name, "etm") || same_text((*event)->pmu, "cs_etm"))
+        if (traces_instructions(*event))
             return size * INSTRUCTIONS_PER_BYTE;
     return size / SMALLEST_ROW;
 }

@@ -169,14 +169,22 @@ static uint64_t time_since_start(struct interval span, uint64_t offset)
     return offset > INT64_MAX - span.first ? INT64_MAX : span.first + offset;
 }
 
+// A window at either end of the samples also takes what lies beyond them, such as a switch or the start of a wait.
 static struct interval window_on_clock(struct interval span, struct interval window, enum time_scale scale)
 {
-    if (scale == TIME_SINCE_START)
-        return (struct interval){time_since_start(span, window.first), time_since_start(span, window.last)};
-    struct interval times = {time_at_share(span, window.first), time_at_share(span, window.last)};
-    // As in perf, neighbouring shares have no nanosecond in common.
-    if (times.last > times.first && times.last < span.last)
-        times.last--;
+    struct interval times;
+    if (scale == TIME_SINCE_START) {
+        times = (struct interval){time_since_start(span, window.first), time_since_start(span, window.last)};
+    } else {
+        times = (struct interval){time_at_share(span, window.first), time_at_share(span, window.last)};
+        // As in perf, neighbouring shares have no nanosecond in common.
+        if (times.last > times.first && times.last < span.last)
+            times.last--;
+        if (window.last == WHOLE_SHARE)
+            times.last = INT64_MAX;
+    }
+    if (!window.first)
+        times.first = 0;
     return times;
 }
 
