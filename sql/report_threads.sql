@@ -1,4 +1,4 @@
--- Samples by thread, like `perf report -s comm,tid`, with when each ran and on what. A thread has a row for each of
+-- Samples by thread, like `perf report -s pid`, with when each ran and on what. A thread has a row for each of
 -- its names.
 --
 --   event TEXT  the event

@@ -8,6 +8,8 @@ from support import small_traces
 from support.database import DEMO, one, open_recording, rows
 from support.mixed import write_mixed
 from support.recording import Field, Recording
+from support.runs import pt_run
+from test_intel_pt import PLANS
 
 MILLISECOND = 10 ** 6
 START = 8123 * 10 ** 9 + 456
@@ -48,6 +50,15 @@ def test_the_counts_of_a_trace(db, make):
     recording = make()
     open_recording(db, recording.write("perf.data"), binaries=DEMO)
     check_against_samples(db)
+
+
+def test_the_counts_of_intel_pt(db, tmp_path):
+    pt_run(tmp_path, 1).write(tmp_path / "perf.data", PLANS["cycles"])
+    open_recording(db, "perf.data")
+    assert Counter(rows(db, f"SELECT {THREAD}, samples, first_time, last_time FROM thread_counts")) == Counter(
+        rows(db, f"SELECT {THREAD}, count(*), min(time), max(time) FROM samples GROUP BY {THREAD}"))
+    timed = one(db, "SELECT count(time) FROM samples")
+    assert one(db, "SELECT sum(samples) FROM time_counts WHERE start_time") == timed
 
 
 def write_phases():

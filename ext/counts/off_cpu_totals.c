@@ -30,20 +30,22 @@ static void totalling_free(struct totalling *totalling)
     map_free(&totalling->shares);
 }
 
-// Reads the symbols of the stacks' binaries side by side.
-static bool read_symbols(struct recording *recording, const struct rows *counts, struct task *task)
+// Names the functions of all the stacks at once, on several threads.
+static bool prepare_names(struct recording *recording, const struct rows *counts, struct task *task)
 {
-    struct preparation preparation = {.threads = recording->threads};
-    bool *is_added AUTO_FREE = memory_zeroed(recording->dsos.all.count, sizeof *is_added);
-    if (!is_added)
-        return false;
+    struct preparation preparation = {.threads = recording->threads, .needs = NEEDS_SYMBOLS};
+    if (recording->has_inlined_frames)
+        preparation.needs |= NEEDS_INLINED;
+    pointer_map places CLEANUP(map_free) = {0};
     rows_each (const struct off_cpu_count, count, counts) {
         const struct stack *stack = count->key.stack.frames;
-        for (size_t depth = 0; stack && depth < stack->depth; depth++) {
-            struct dso *dso = stack->frames[depth].place->dso;
-            if (!is_added[dso->index])
-                is_added[dso->index] = preparation_add(&preparation, dso, NULL, task);
-        }
+        for (size_t depth = 0; stack && depth < stack->depth; depth++)
+            pointer_map_set(&places, (uintptr_t)stack->frames[depth].place, stack->frames[depth].place);
+    }
+    vector_each (entry, &places) {
+        struct place *place = entry->value;
+        if (!preparation_add(&preparation, place->dso, place, task))
+            break;
     }
     return preparation_run(&preparation, task);
 }
@@ -117,7 +119,7 @@ static bool build_off_cpu_totals(struct recording *recording, struct rows *rows,
 {
     struct totalling totalling CLEANUP(totalling_free) = {recording, task};
     const struct rows *counts = recording_rows(recording, &off_cpu_counts, task);
-    if (!counts || !read_symbols(recording, counts, task))
+    if (!counts || !prepare_names(recording, counts, task))
         return false;
     rows_each (const struct off_cpu_count, count, counts)
         if (!add_count(&totalling, count) || !task_continues(task, "naming stacks", -1))
