@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cases import Rows, our_counts, overlap, perf_counts
 from inputs import FOLDER, PERF
-from measure import median_run, run_once, shell
+from measure import fastest_perf, median_run, perf_command, run_once, shell
 from support.tools import build
 
 EVENTS, WANTED_RATIO, LEAST_AGREEMENT, LARGEST_ERROR = 1_000_000, 10, 0.98, 0.05
@@ -179,8 +179,13 @@ CASES = [
 def compare(case: Case) -> bool:
     path = case.make_input()
     ours = shell(path, f"SELECT * FROM report_{case.name}")
-    theirs = ["sh", "-c", f'"$0" {case.perf} 2>&1'.format('"$1"'), PERF, str(path)]
     run_once(ours)  # so that both find the files in the page cache
+    arguments = f"{case.perf} 2>&1"
+    fastest = fastest_perf(path, arguments)
+    if not fastest:
+        print(f"| {case.name} | no perf can run `{case.perf}` |")
+        return True
+    theirs = perf_command(fastest[0], path, arguments)
     pairs = [(run_once(ours), run_once(theirs)) for _ in range(7)]
     dtprof, perf = (median_run(list(runs)) for runs in zip(*pairs))
     rows = [line.split("\t") for line in dtprof.output.splitlines()]
