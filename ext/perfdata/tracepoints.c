@@ -146,13 +146,17 @@ static struct cursor field_bytes(const struct tep_format_field *field, struct cu
     return (struct cursor){bytes.data, bytes.data ? bytes.data + bytes.size : NULL, raw.big_endian, value.overrun};
 }
 
+static bool is_text_field(const struct tep_format_field *field)
+{
+    return (field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") && !strstr(field->type, "unsigned");
+}
+
 static void add_field(struct text *json, const struct tep_format_field *field, struct cursor value)
 {
     bool is_signed = field->flags & TEP_FIELD_IS_SIGNED;
     if (value.overrun) {
         text_add(json, "null");
-    } else if ((field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") &&
-               !strstr(field->type, "unsigned")) {
+    } else if (is_text_field(field)) {
         struct bytes string = cursor_text(&value);
         text_add_json_string(json, (const char *)string.data, string.size);
     } else if (!(field->flags & TEP_FIELD_IS_ARRAY) && is_number_size(cursor_left(&value))) {
@@ -184,18 +188,27 @@ struct tracepoint_field tracepoint_field(struct perf_file *file, const struct ev
     return describe_number(file, format ? traceevent.tep_find_any_field(format, name) : NULL);
 }
 
+// False if the format has no words for the field.
+static bool spell_field(struct text *words, const struct perf_file *file, const struct tep_format_field *field,
+                        struct bytes raw)
+{
+    struct tracepoint_field number = describe_number(file, field);
+    if (!number.words || number.offset + number.size > raw.size)
+        return false;
+    uint64_t value = tracepoint_number(&number, raw, file->source.big_endian);
+    if (number.is_signed && !number.words->separator)
+        value = sign_extend(value, number.size * 8);
+    flag_words_spell(number.words, value, words);
+    return true;
+}
+
 // A field that has words gets a second key, so that its number stays a number.
 static void add_words(struct text *json, const struct perf_file *file, const struct tep_format_field *field,
                       struct bytes raw)
 {
-    struct tracepoint_field number = describe_number(file, field);
-    if (!number.words || number.offset + number.size > raw.size)
-        return;
-    uint64_t value = tracepoint_number(&number, raw, file->source.big_endian);
-    if (number.is_signed && !number.words->separator)
-        value = sign_extend(value, number.size * 8);
     LOCAL_TEXT(words);
-    flag_words_spell(number.words, value, &words);
+    if (!spell_field(&words, file, field, raw))
+        return;
     text_format(json, ",\"%s_text\":", field->name);
     text_add_json_string(json, text_string(&words), words.count);
 }
@@ -216,6 +229,43 @@ bool tracepoint_payload(struct perf_file *file, const struct event *event, struc
     }
     text_add(json, "}");
     return true;
+}
+
+// A format does not say which of its unsigned longs are addresses, but no count reaches the kernel's half.
+static bool is_address(const struct tep_format_field *field, uint64_t value)
+{
+    return (field->flags & TEP_FIELD_IS_POINTER) || (!(field->flags & TEP_FIELD_IS_SIGNED) && value >> 63);
+}
+
+static void add_plain_field(struct text *line, const struct perf_file *file, const struct tep_format_field *field,
+                            struct bytes raw)
+{
+    struct cursor value = field_bytes(field, perf_file_cursor(file, raw));
+    struct tracepoint_field number = describe_number(file, field);
+    uint64_t word = tracepoint_number(&number, raw, file->source.big_endian);
+    LOCAL_TEXT(words);
+    if (spell_field(&words, file, field, raw)) {
+        text_add_printable(line, text_string(&words), words.count);
+    } else if (!value.overrun && is_text_field(field)) {
+        struct bytes string = cursor_text(&value);
+        text_add_printable(line, (const char *)string.data, string.size);
+    } else if (!value.overrun && number.size && is_address(field, word)) {
+        text_format(line, "0x%" PRIx64, word);
+    } else {
+        add_field(line, field, value);
+    }
+}
+
+void tracepoint_line(struct perf_file *file, const struct event *event, struct bytes raw, struct text *line,
+                     struct task *task)
+{
+    const struct tep_event *format = find_format(file, event, task);
+    for (const struct tep_format_field *field = format ? format->format.fields : NULL; field; field = field->next) {
+        text_add(line, field->name);
+        text_add(line, "=");
+        add_plain_field(line, file, field, raw);
+        text_add(line, field->next ? " " : "");
+    }
 }
 
 void tracepoints_free(struct tracepoints *tracepoints)

@@ -9,6 +9,9 @@ const char *tracepoint_name(struct perf_file *file, const struct event *event, s
 // Appends a JSON object. False if the event's format was not recorded.
 bool tracepoint_payload(struct perf_file *file, const struct event *event, struct bytes raw, struct text *json,
                         struct task *task);
+// Appends the same for a person to read: `name=value name=value`.
+void tracepoint_line(struct perf_file *file, const struct event *event, struct bytes raw, struct text *line,
+                     struct task *task);
 void tracepoints_free(struct tracepoints *tracepoints);
 
 // Where a number lies in the raw data of an event's samples.
