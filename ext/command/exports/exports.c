@@ -1,35 +1,70 @@
 #include "command/exports/exports.h"
 
-static void write_flame_graph(const struct request *request)
+#include "command/exports/writers.h"
+#include "command/page/page.h"
+#include "command/terminal.h"
+
+static void refuse_subject(const struct request *request, const char *name)
 {
-    const char *baseline_stacks = "UNION ALL SELECT folded, 0, period FROM dtprof_stack_counts('baseline') "
-                                  "WHERE event = (SELECT event FROM busiest)";
-    char *svg AUTO_FREE = query_text(
-        request->database,
-        "WITH busiest AS (SELECT event FROM dtprof_stack_counts GROUP BY 1 ORDER BY sum(samples) DESC LIMIT 1) "
-        "SELECT coalesce(flame_graph(folded, period%s), "
-        "                dtprof_error('the recording has no call stacks; record with perf record -g')) "
-        "FROM (SELECT folded, period, 0 AS baseline FROM dtprof_stack_counts "
-        "      WHERE event = (SELECT event FROM busiest) %s)",
-        request->has_baseline ? ", baseline" : "", request->has_baseline ? baseline_stacks : "");
-    puts(svg);
+    if (request->subject)
+        fail_as_misused("%s writes to stdout and takes no name; for a file, write `dtprof %s >FILE`", name, name);
 }
 
-static void write_heat_map(const struct request *request)
+static void refuse_baseline(const struct request *request, const char *name)
 {
-    char *svg AUTO_FREE =
-        query_text(request->database,
-                   "WITH hot AS (SELECT event, type FROM report_types WHERE type IN (SELECT type FROM report_layout) "
-                   "             ORDER BY samples DESC LIMIT %lld) "
-                   "SELECT coalesce(layout_svg(type, field, type_offset, field_size, loads, stores, cacheline_size), "
-                   "                dtprof_error('no sample has a struct type; see dtprof problems')) "
-                   "FROM report_layout WHERE type IN (SELECT type FROM hot) AND event = (SELECT event FROM hot)",
-                   request->limit < 0 ? 3 : request->limit);
-    puts(svg);
+    if (request->has_baseline)
+        fail_as_misused("%s is of one recording; --baseline goes with flame, folded and the diffs", name);
+}
+
+static void refuse_terminal(const char *name, const char *file)
+{
+    if (terminal_width())
+        fail_as_misused("%s is not for a terminal; write `dtprof %s >%s`", name, name, file);
+}
+
+static void export_flame_graph(const struct request *request)
+{
+    refuse_subject(request, "flame");
+    write_flame_graph(request);
+}
+
+static void export_page(const struct request *request)
+{
+    refuse_subject(request, "html");
+    refuse_baseline(request, "html");
+    refuse_terminal("html", "profile.html");
+    write_page(request);
+}
+
+static void export_script(const struct request *request)
+{
+    refuse_subject(request, "script");
+    refuse_baseline(request, "script");
+    LOCAL_QUERY(pieces, request->database, "SELECT text FROM dtprof_script");
+    while (!ferror(stdout) && query_next(pieces))
+        fwrite(column_text(pieces, 0), 1, sqlite3_column_bytes(pieces, 0), stdout);
+}
+
+static void export_folded(const struct request *request)
+{
+    refuse_subject(request, "folded");
+    write_folded(request);
+}
+
+static void export_pprof(const struct request *request)
+{
+    refuse_subject(request, "pprof");
+    refuse_baseline(request, "pprof");
+    refuse_terminal("pprof", "profile.pb.gz");
+    write_pprof(request);
 }
 
 const struct export all_exports[] = {
-    {"flame", "a flame graph, as SVG", write_flame_graph},
-    {"heatmap", "the hottest structs by cache line, as SVG", write_heat_map},
+    {"html", "one page with everything, to send to a colleague", export_page},
+    {"flame", "a flame graph, as SVG", export_flame_graph},
+    {"heatmap", "the hottest structs, or one, by cache line, as SVG", write_heat_map},
+    {"script", "each sample, as perf script prints it", export_script},
+    {"folded", "a line for each stack, for flame graph tools", export_folded},
+    {"pprof", "a profile for pprof, with fields and owners as labels", export_pprof},
     {0},
 };

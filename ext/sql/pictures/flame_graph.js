@@ -14,7 +14,8 @@ function fitName(name, room) {
     return room < 3 ? '' : end.slice(0, room - 1) + '\u2026';
 }
 
-function wireFlameGraph(svg) {
+// A page that holds the graph may give `choose`, which is then called for a click on a frame, in place of zooming.
+function wireFlameGraph(svg, choose) {
     const LETTER_WIDTH = 6.7, PADDING = 6, FOUND = '#c77dff';
     const OVERLAP = 1e-3; // in percent: less than any frame that is drawn, and more than the rounding of its edges
     const part = name => svg.querySelector('#' + name);
@@ -56,25 +57,21 @@ function wireFlameGraph(svg) {
         draw();
     }
 
-    // Marks the frames that pass a test, and gives the share of the graph that is in or under them.
-    function mark(passes) {
+    // Marks the frames whose names hold a text, and gives the share of the graph that is in or under them.
+    function search(text) {
         let share = 0, end = 0;
         for (const flame of [...flames].sort((a, b) => a.left - b.left)) {
-            const isFound = passes(flame);
+            const isFound = Boolean(text) && flame.name.includes(text);
             flame.box.setAttribute('fill', isFound ? FOUND : flame.colour);
             if (!isFound) continue;
             share += Math.max(0, flame.right - Math.max(end, flame.left));
             end = Math.max(end, flame.right);
         }
+        part('search').textContent = text ? `${text}: ${share.toFixed(2)}%` : 'Search';
         return share;
     }
 
-    function search(text) {
-        const share = mark(flame => Boolean(text) && flame.name.includes(text));
-        part('search').textContent = text ? `${text}: ${share.toFixed(2)}%` : 'Search';
-    }
-
-    for (const flame of flames) flame.node.addEventListener('click', () => zoom(flame));
+    for (const flame of flames) flame.node.addEventListener('click', () => (choose ?? zoom)(flame));
     part('reset').addEventListener('click', () => zoom(flames[0]));
     part('search').addEventListener('click', () => search(prompt('Functions that contain')));
     addEventListener('resize', draw);

@@ -26,11 +26,18 @@ struct heat_map {
     double most, totals[KINDS_OF_ACCESS];
 };
 
+enum member_role {
+    MEMBER_IS_LEAF,
+    MEMBER_IS_GROUP, // a nested struct or union, whose own members stand for it
+    MEMBER_IS_ARRAY, // of structs. Only its first element has members, so it is drawn behind them, or it would seem a
+                     // hole
+};
+
 // The part of a box that is in one line's strip.
 struct strip_piece {
     const struct box *box;
     int64_t left, right;
-    bool is_overlapped;
+    bool is_overlapped, is_backdrop;
 };
 
 static double accesses_of(const struct box *box)
@@ -43,22 +50,23 @@ static size_t letters_in(int64_t width)
     return width > 0 ? width * 10 / LETTER_WIDTH_IN_TENTHS : 0;
 }
 
-// A nested struct or union, whose own members stand for it.
-static bool is_group(const struct heat_map *map, const struct box *box)
+static enum member_role role_of(const struct heat_map *map, const struct box *box)
 {
     enum { MOST_COMPARED = 64 };
     const char *name = box->key.field;
     if (accesses_of(box) > 0)
-        return false;
-    if (ends_with(name, ">"))
-        return true;
+        return MEMBER_IS_LEAF;
+    if (ends_with(name, ">")) // such as <union>
+        return MEMBER_IS_GROUP;
     size_t size = strlen(name);
     for (const struct box *other = box + 1; other < map->end && other - box < MOST_COMPARED; other++) {
         const char *path = other->key.field;
-        if (starts_with(path, name) && (path[size] == '.' || path[size] == '['))
-            return true;
+        if (starts_with(path, name) && path[size] == '.')
+            return MEMBER_IS_GROUP;
+        if (starts_with(path, name) && path[size] == '[')
+            return MEMBER_IS_ARRAY;
     }
-    return false;
+    return MEMBER_IS_LEAF;
 }
 
 // How much of a text goes in one row: up to the last dot or space that fits, or else to the end of a character.
@@ -155,7 +163,7 @@ static void draw_piece(const struct heat_map *map, const struct strip_piece *pie
     size_t room = letters_in(piece->right - piece->left - 4);
     if (strlen(name) > room && dot)
         name = dot + 1;
-    if (strlen(name) <= room && !piece->is_overlapped) {
+    if (strlen(name) <= room && !piece->is_overlapped && !piece->is_backdrop) {
         text_format(map->svg, "<text x=\"%" PRId64 "\" y=\"%" PRId64 "\">", piece->left + 3, map->y + BASELINE + 4);
         svg_add_text(map->svg, name);
         text_add(map->svg, "</text>");
@@ -189,14 +197,18 @@ static void cut_pieces(const struct heat_map *map, int64_t line, strip_pieces *p
     int64_t size = map->line_size, start = line * size, reach = 0;
     for (const struct box *box = map->first; box < map->end && box->key.offset < start + size; box++) {
         int64_t from = box->key.offset - start, to = from + box->size;
-        if (to <= 0 || is_group(map, box))
+        if (to <= 0)
+            continue;
+        enum member_role role = role_of(map, box);
+        if (role == MEMBER_IS_GROUP)
             continue;
         struct strip_piece piece = {box, map->strip_left + (from < 0 ? 0 : from) * STRIP_WIDTH / size,
                                     map->strip_left + (to > size ? size : to) * STRIP_WIDTH / size};
+        piece.is_backdrop = role == MEMBER_IS_ARRAY;
         piece.is_overlapped = piece.left < reach;
         if (piece.is_overlapped && pieces->count)
             vector_last(pieces)->is_overlapped = true;
-        if (piece.right > reach)
+        if (piece.right > reach && !piece.is_backdrop)
             reach = piece.right;
         (void)vector_push(pieces, piece);
     }
@@ -231,7 +243,7 @@ static void draw_members(struct heat_map *map, int64_t line)
     LOCAL_TEXT(unsampled);
     cut_pieces(map, line, &pieces);
     vector_each (piece, &pieces) {
-        if (piece->box->key.offset / map->line_size != line)
+        if (piece->is_backdrop || piece->box->key.offset / map->line_size != line)
             continue;
         if (accesses_of(piece->box) > 0)
             draw_member_row(map, piece);
@@ -283,7 +295,7 @@ static void draw_type_name(struct heat_map *map)
     LOCAL_TEXT(heading);
     size_t letters = letters_in(map->width - 3 * MARGIN);
     short_name(map->first->key.type, letters, &heading);
-    text_format(&heading, ": %.0f loads, %.0f stores", map->totals[0], map->totals[1]);
+    text_format(&heading, " (loads: %.0f, stores: %.0f)", map->totals[0], map->totals[1]);
     map->y += MARGIN;
     text_add(map->svg, "<g><title>");
     svg_add_text(map->svg, map->first->key.type);
