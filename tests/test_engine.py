@@ -1,5 +1,6 @@
 """The traps of SQLite's virtual tables, and the life of a connection."""
 import os
+import random
 import sqlite3
 
 import pytest
@@ -192,3 +193,56 @@ def test_only_what_fits_in_memory_is_sorted_there(db, runs):
     path = recording.write("huge.data", "directory")
     os.truncate(path / "data.0", 8 << 30)
     assert (is_left_to_sqlite("a.data"), is_left_to_sqlite(path)) == (False, True)
+
+
+def steps_of(db, query):
+    """How much work SQLite does, in hundreds of its instructions, with the answer."""
+    steps = []
+    db.set_progress_handler(lambda: steps.append(1), 100)
+    found = rows(db, query)
+    db.set_progress_handler(None, 0)
+    return len(steps), found
+
+
+@pytest.fixture
+def many_threads(db, tmp_path):
+    """3,000 samples out of the order of time, half of them with no symbol, and a plain copy of them."""
+    generator = random.Random(1)
+    recording = Recording()
+    event = recording.event()
+    threads = [recording.process("jit", pid) for pid in range(1, 5)]
+    for thread in threads:
+        thread.mmap(0x10000, 0x10000, "//anon")
+        (tmp_path / f"perf-{thread.pid}.map").write_text("".join(f"{0x10000 + 16 * n:x} 10 f{n}\n" for n in range(500)))
+    for time in generator.sample(range(1000, 9000), 3000):
+        generator.choice(threads).sample(event, 0x10000 + 16 * generator.randrange(1000), time=time)
+    open_recording(db, recording.write("perf.data"), binaries=tmp_path)
+    db.executescript("CREATE TABLE plain AS SELECT id, ip, tid, time, symbol, address FROM samples;"
+                     "CREATE INDEX by_time ON plain(tid, time); CREATE INDEX by_symbol ON plain(symbol, ip)")
+
+
+@pytest.mark.parametrize("query", [
+    "SELECT a.id, b.id FROM plain a LEFT JOIN {} b ON b.symbol IS a.symbol AND b.ip IS a.ip ORDER BY 1, 2",
+    "SELECT count(b.id) FROM plain a LEFT JOIN {} b ON b.symbol = 'absent' || a.id",
+    "SELECT (SELECT id FROM {} b WHERE b.time < a.time ORDER BY b.time DESC LIMIT 1) FROM plain a",
+    "SELECT (SELECT id FROM {} b WHERE b.tid = a.tid AND b.time < a.time ORDER BY b.time DESC LIMIT 1) FROM plain a",
+    "SELECT (SELECT id FROM {} b WHERE b.tid = a.tid AND b.time > a.time ORDER BY b.time LIMIT 1 OFFSET 2) FROM plain a",
+    "SELECT (SELECT id FROM {} b WHERE b.tid = a.tid ORDER BY b.ip DESC, id DESC LIMIT 1) FROM plain a WHERE id % 9",
+    "SELECT (SELECT max(time) FROM {} b WHERE b.tid = a.tid AND b.time <= a.time - 5) FROM plain a",
+    "SELECT (SELECT ip FROM {} b WHERE b.id > a.id ORDER BY b.id LIMIT 1) FROM plain a"])
+def test_a_look_up_does_not_visit_every_row(db, many_threads, query):
+    steps, found = steps_of(db, query.format("samples"))
+    assert found == rows(db, query.format("plain"))
+    assert steps < 3000 * 3
+
+
+def test_counting_keeps_rowids_and_stops_early(db, many_threads):
+    assert rows(db, "SELECT rowid FROM samples") == rows(db, "SELECT rowid FROM samples WHERE ip > 0")
+    assert one(db, "SELECT count(*) FROM samples") == 3000
+    last = one(db, "SELECT max(id) FROM plain")
+    with open("perf.data", "r+b") as file:
+        file.seek(last)
+        file.write(bytes(8))
+    assert one(db, "SELECT EXISTS (SELECT 1 FROM samples)") == 1
+    with pytest.raises(sqlite3.OperationalError, match="damaged"):
+        rows(db, "SELECT count(*) FROM samples")

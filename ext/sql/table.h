@@ -76,6 +76,11 @@ struct table {
     bool (*next)(struct scan *scan);
     void (*close)(struct scan *scan);
 
+    // Shortcuts that a large stream may offer. `skip` steps over up to `most` rows for a query that reads no column,
+    // and gives their positions and how many they were.
+    size_t (*skip)(struct scan *scan, uint64_t *positions, size_t most);
+    const struct bulk_reader *bulk; // see engine/bulk.h
+
     const char *seek_columns[3]; // `open` finds one value of any of these at once
     const char *sorted_by;       // rows come in ascending order of this column
     bool has_row_per_sample;     // or more

@@ -74,6 +74,17 @@ static enum reading read_set(struct filter *filter, sqlite3_value *list)
     return code == SQLITE_OK || code == SQLITE_DONE ? READ : CANNOT_TELL;
 }
 
+static enum reading read_filter(struct filter *filter, sqlite3_value *value)
+{
+    if (filter->term.sign == TERM_IN)
+        return read_set(filter, value);
+    if (filter->term.sign == TERM_IS && sqlite3_value_type(value) == SQLITE_NULL)
+        return READ;
+    if (filter->term.sign == TERM_IS)
+        filter->term.sign = TERM_EQUAL;
+    return filter->type == COLUMN_TEXT ? read_text(value, &filter->text) : read_range(filter, value);
+}
+
 void filter_list_clear(struct filter_list *list)
 {
     while (list->count)
@@ -91,9 +102,7 @@ bool filter_list_read(struct filter_list *list, const struct plan *plan, const s
         if (!term.column || (constants_only && !term.is_constant))
             continue;
         struct filter filter = {.term = term, .type = schema->columns.items[term.column].type};
-        enum reading reading = term.sign == TERM_IN         ? read_set(&filter, arguments[i])
-                               : filter.type == COLUMN_TEXT ? read_text(arguments[i], &filter.text)
-                                                            : read_range(&filter, arguments[i]);
+        enum reading reading = read_filter(&filter, arguments[i]);
         list->rejects_all |= reading == MATCHES_NOTHING;
         if (reading != READ) {
             map_free(&filter.set);
@@ -138,7 +147,7 @@ bool scan_range(const struct scan *scan, const char *column, int64_t *low, int64
     *low = INT64_MIN;
     *high = INT64_MAX;
     each_filter_on (filter, scan, column) {
-        if (filter->term.sign != TERM_IN && filter->type == COLUMN_INTEGER) {
+        if (filter_is_range(filter)) {
             *low = filter->low > *low ? filter->low : *low;
             *high = filter->high < *high ? filter->high : *high;
         }
@@ -164,7 +173,7 @@ const char *scan_wanted_text(const struct scan *scan, const char *column)
 bool scan_allows(const struct scan *scan, const char *column, union cell value)
 {
     each_filter_on (filter, scan, column) {
-        if (!filter_passes(filter, value))
+        if (filter->term.sign != TERM_IS && !filter_passes(filter, value))
             return false;
     }
     return true;

@@ -23,10 +23,17 @@ bool filter_list_read(struct filter_list *list, const struct plan *plan, const s
                       sqlite3_value **arguments, bool constants_only);
 void filter_list_clear(struct filter_list *list);
 
+// Whether `low` and `high` are set.
+static inline bool filter_is_range(const struct filter *filter)
+{
+    return filter->type == COLUMN_INTEGER && filter->term.sign != TERM_IN && filter->term.sign != TERM_IS;
+}
+
 ALWAYS_INLINE bool filter_passes(const struct filter *filter, union cell cell)
 {
-    if (cell_is_null(cell, filter->type))
-        return false;
+    bool is_null = cell_is_null(cell, filter->type);
+    if (is_null || filter->term.sign == TERM_IS)
+        return is_null && filter->term.sign == TERM_IS;
     if (filter->term.sign == TERM_IN) {
         uint64_t key = filter->type == COLUMN_TEXT ? hash_text(cell.text, 0) : (uint64_t)cell.integer;
         return map_get(&filter->set, &key);

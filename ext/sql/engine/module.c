@@ -1,41 +1,8 @@
 #include "sql/engine/module.h"
 
-#include "sql/engine/snapshot.h"
-#include "sql/saved/saved_scan.h"
+#include "sql/engine/cursor.h"
 
 #define PREFIX "dtprof_"
-
-// What a plan has done to one recording in the running statements. A correlated subquery opens a new cursor each
-// time, so this is kept with the table.
-struct plan_history {
-    int serial;
-    struct recording *recording;
-    struct snapshot *snapshot;
-};
-
-struct virtual_table {
-    sqlite3_vtab base;
-    struct connection *connection;
-    struct schema schema;
-    struct saved_view saved;
-    unsigned cursors, next_history;
-    struct plan_history histories[16];
-};
-
-struct table_cursor {
-    sqlite3_vtab_cursor base;
-    struct virtual_table *table;
-    struct plan plan;
-    struct filter_list filters;
-    struct recording *recording;
-    char *argument;
-    bool is_scanning, is_at_end;
-    struct scan *scan;
-    struct snapshot *snapshot;
-    size_t next, end;
-    const union cell *row;
-    struct call call;
-};
 
 static const struct table *table_named(const struct connection *connection, const char *name)
 {
@@ -86,75 +53,20 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info)
     return plan_choose(table->connection, &table->schema, info);
 }
 
-static size_t scan_size(const struct table *table)
-{
-    return table->scan_size > sizeof(struct saved_scan) ? table->scan_size : sizeof(struct saved_scan);
-}
-
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 {
-    struct virtual_table *table = (struct virtual_table *)base;
-    struct table_cursor *cursor = memory_zeroed(1, sizeof *cursor);
-    if (!cursor || !(cursor->scan = memory_zeroed(1, scan_size(table->schema.table)))) {
-        free(cursor);
+    struct table_cursor *cursor = cursor_open((struct virtual_table *)base);
+    if (!cursor) {
         memory_clear_failure();
         return SQLITE_NOMEM;
     }
-    cursor->table = table;
-    cursor->plan.serial = -1;
-    call_start(&cursor->call, table->connection);
-    table->cursors++;
-    struct session *session = &table->connection->session;
-    if (!session->scoped)
-        session_begin_reading(session);
-    session->readers++;
     *result = &cursor->base;
     return SQLITE_OK;
 }
 
-static void end_scan(struct table_cursor *cursor)
-{
-    if (!cursor->is_scanning)
-        return;
-    const struct table *table = cursor->scan->schema->table;
-    if (table->close)
-        table->close(cursor->scan);
-    free(cursor->scan->text.items);
-    memset(cursor->scan, 0, scan_size(table));
-    cursor->is_scanning = false;
-}
-
-static void forget_history(struct plan_history *history)
-{
-    snapshot_release(history->snapshot);
-    recording_release(history->recording);
-    *history = (struct plan_history){0};
-}
-
-static void leave_recording(struct table_cursor *cursor)
-{
-    if (cursor->recording)
-        announce_problems(cursor->table->connection, cursor->recording);
-    recording_release(cursor->recording);
-    cursor->recording = NULL;
-    free(cursor->argument);
-    cursor->argument = NULL;
-}
-
 static int close_cursor(sqlite3_vtab_cursor *base)
 {
-    struct table_cursor *cursor = (struct table_cursor *)base;
-    struct virtual_table *table = cursor->table;
-    end_scan(cursor);
-    snapshot_release(cursor->snapshot);
-    filter_list_clear(&cursor->filters);
-    leave_recording(cursor);
-    table->connection->session.readers--;
-    if (!--table->cursors)
-        for (size_t i = 0; i < LENGTH(table->histories); i++)
-            forget_history(&table->histories[i]);
-    free(cursor->scan);
-    free(cursor);
+    cursor_close((struct table_cursor *)base);
     return SQLITE_OK;
 }
 
@@ -172,179 +84,36 @@ static int finish(struct table_cursor *cursor)
     return code;
 }
 
-static bool snapshot_row_passes(const struct table_cursor *cursor)
+ALWAYS_INLINE bool snapshot_row_passes(const struct table_cursor *cursor)
 {
-    for (const struct filter *filter = cursor->filters.filters;
-         filter < cursor->filters.filters + cursor->filters.count; filter++)
-        if (!filter_passes(filter, cursor->row[cursor->snapshot->slots[filter->term.column]]))
+    const struct filter_list *list = &cursor->filters;
+    for (const struct filter *filter = list->filters; filter < list->filters + list->count; filter++)
+        if (!filter_passes(filter, walk_cell(&cursor->walk, filter->term.column, filter->type)))
             return false;
     return true;
-}
-
-static bool is_spoiled(struct table_cursor *cursor)
-{
-    return cursor->recording && cursor->recording->is_spoiled &&
-           !task_fail(&cursor->call.task, "%s: another statement that was reading it failed; run this one again",
-                      cursor->recording->file->path);
-}
-
-// All that a table does runs under a memory_guard, since it may call libdw.
-static void advance_scan(void *context)
-{
-    struct table_cursor *cursor = context;
-    cursor->is_at_end = !cursor->is_scanning || is_spoiled(cursor) || !scan_next_passing(cursor->scan);
 }
 
 static int next_row(sqlite3_vtab_cursor *base)
 {
     struct table_cursor *cursor = (struct table_cursor *)base;
+    if (cursor->skipped.next < cursor->skipped.positions.count) {
+        cursor->skipped.next++;
+        return SQLITE_OK;
+    }
     if (!cursor->snapshot) {
-        memory_guard(advance_scan, cursor);
+        cursor_advance_scan(cursor);
         return finish(cursor);
     }
-    while (!(cursor->is_at_end = cursor->next >= cursor->end)) {
-        enum { AHEAD = 8 };
-        if (cursor->next + AHEAD < cursor->end)
-            __builtin_prefetch(snapshot_row(cursor->snapshot, cursor->next + AHEAD) + cursor->snapshot->width - 1);
-        cursor->row = snapshot_row(cursor->snapshot, cursor->next++);
-        if (snapshot_row_passes(cursor))
-            break;
-    }
+    do
+        cursor->is_at_end = !walk_next(&cursor->walk);
+    while (!cursor->is_at_end && !snapshot_row_passes(cursor));
     return SQLITE_OK;
-}
-
-static bool enter_recording(struct table_cursor *cursor, const char *argument)
-{
-    if (cursor->recording && !cursor->recording->is_spoiled &&
-        (argument ? same_text(argument, cursor->argument) : !cursor->argument))
-        return true;
-    leave_recording(cursor);
-    struct saving_watch *saving = cursor->table->connection->saving;
-    const struct table *table = cursor->table->schema.table;
-    if (saving && (argument || table->is_never_saved || table->needs_no_recording)) {
-        saving->reads_others = true;
-        return false;
-    }
-    if (argument && !(cursor->argument = memory_copy_text(argument)))
-        return false;
-    return table->needs_no_recording ||
-           (cursor->recording = session_get(&cursor->table->connection->session, argument, &cursor->call.task));
-}
-
-static bool start_scan(struct table_cursor *cursor, sqlite3_value **arguments, bool constants_only)
-{
-    const struct schema *schema = &cursor->table->schema;
-    struct scan *scan = cursor->scan;
-    if (saved_table_serves(cursor->recording, schema, &cursor->plan))
-        schema = saved_view_schema(&cursor->table->saved, schema);
-    if (!schema || !filter_list_read(&cursor->filters, &cursor->plan, schema, arguments, constants_only))
-        return false;
-    *scan = (struct scan){cursor->recording,     &cursor->call.task,         cursor->table->connection, schema,
-                          .plan = &cursor->plan, .filters = &cursor->filters};
-    cursor->is_scanning = true;
-    if (cursor->filters.rejects_all)
-        return true;
-    if (schema->table->source && !(scan->rows = recording_rows(scan->recording, schema->table->source, scan->task)))
-        return false;
-    return !schema->table->open || schema->table->open(scan);
-}
-
-static struct plan_history *find_history(const struct table_cursor *cursor)
-{
-    struct virtual_table *table = cursor->table;
-    for (size_t i = 0; i < LENGTH(table->histories); i++)
-        if (table->histories[i].serial == cursor->plan.serial)
-            return &table->histories[i];
-    return NULL;
-}
-
-// `history` is the plan's with another recording, or NULL.
-static void remember_first_run(const struct table_cursor *cursor, struct plan_history *history)
-{
-    struct virtual_table *table = cursor->table;
-    if (!history)
-        history = &table->histories[table->next_history++ % LENGTH(table->histories)];
-    forget_history(history);
-    *history = (struct plan_history){cursor->plan.serial, cursor->recording, NULL};
-    if (cursor->recording)
-        cursor->recording->references++;
-}
-
-static struct snapshot *take_snapshot(struct table_cursor *cursor, sqlite3_value **arguments, bool constants_only)
-{
-    if (!start_scan(cursor, arguments, constants_only))
-        return NULL;
-    struct snapshot *snapshot = snapshot_take(cursor->scan, &cursor->plan);
-    end_scan(cursor);
-    filter_list_clear(&cursor->filters);
-    return snapshot;
-}
-
-static bool start_first_run(struct table_cursor *cursor, sqlite3_value **arguments)
-{
-    if (!cursor->plan.order_count)
-        return start_scan(cursor, arguments, false);
-    cursor->snapshot = take_snapshot(cursor, arguments, false);
-    if (cursor->snapshot)
-        snapshot_find(cursor->snapshot, &cursor->filters, &cursor->next, &cursor->end);
-    return cursor->snapshot;
-}
-
-// The snapshot has every row that the constants allow, so that it serves whatever the keys are.
-static bool start_repeated_run(struct table_cursor *cursor, struct plan_history *history, sqlite3_value **arguments)
-{
-    if (!history->snapshot)
-        history->snapshot = take_snapshot(cursor, arguments, true);
-    if (!history->snapshot)
-        return false;
-    cursor->snapshot = history->snapshot;
-    cursor->snapshot->references++;
-    filter_list_clear(&cursor->filters);
-    if (!filter_list_read(&cursor->filters, &cursor->plan, &cursor->table->schema, arguments, false))
-        return false;
-    snapshot_find(cursor->snapshot, &cursor->filters, &cursor->next, &cursor->end);
-    return true;
-}
-
-// A plan streams the first time. If it runs again it is the inner side of a join, and worth a snapshot.
-static bool choose_rows(struct table_cursor *cursor, sqlite3_value **arguments)
-{
-    const struct plan *plan = &cursor->plan;
-    const struct schema *schema = &cursor->table->schema;
-    bool seeks = plan->seeks;
-    if (saved_table_serves(cursor->recording, schema, plan))
-        seeks = saved_table_seeks(cursor->recording, schema, plan);
-    bool gains_by_repeats = !seeks && (plan->has_keys || schema->table->sql);
-    if (gains_by_repeats) {
-        struct plan_history *history = find_history(cursor);
-        if (history && history->recording == cursor->recording)
-            return start_repeated_run(cursor, history, arguments);
-        remember_first_run(cursor, history);
-    }
-    return start_first_run(cursor, arguments);
-}
-
-struct starting {
-    struct table_cursor *cursor;
-    const char *recording;
-    sqlite3_value **arguments;
-    bool is_started;
-};
-
-static void start_rows(void *context)
-{
-    struct starting *starting = context;
-    starting->is_started =
-        enter_recording(starting->cursor, starting->recording) && choose_rows(starting->cursor, starting->arguments);
 }
 
 static int filter_rows(sqlite3_vtab_cursor *base, int serial, const char *plan, int count, sqlite3_value **arguments)
 {
     struct table_cursor *cursor = (struct table_cursor *)base;
-    end_scan(cursor);
-    snapshot_release(cursor->snapshot);
-    cursor->snapshot = NULL;
-    cursor->is_at_end = true;
+    cursor_stop(cursor);
     if (cursor->plan.serial != serial)
         plan_parse(&cursor->plan, &cursor->table->schema, serial, plan);
     bool has_argument = count && !cursor->plan.arguments[0].column;
@@ -353,10 +122,7 @@ static int filter_rows(sqlite3_vtab_cursor *base, int serial, const char *plan, 
     const char *argument = has_argument ? (const char *)sqlite3_value_text(arguments[0]) : NULL;
     if (has_argument && !argument)
         return SQLITE_NOMEM;
-    struct starting starting = {cursor, argument, arguments, false};
-    memory_guard(start_rows, &starting);
-    if (!starting.is_started && task_ok(&cursor->call.task))
-        task_fail(&cursor->call.task, "%s could not be read; run the query again", cursor->table->schema.table->name);
+    cursor_start(cursor, argument, arguments);
     int code = finish(cursor);
     return code == SQLITE_OK ? next_row(base) : code;
 }
@@ -378,40 +144,45 @@ static void work_out_cell(void *context)
     reading->cell = column_read(reading->column, reading->scan);
 }
 
-static union cell read_cell(struct table_cursor *cursor, int index)
+ALWAYS_INLINE void give_cell(sqlite3_context *context, union cell cell, enum column_type type)
 {
-    const struct bound_column *column = &cursor->table->schema.columns.items[index];
-    if (!index)
-        return text_cell(cursor->argument);
-    if (cursor->snapshot)
-        return cursor->snapshot->slots[index] ? cursor->row[cursor->snapshot->slots[index]] : null_cell(column->type);
-    column = &cursor->scan->schema->columns.items[index];
-    if (!column->get && !column->locate)
-        return column_read(column, cursor->scan);
+    if (cell_is_null(cell, type))
+        sqlite3_result_null(context);
+    else if (type == COLUMN_INTEGER)
+        sqlite3_result_int64(context, cell.integer);
+    else if (type == COLUMN_TEXT)
+        sqlite3_result_text(context, cell.text, -1, SQLITE_TRANSIENT);
+    else if (type == COLUMN_REAL)
+        sqlite3_result_double(context, cell.real);
+    else
+        sqlite3_result_blob64(context, cell.blob->data, cell.blob->size, SQLITE_TRANSIENT);
+}
+
+static __attribute__((noinline)) int read_scanned_column(struct table_cursor *cursor, sqlite3_context *context,
+                                                         int index)
+{
+    const struct bound_column *column = &cursor->scan->schema->columns.items[index];
     struct cell_reading reading = {column, cursor->scan, null_cell(column->type)};
-    memory_guard(work_out_cell, &reading);
-    return reading.cell;
+    if (column->get || column->locate)
+        memory_guard(work_out_cell, &reading);
+    else
+        work_out_cell(&reading);
+    int code = call_finish(&cursor->call, cursor->recording);
+    if (code == SQLITE_OK)
+        give_cell(context, reading.cell, column->type);
+    else
+        call_set_error(&cursor->call, code, context);
+    return code;
 }
 
 static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index)
 {
     struct table_cursor *cursor = (struct table_cursor *)base;
-    const struct bound_column *column = &cursor->table->schema.columns.items[index];
-    union cell cell = read_cell(cursor, index);
-    int code = cursor->snapshot ? SQLITE_OK : call_finish(&cursor->call, cursor->recording);
-    if (code != SQLITE_OK)
-        call_set_error(&cursor->call, code, context);
-    else if (cell_is_null(cell, column->type))
-        sqlite3_result_null(context);
-    else if (column->type == COLUMN_INTEGER)
-        sqlite3_result_int64(context, cell.integer);
-    else if (column->type == COLUMN_TEXT)
-        sqlite3_result_text(context, cell.text, -1, SQLITE_TRANSIENT);
-    else if (column->type == COLUMN_REAL)
-        sqlite3_result_double(context, cell.real);
-    else
-        sqlite3_result_blob64(context, cell.blob->data, cell.blob->size, SQLITE_TRANSIENT);
-    return code;
+    if (index && !cursor->snapshot)
+        return read_scanned_column(cursor, context, index);
+    enum column_type type = cursor->table->schema.columns.items[index].type;
+    give_cell(context, index ? walk_cell(&cursor->walk, index, type) : text_cell(cursor->argument), type);
+    return SQLITE_OK;
 }
 
 static void work_out_position(void *context)
@@ -426,7 +197,9 @@ static int read_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
     struct table_cursor *cursor = (struct table_cursor *)base;
     struct cell_reading reading = {.scan = cursor->scan};
     if (cursor->snapshot)
-        reading.cell = cursor->row[0];
+        reading.cell = cursor->walk.cells[SLOT_IN_ROW][0];
+    else if (cursor->is_skipping)
+        reading.cell = integer_cell((int64_t)cursor->skipped.positions.items[cursor->skipped.next - 1]);
     else
         memory_guard(work_out_position, &reading);
     *rowid = (int64_t)((uint64_t)reading.cell.integer + hash_text(cursor->argument, 0));

@@ -1,4 +1,4 @@
-// The one virtual-table module, which serves every table and report.
+// The one virtual-table module, which serves every table and report: what SQLite calls. See cursor.h for the rows.
 #pragma once
 
 #include "sql/connection.h"

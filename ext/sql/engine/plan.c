@@ -1,8 +1,9 @@
 #include "sql/engine/plan.h"
 
 #include "session/saved_profile.h"
+#include "sql/engine/bulk.h"
 
-enum { MOST_SORTED_COLUMNS = 8, MOST_SORTED_CELLS = 48 << 20 };
+enum { MOST_SORTED_COLUMNS = 8, MOST_SORTED_CELLS = 96 << 20 };
 
 struct planning {
     struct connection *connection;
@@ -11,7 +12,8 @@ struct planning {
     struct text text;
     int arguments;
     double rows;
-    bool has_keys, has_limit, has_recording;
+    bool has_keys, has_limit, has_recording, seeks;
+    uint64_t ranged_columns; // a bit for each that has a key with <, <=, > or >=
     const char *constant_recording;
 };
 
@@ -34,7 +36,8 @@ static void take_constraint(struct planning *planning, int index, enum term_sign
     bool is_constant = constant_of(planning, index);
     text_format(&planning->text, " %d%c%s", planning->info->aConstraint[index].iColumn, sign, is_constant ? "'" : "");
     planning->info->aConstraintUsage[index].argvIndex = ++planning->arguments;
-    planning->has_keys |= !is_constant && sign != TERM_IN;
+    planning->has_keys |=
+        term_is_key((struct plan_term){planning->info->aConstraint[index].iColumn, sign, is_constant});
 }
 
 // Without its argument a table would silently read the current recording, so such a plan is refused.
@@ -60,13 +63,15 @@ static enum term_sign sign_of(const struct planning *planning, int index)
     const struct sqlite3_index_constraint *constraint = &planning->info->aConstraint[index];
     enum column_type type = planning->schema->columns.items[constraint->iColumn].type;
     bool is_text = type == COLUMN_TEXT && !sqlite3_stricmp(sqlite3_vtab_collation(planning->info, index), "BINARY");
-    if (type != COLUMN_INTEGER && !(is_text && constraint->op == SQLITE_INDEX_CONSTRAINT_EQ))
+    bool is_equality = constraint->op == SQLITE_INDEX_CONSTRAINT_EQ || constraint->op == SQLITE_INDEX_CONSTRAINT_IS;
+    if (type != COLUMN_INTEGER && !(is_text && is_equality))
         return 0;
     switch (constraint->op) {
     case SQLITE_INDEX_CONSTRAINT_EQ:
         return !is_seek_column(planning->schema, constraint->iColumn) && sqlite3_vtab_in(planning->info, index, 1)
                    ? TERM_IN
                    : TERM_EQUAL;
+    case SQLITE_INDEX_CONSTRAINT_IS: return TERM_IS;
     case SQLITE_INDEX_CONSTRAINT_LT: return TERM_LESS;
     case SQLITE_INDEX_CONSTRAINT_LE: return TERM_AT_MOST;
     case SQLITE_INDEX_CONSTRAINT_GT: return TERM_MORE;
@@ -88,57 +93,86 @@ static void take_filters(struct planning *planning)
         if (!sign)
             continue;
         take_constraint(planning, i, sign);
-        bool is_key = !constant_of(planning, i) && sign != TERM_IN;
-        planning->rows /= sign == TERM_EQUAL && is_seek_column(planning->schema, constraint->iColumn) ? 1e4
-                          : !is_key                                                                   ? 1.5
-                          : sign == TERM_EQUAL                                                        ? 1000
-                                                                                                      : 10;
+        bool is_equality = sign == TERM_EQUAL || sign == TERM_IS;
+        if (sign == TERM_EQUAL && is_seek_column(planning->schema, constraint->iColumn)) {
+            planning->seeks = true;
+            planning->rows /= 1e4;
+        } else if (constant_of(planning, i) || sign == TERM_IN) {
+            planning->rows /= 1.5;
+        } else if (is_equality) {
+            planning->rows /= 1000;
+        } else {
+            planning->ranged_columns |= column_bit(constraint->iColumn);
+            planning->rows /= 10;
+        }
     }
 }
 
-// Opens the recording, if the plan tells which it is, to guess from its size. UINT64_MAX if that cannot be done.
-static uint64_t open_and_guess_rows(const struct planning *planning)
+// The size of a recording gives a generous guess. Only where that is too many are its rows counted.
+static bool has_fewer_rows(const struct table *table, struct recording *recording, uint64_t most, struct task *task)
 {
+    if (recording->saved)
+        return (uint64_t)recording->saved->most_rows < most;
+    return recording_most_rows(recording) < most || (table->bulk && table->bulk->count(recording, task) < most);
+}
+
+// SQLite sorts on disk, and the engine in memory. This opens the recording, if the plan tells which it is.
+static bool fits_in_memory(const struct planning *planning)
+{
+    const struct table *table = planning->schema->table;
+    if (!table->has_row_per_sample)
+        return true;
     if (planning->has_recording && !planning->constant_recording)
-        return UINT64_MAX;
+        return false;
     struct call call;
     call_start(&call, planning->connection);
     struct recording *recording =
         session_peek(&planning->connection->session, planning->constant_recording, &call.task);
-    uint64_t rows = UINT64_MAX;
-    if (recording)
-        rows = recording->saved ? (uint64_t)recording->saved->most_rows : recording_most_rows(recording);
+    uint64_t most = MOST_SORTED_CELLS / (__builtin_popcountll(planning->info->colUsed) + 2);
+    bool fits = recording && has_fewer_rows(table, recording, most, &call.task);
+    call_finish(&call, recording);
     recording_release(recording);
-    call_finish(&call, NULL);
-    return rows;
+    return fits;
 }
 
-// SQLite sorts on disk, and the engine in memory.
-static bool fits_in_memory(uint64_t rows, int columns)
+// For each key, as in "the last sample of this thread before that time". A snapshot keeps each group in the order of
+// one integer, and rows that tie in the order of the table.
+static bool can_order_for_keys(const struct planning *planning)
 {
-    return rows < (uint64_t)MOST_SORTED_CELLS / (columns + 2);
+    const sqlite3_index_info *info = planning->info;
+    const struct sqlite3_index_orderby *terms = info->aOrderBy;
+    if (planning->seeks || planning->schema->columns.items[terms[0].iColumn].type != COLUMN_INTEGER)
+        return false;
+    if (planning->ranged_columns && !(planning->ranged_columns & column_bit(terms[0].iColumn)))
+        return false;
+    return info->nOrderBy == 1 || (info->nOrderBy == 2 && terms[1].desc == terms[0].desc &&
+                                   terms[1].iColumn == schema_sorted_column(planning->schema));
 }
 
 // Grouping by hash, then sorting only the groups, is about three times as fast as SQLite's sorter.
-static void take_order(struct planning *planning)
+static bool can_order(const struct planning *planning)
 {
     sqlite3_index_info *info = planning->info;
     const struct schema *schema = planning->schema;
-    int columns = __builtin_popcountll(info->colUsed);
-    if (!info->nOrderBy || info->nOrderBy > MOST_TERMS || planning->has_keys || sqlite3_vtab_distinct(info) > 1)
-        return;
-    if (info->nOrderBy == 1 && !info->aOrderBy[0].desc && schema->table->sorted_by &&
-        info->aOrderBy[0].iColumn == schema_find(schema, schema->table->sorted_by)) {
-        info->orderByConsumed = true;
-        return;
-    }
+    if (!info->nOrderBy || info->nOrderBy > MOST_TERMS || sqlite3_vtab_distinct(info) > 1)
+        return false;
     for (int i = 0; i < info->nOrderBy; i++)
         if (info->aOrderBy[i].iColumn <= 0 || schema->columns.items[info->aOrderBy[i].iColumn].type == COLUMN_BLOB)
-            return;
-    if (planning->has_limit || schema->table->has_no_position || columns > MOST_SORTED_COLUMNS)
-        return;
-    if (schema->table->has_row_per_sample && !fits_in_memory(open_and_guess_rows(planning), columns))
-        return;
+            return false;
+    if (planning->has_keys && !can_order_for_keys(planning))
+        return false;
+    if (info->nOrderBy == 1 && !info->aOrderBy[0].desc && info->aOrderBy[0].iColumn == schema_sorted_column(schema))
+        return true;
+    // For one run with a limit, SQLite need keep only the best rows.
+    if (planning->has_limit && !planning->has_keys)
+        return false;
+    return !schema->table->has_no_position && __builtin_popcountll(info->colUsed) <= MOST_SORTED_COLUMNS &&
+           fits_in_memory(planning);
+}
+
+static void take_order(struct planning *planning)
+{
+    sqlite3_index_info *info = planning->info;
     for (int i = 0; i < info->nOrderBy; i++)
         text_format(&planning->text, " %d%c", info->aOrderBy[i].iColumn,
                     info->aOrderBy[i].desc ? TERM_DESCENDING : TERM_ASCENDING);
@@ -152,7 +186,7 @@ int plan_choose(struct connection *connection, const struct schema *schema, sqli
     bool is_possible = take_recording(&planning);
     if (is_possible) {
         take_filters(&planning);
-        if (!memory_failed())
+        if (!memory_failed() && can_order(&planning))
             take_order(&planning);
         info->estimatedRows = (sqlite3_int64)planning.rows + 1;
         info->estimatedCost = planning.rows + 10;
@@ -174,14 +208,14 @@ void plan_parse(struct plan *plan, const struct schema *schema, int serial, cons
         struct plan_term term = {.column = (int)strtol(rest, &rest, 10)};
         term.sign = (unsigned char)*rest++;
         rest += term.is_constant = *rest == '\'';
-        plan->used_columns |= 1ULL << (term.column < 63 ? term.column : 63);
+        plan->used_columns |= column_bit(term.column);
         if (term.sign == TERM_ASCENDING || term.sign == TERM_DESCENDING) {
             plan->order[plan->order_count++] = term;
             continue;
         }
         plan->arguments[plan->argument_count++] = term;
         plan->seeks |= term.sign == TERM_EQUAL && is_seek_column(schema, term.column);
-        plan->has_keys |= term.column && !term.is_constant && term.sign != TERM_IN;
+        plan->has_keys |= term_is_key(term);
     }
 }
 

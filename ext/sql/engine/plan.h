@@ -8,6 +8,7 @@
 
 enum term_sign {
     TERM_EQUAL = '=',
+    TERM_IS = '~', // in a filter, only IS NULL: with any other value it is TERM_EQUAL
     TERM_IN = '@',
     TERM_LESS = '<',
     TERM_AT_MOST = '[',
@@ -25,12 +26,18 @@ struct plan_term {
     bool is_constant;
 };
 
+// Whether its value may change from one xFilter to the next.
+static inline bool term_is_key(struct plan_term term)
+{
+    return term.column && !term.is_constant && term.sign != TERM_IN;
+}
+
 struct plan {
     int serial;
     uint64_t used_columns;
     struct plan_term arguments[MOST_TERMS], order[MOST_TERMS];
     int argument_count, order_count;
-    bool seeks, has_keys; // keys are values that may change from one xFilter to the next
+    bool seeks, has_keys;
 };
 
 int plan_choose(struct connection *connection, const struct schema *schema, sqlite3_index_info *info);
@@ -39,7 +46,13 @@ void plan_parse(struct plan *plan, const struct schema *schema, int serial, cons
 // Whether it tests the column or sorts by it.
 bool plan_has_term_on(const struct plan *plan, int column);
 
+// As in SQLite's mask of the columns used, where the last bit stands for all the rest.
+static inline uint64_t column_bit(size_t column)
+{
+    return 1ULL << (column < 63 ? column : 63);
+}
+
 static inline bool plan_uses(const struct plan *plan, size_t column)
 {
-    return bits(plan->used_columns, column < 63 ? column : 63, 1);
+    return plan->used_columns & column_bit(column);
 }

@@ -30,6 +30,11 @@ int schema_find(const struct schema *schema, const char *name)
     return -1;
 }
 
+int schema_sorted_column(const struct schema *schema)
+{
+    return schema_find(schema, schema->table->sorted_by);
+}
+
 const char *column_type_name(enum column_type type)
 {
     static const char *const names[] = {"INTEGER", "REAL", "TEXT", "BLOB"};

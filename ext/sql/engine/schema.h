@@ -22,6 +22,8 @@ bool schema_build(struct schema *schema, const struct table *table);
 void schema_free(struct schema *schema);
 // -1 if there is none.
 int schema_find(const struct schema *schema, const char *name);
+// The column in whose order the rows come, or -1.
+int schema_sorted_column(const struct schema *schema);
 const char *column_type_name(enum column_type type);
 
 ALWAYS_INLINE union cell null_cell(enum column_type type)

@@ -4,6 +4,7 @@ bool code_walk_open(struct scan *scan)
 {
     struct code_walk *walk = (struct code_walk *)scan;
     scan_range(scan, "address", &walk->low, &walk->high);
+    walk->binary_id = scan_wanted_integer(scan, "binary_id");
     return (scan->rows = recording_rows(scan->recording, &touched_ranges, scan->task));
 }
 
@@ -42,8 +43,12 @@ static bool next_range_at_address(struct code_walk *walk)
 {
     struct scan *scan = &walk->scan;
     struct code_range *ranges = (struct code_range *)scan->rows->items;
+    if (walk->binary_id != UNKNOWN && !scan->next_row)
+        scan->next_row = first_reaching(scan->rows, walk->binary_id, 0);
     while (scan->next_row < scan->rows->count) {
         int64_t binary_id = ranges[scan->next_row].dso->binary_id;
+        if (walk->binary_id != UNKNOWN && binary_id != walk->binary_id)
+            return false;
         bool is_wanted = scan_allows(scan, "binary_id", integer_cell(binary_id));
         size_t found = is_wanted ? first_reaching(scan->rows, binary_id, walk->low) : 0;
         scan->next_row = first_reaching(scan->rows, binary_id + 1, 0);

@@ -1,23 +1,8 @@
-#include "counts/owner.h"
-#include "perfdata/data_source.h"
 #include "perfdata/tracepoints.h"
-#include "sql/tables/shared_columns.h"
-#include "streams/stack.h"
+#include "sql/tables/sample_scan.h"
 #include "trace/spe.h"
 
 #include <inttypes.h>
-
-struct sample_scan {
-    struct scan scan;
-    struct sample_stream stream;
-    struct place *place; // once it is needed
-    struct blame blame;
-    const struct typing *typing;
-    const struct stack *stack;
-    struct owner owner;
-    callchain chain;
-    struct data_source source;
-};
 
 static struct sample_scan *own(struct scan *scan)
 {
@@ -50,6 +35,15 @@ static bool next_sample(struct scan *scan)
     samples->owner.name = samples->owner.reason = NULL;
     scan->position = samples->stream.sample.id;
     return true;
+}
+
+static size_t skip_samples(struct scan *scan, uint64_t *positions, size_t most)
+{
+    struct sample_stream *stream = &own(scan)->stream;
+    size_t count = 0;
+    while (count < most && sample_stream_next(stream))
+        positions[count++] = stream->sample.id;
+    return count;
 }
 
 static void close_samples(struct scan *scan)
@@ -247,6 +241,8 @@ const struct table samples_table = {
     .open = open_samples,
     .next = next_sample,
     .close = close_samples,
+    .skip = skip_samples,
+    .bulk = &sample_bulk_reader,
     .sorted_by = "id",
     .has_row_per_sample = true,
 };
