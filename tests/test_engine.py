@@ -226,7 +226,7 @@ def many_threads(db, tmp_path):
     "SELECT count(b.id) FROM plain a LEFT JOIN {} b ON b.symbol = 'absent' || a.id",
     "SELECT (SELECT id FROM {} b WHERE b.time < a.time ORDER BY b.time DESC LIMIT 1) FROM plain a",
     "SELECT (SELECT id FROM {} b WHERE b.tid = a.tid AND b.time < a.time ORDER BY b.time DESC LIMIT 1) FROM plain a",
-    "SELECT (SELECT id FROM {} b WHERE b.tid = a.tid AND b.time > a.time ORDER BY b.time LIMIT 1 OFFSET 2) FROM plain a",
+    "SELECT (SELECT id FROM {} b WHERE b.tid = a.tid AND b.time > a.time ORDER BY b.time LIMIT 2, 1) FROM plain a",
     "SELECT (SELECT id FROM {} b WHERE b.tid = a.tid ORDER BY b.ip DESC, id DESC LIMIT 1) FROM plain a WHERE id % 9",
     "SELECT (SELECT max(time) FROM {} b WHERE b.tid = a.tid AND b.time <= a.time - 5) FROM plain a",
     "SELECT (SELECT ip FROM {} b WHERE b.id > a.id ORDER BY b.id LIMIT 1) FROM plain a"])

@@ -25,7 +25,7 @@ struct bulk_rows {
 struct bulk_reader {
     // False if it cannot, for these columns or this recording, or if the task fails. It applies the filters on the
     // copied columns.
-    bool (*read)(struct scan *scan, const struct slot *slots, struct bulk_rows *rows);
+    bool (*read)(struct scan *scan, const struct snapshot_slot *slots, struct bulk_rows *rows);
     // Puts the scan on a row of that kind.
     void (*enter_kind)(struct scan *scan, const struct bulk_rows *rows, size_t kind);
     // How many rows the table has, at the cost of reading them; UINT64_MAX if it cannot tell.

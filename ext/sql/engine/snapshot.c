@@ -18,7 +18,7 @@ void snapshot_release(struct snapshot *snapshot)
 
 static void add_key(struct snapshot *snapshot, struct plan_term term)
 {
-    snapshot->slots[term.column] = (struct slot){SLOT_IN_KEYS, snapshot->key_count};
+    snapshot->slots[term.column] = (struct snapshot_slot){SLOT_IN_KEYS, snapshot->key_count};
     snapshot->keys[snapshot->key_count++] = term;
 }
 
@@ -200,7 +200,7 @@ struct snapshot *snapshot_take(struct scan *scan, const struct plan *plan, bool 
         choose_keys(snapshot, plan, serves_any_key);
         for (size_t column = 1; column < columns; column++)
             if (plan_uses(plan, column) && snapshot->slots[column].home == SLOT_NOWHERE)
-                snapshot->slots[column] = (struct slot){SLOT_IN_ROW, (int)snapshot->width++};
+                snapshot->slots[column] = (struct snapshot_slot){SLOT_IN_ROW, (int)snapshot->width++};
         if (fill(snapshot, scan, plan))
             return snapshot;
     }

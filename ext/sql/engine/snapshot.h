@@ -11,7 +11,7 @@ struct snapshot_group {
 };
 
 // Where a column is. One that the plan does not use is nowhere, and is NULL.
-struct slot {
+struct snapshot_slot {
     enum { SLOT_NOWHERE, SLOT_IN_KEYS, SLOT_IN_ROW } home;
     int index;
 };
@@ -19,7 +19,7 @@ struct slot {
 struct snapshot {
     unsigned references;
     const struct schema *schema;
-    struct slot *slots;
+    struct snapshot_slot *slots;
     struct pool values;
 
     struct plan_term keys[MOST_TERMS];

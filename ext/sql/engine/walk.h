@@ -37,6 +37,6 @@ ALWAYS_INLINE bool walk_next(struct walk *walk)
 
 ALWAYS_INLINE union cell walk_cell(const struct walk *walk, int column, enum column_type type)
 {
-    struct slot slot = walk->snapshot->slots[column];
+    struct snapshot_slot slot = walk->snapshot->slots[column];
     return slot.home == SLOT_NOWHERE ? null_cell(type) : walk->cells[slot.home][slot.index];
 }

@@ -146,8 +146,8 @@ static void add_lacking_option(const struct saving *saving, const struct table *
 {
     // One lists whole binaries, whatever ran, and the other is the recording over again.
     static const char *const only_by_name[] = {"symbols", "script"};
-    // Stacks repeat so much that `frames` packs small.
-    bool needs_samples = table->has_row_per_sample && !same_text(table->name, "frames");
+    // Stacks repeat so much that their frames pack small.
+    bool needs_samples = table->has_row_per_sample && !ends_with(table->name, "frames");
     if (is_requested(saving, table))
         return;
     if (equals_one_of(table->name, only_by_name))

@@ -13,6 +13,7 @@ static const struct guidance {
     {"inlines", "instructions", {"binary_id", "address"}},
     {"place_counts", "sample_counts", {"event", "comm", "binary_id", "address"}},
     {"frames", "stack_counts", {"stack_id"}},
+    {"source_frames", "stack_counts", {"stack_id"}},
 };
 
 // Where a guide's rows are kept in `guides`; -1 for a table that guides none.

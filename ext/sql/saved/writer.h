@@ -7,7 +7,7 @@
 #include "sql/saved/packing.h"
 #include "sql/saved/profile.h"
 
-enum { GUIDANCES = 4 };
+enum { GUIDANCES = 5 };
 
 struct profile_writer {
     struct connection *connection;

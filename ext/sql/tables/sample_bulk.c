@@ -197,7 +197,7 @@ static void join_parts(struct read_part *parts, struct bulk_rows *rows)
     all.items = NULL;
 }
 
-static bool read_all(struct scan *scan, const struct slot *slots, struct bulk_rows *rows)
+static bool read_all(struct scan *scan, const struct snapshot_slot *slots, struct bulk_rows *rows)
 {
     struct read_part parts[MOST_THREADS];
     struct bulk_request request = {scan->filters, .rows = rows, .parts = parts};

@@ -221,7 +221,8 @@ static const struct column json_columns[] = {
 
 const struct table samples_table = {
     "samples",
-    "One row for each sample, each instruction in an ETM trace and each SPE record, in the order of the file.",
+    "One row for each sample, each instruction in an Intel PT or ETM trace and each SPE record, in the order of the "
+    "file.",
     {{id_column},
      {event_column, locate_event},
      {time_columns},
