@@ -6,6 +6,7 @@
 
 struct unwinder {
     pointer_map rules; // by address; NULL where there are none
+    pointer_map kinds; // the same, by a hash of their contents
     struct arena arena;
 };
 
@@ -14,54 +15,91 @@ void unwinder_free(struct unwinder *unwinder)
     if (!unwinder)
         return;
     map_free(&unwinder->rules);
+    map_free(&unwinder->kinds);
     arena_free(&unwinder->arena);
     free(unwinder);
 }
 
-static struct expression keep_expression(struct arena *arena, const Dwarf_Op *operations, size_t count)
+static const struct expression *keep_expression(struct arena *arena, const Dwarf_Op *operations, size_t count)
 {
-    const Dwarf_Op *copy = arena_copy(arena, operations, count * sizeof *operations);
-    return (struct expression){copy, copy ? count : 0};
+    struct expression *expression = arena_allocate(arena, sizeof *expression + count * sizeof *operations);
+    if (!expression)
+        return NULL;
+    expression->count = count;
+    memcpy(expression->operations, operations, count * sizeof *operations);
+    return expression;
 }
 
-static struct register_rule keep_rule(struct arena *arena, unsigned number, const Dwarf_Op *operations, size_t count)
+static bool is_small(uint64_t offset)
 {
-    if (count == 2 && operations[0].atom == DW_OP_call_frame_cfa && operations[1].atom == DW_OP_plus_uconst) {
-        int64_t offset = (int64_t)operations[1].number;
-        if (offset == (int32_t)offset)
-            return (struct register_rule){number, .offset = (int32_t)offset};
-    }
-    return (struct register_rule){number, .location = keep_expression(arena, operations, count)};
+    return (int64_t)offset == (int32_t)offset;
 }
 
-static const struct frame_rules *keep_rules(Dwarf_Frame *frame, const struct arch *arch, struct arena *arena)
+static struct register_rule frame_address_rule(struct arena *arena, const Dwarf_Op *operations, size_t count)
 {
-    Dwarf_Op *operations, room[3];
+    if (count == 1 && operations->atom == DW_OP_bregx && operations->number < MOST_UNWOUND_REGISTERS &&
+        is_small(operations->number2))
+        return (struct register_rule){operations->number, (int32_t)operations->number2};
+    return (struct register_rule){.expression = keep_expression(arena, operations, count)};
+}
+
+static struct register_rule saved_register_rule(struct arena *arena, unsigned number, const Dwarf_Op *operations,
+                                                size_t count)
+{
+    if (count == 2 && operations[0].atom == DW_OP_call_frame_cfa && operations[1].atom == DW_OP_plus_uconst &&
+        is_small(operations[1].number))
+        return (struct register_rule){number, (int32_t)operations[1].number};
+    return (struct register_rule){number, .expression = keep_expression(arena, operations, count)};
+}
+
+// Room for the most rules that a frame can have.
+union rules_room {
+    struct frame_rules rules;
+    char bytes[sizeof(struct frame_rules) + MOST_UNWOUND_REGISTERS * sizeof(struct register_rule)];
+};
+
+static size_t size_of_rules(const struct frame_rules *rules)
+{
+    return sizeof *rules + rules->count * sizeof *rules->registers;
+}
+
+// Only their expressions go in the arena.
+static bool read_rules(Dwarf_Frame *frame, const struct arch *arch, struct arena *arena, union rules_room *room)
+{
+    Dwarf_Op *operations, operation_room[3];
     size_t count;
     if (!frame || dwarf_frame_cfa(frame, &operations, &count) || !count)
-        return NULL;
-    struct frame_rules head = {.frame_address = keep_expression(arena, operations, count)};
-    head.return_register = dwarf_frame_info(frame, NULL, NULL, &head.is_signal_frame);
-    if (!head.frame_address.count || head.return_register >= arch->dwarf_register_count)
-        return NULL;
-    struct register_rule registers[MOST_UNWOUND_REGISTERS];
+        return false;
+    memset(room, 0, sizeof *room);
+    struct frame_rules *rules = &room->rules;
+    rules->frame_address = frame_address_rule(arena, operations, count);
+    unsigned return_register = dwarf_frame_info(frame, NULL, NULL, &rules->is_signal_frame);
+    if (return_register >= arch->dwarf_register_count)
+        return false;
+    rules->return_register = return_register;
     for (unsigned number = 0; number < arch->dwarf_register_count; number++) {
-        if (arch->perf_registers[number] < 0 || dwarf_frame_register(frame, (int)number, room, &operations, &count))
+        if (arch->perf_registers[number] < 0 ||
+            dwarf_frame_register(frame, (int)number, operation_room, &operations, &count))
             continue;
         // libdw has a rule for the stack pointer in every frame: that it becomes the frame's address.
         bool is_usual = count == 2 && operations[0].atom == DW_OP_call_frame_cfa &&
                         operations[1].atom == DW_OP_stack_value && (int)number == arch->dwarf_stack_pointer;
         if (count && !is_usual)
-            registers[head.count++] = keep_rule(arena, number, operations, count);
-        else if (!count && operations && number == head.return_register)
-            head.is_outermost = true;
+            rules->registers[rules->count++] = saved_register_rule(arena, number, operations, count);
+        else if (!count && operations && number == return_register)
+            rules->is_outermost = true;
     }
-    struct frame_rules *rules = arena_allocate(arena, sizeof head + head.count * sizeof *registers);
-    if (!rules)
-        return NULL;
-    *rules = head;
-    memcpy(rules->registers, registers, head.count * sizeof *registers);
-    return rules;
+    return !memory_failed();
+}
+
+// A program has few kinds of frame, so its addresses share rules, which then stay in the processor's cache.
+static const struct frame_rules *share_rules(struct unwinder *unwinder, const struct frame_rules *rules)
+{
+    uint64_t hash = hash_bytes(rules, size_of_rules(rules), 0);
+    struct pointer_entry *shared = map_put(&unwinder->kinds, &hash);
+    if (shared && !shared->value)
+        shared->value = arena_copy(&unwinder->arena, rules, size_of_rules(rules));
+    return shared ? shared->value : NULL;
 }
 
 const struct frame_rules *binary_frame_rules(struct binary *binary, uint64_t address)
@@ -74,8 +112,12 @@ const struct frame_rules *binary_frame_rules(struct binary *binary, uint64_t add
     if (known)
         return known->value;
     Dwarf_Frame *frame AUTO_FREE = binary_frame_at(binary, address);
-    const struct frame_rules *rules = keep_rules(frame, binary->arch, &binary->unwinder->arena);
-    pointer_map_set(&binary->unwinder->rules, address, rules);
+    union rules_room room;
+    const struct frame_rules *rules = NULL;
+    if (read_rules(frame, binary->arch, &binary->unwinder->arena, &room))
+        rules = share_rules(binary->unwinder, &room.rules);
+    if (!memory_failed())
+        pointer_map_set(&binary->unwinder->rules, address, rules);
     return rules;
 }
 
@@ -132,7 +174,9 @@ const struct frame_rules *loose_table_rules(const struct loose_table *table, uin
     Dwarf_Frame *frame;
     const struct frame_rules *rules = NULL;
     if (frames && !dwarf_cfi_addrframe(frames, address, &frame)) {
-        rules = keep_rules(frame, table->arch, arena);
+        union rules_room room;
+        if (read_rules(frame, table->arch, arena, &room))
+            rules = arena_copy(arena, &room, size_of_rules(&room.rules));
         free(frame);
     }
     dwarf_cfi_end(frames);
@@ -153,7 +197,7 @@ enum return_address_place frame_return_address(const struct frame_rules *rules)
     if (!rules)
         return RETURN_ADDRESS_UNKNOWN;
     const struct register_rule *rule = frame_rule_for(rules, rules->return_register);
-    bool is_in_register = !rule || (rule->location.count && rule->location.operations->atom == DW_OP_regx);
+    bool is_in_register = !rule || (rule->expression && rule->expression->operations->atom == DW_OP_regx);
     return is_in_register && !rules->is_outermost ? RETURN_ADDRESS_IN_LINK_REGISTER : RETURN_ADDRESS_ELSEWHERE;
 }
 
@@ -161,8 +205,8 @@ bool frame_has_own_space(const struct frame_rules *rules, const struct arch *arc
 {
     if (!rules)
         return false;
-    const Dwarf_Op *base = rules->frame_address.operations;
-    return base->atom != DW_OP_bregx || base->number != (uint64_t)arch->dwarf_stack_pointer || base->number2;
+    const struct register_rule *base = &rules->frame_address;
+    return base->expression || (int)base->number != arch->dwarf_stack_pointer || base->offset;
 }
 
 bool frame_is_chained(const struct frame_rules *rules, const struct arch *arch)
@@ -175,8 +219,8 @@ bool frame_is_chained(const struct frame_rules *rules, const struct arch *arch)
     // On arm64 a frame is described from the stack pointer even when it has a record.
     if (!chain->record_ends_frame)
         return frame_rule_for(rules, chain->record_register);
-    const Dwarf_Op *base = rules->frame_address.operations;
-    if (base->atom == DW_OP_bregx)
+    const struct register_rule *base = &rules->frame_address;
+    if (!base->expression)
         return base->number == chain->record_register;
-    return base->atom == DW_OP_breg0 + chain->record_register;
+    return base->expression->operations->atom == DW_OP_breg0 + chain->record_register;
 }

@@ -7,23 +7,23 @@
 enum { MOST_UNWOUND_REGISTERS = 66 };
 
 struct expression {
-    const Dwarf_Op *operations;
     size_t count;
+    Dwarf_Op operations[];
 };
 
-// Nearly every register is saved at an offset from the frame's address, and then `location` is empty.
+// Nearly always, a frame's address is a register plus an offset, and a register is saved at an offset from that
+// address. The expression is for other cases, and otherwise NULL.
 struct register_rule {
     unsigned number;
     int32_t offset;
-    struct expression location;
+    const struct expression *expression;
 };
 
 // Only the registers that change have a rule.
 struct frame_rules {
-    struct expression frame_address;
-    unsigned return_register;
+    struct register_rule frame_address;
+    uint8_t return_register, count;
     bool is_signal_frame, is_outermost;
-    size_t count;
     struct register_rule registers[];
 };
 

@@ -67,12 +67,13 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
 }
 
 // With `is_location`, the result is the value stored where the expression says.
-static bool evaluate(const struct machine_state *state, uint64_t frame_address, struct expression expression,
+static bool evaluate(const struct machine_state *state, uint64_t frame_address, const struct expression *expression,
                      bool is_location, uint64_t *result)
 {
     uint64_t stack[DEEPEST_EXPRESSION];
     size_t depth = 0;
-    for (const Dwarf_Op *operation = expression.operations; expression.count--; operation++) {
+    for (size_t i = 0; i < expression->count; i++) {
+        const Dwarf_Op *operation = &expression->operations[i];
         uint8_t atom = operation->atom;
         if (atom == DW_OP_regx)
             return read_register(state, operation->number, 0, result);
@@ -99,10 +100,10 @@ static bool evaluate(const struct machine_state *state, uint64_t frame_address, 
 
 ALWAYS_INLINE bool find_frame(const struct machine_state *state, const struct frame_rules *rules, uint64_t *address)
 {
-    const Dwarf_Op *base = rules->frame_address.operations;
-    if (rules->frame_address.count == 1 && base->atom == DW_OP_bregx)
-        return read_register(state, base->number, base->number2, address);
-    return evaluate(state, 0, rules->frame_address, false, address);
+    const struct register_rule *base = &rules->frame_address;
+    if (base->expression)
+        return evaluate(state, 0, base->expression, false, address);
+    return read_register(state, base->number, base->offset, address);
 }
 
 // A callee without rules may have changed any register but the chain's. This frame's own record shows where it is.
@@ -113,7 +114,7 @@ static bool find_frame_by_record(const struct machine_state *state, const struct
     if (chain->is_back_chain && !state->was_interrupted && read_stack(state, record, address))
         return true;
     const struct register_rule *saved = frame_rule_for(rules, chain->record_register);
-    if (chain->is_back_chain || !saved || saved->location.count)
+    if (chain->is_back_chain || !saved || saved->expression)
         return find_frame(state, rules, address);
     *address = record - saved->offset;
     return state->is_known[chain->record_register];
@@ -136,8 +137,8 @@ enum unwinding unwind_by_rules(struct machine_state *state, const struct frame_r
     for (size_t i = 0; i < rules->count; i++) {
         const struct register_rule *rule = &rules->registers[i];
         values[i] = 0;
-        if (rule->location.count)
-            is_known[i] = evaluate(state, frame_address, rule->location, true, &values[i]);
+        if (rule->expression)
+            is_known[i] = evaluate(state, frame_address, rule->expression, true, &values[i]);
         else
             is_known[i] = read_stack(state, frame_address + rule->offset, &values[i]);
         if (rule->number != rules->return_register)

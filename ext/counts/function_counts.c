@@ -65,11 +65,29 @@ struct function_counting {
     struct map parts[MOST_THREADS];
 };
 
+struct function_part {
+    MAP(struct function_tally) entries;
+    // For each function, the entry that it last had, counted from 1. That is mostly the one that it needs next.
+    uint32_t *last_entries;
+};
+
+ALWAYS_INLINE struct function_tally *find_entry(struct function_part *part, struct function_key key)
+{
+    uint32_t *last = &part->last_entries[key.function];
+    struct function_tally *sums = *last ? &part->entries.items[*last - 1] : NULL;
+    if (sums && sums->key.event == key.event && sums->key.caller == key.caller)
+        return sums;
+    sums = map_put(&part->entries, &key);
+    if (sums)
+        *last = sums - part->entries.items + 1;
+    return sums;
+}
+
 // `key` names a function on the stack, or a call of it. NULL when memory runs out.
-ALWAYS_INLINE struct function_tally *count_once(struct map *entries, const struct stack_count *counted,
+ALWAYS_INLINE struct function_tally *count_once(struct function_part *part, const struct stack_count *counted,
                                                 struct function_key key, bool is_inlined)
 {
-    struct function_tally *sums = tally_put(struct function_tally, entries, &key);
+    struct function_tally *sums = find_entry(part, key);
     if (sums && sums->last_counted != counted) {
         sums->last_counted = counted;
         sums->samples += counted->samples;
@@ -82,7 +100,7 @@ ALWAYS_INLINE struct function_tally *count_once(struct map *entries, const struc
     return sums;
 }
 
-static void count_stack(const struct function_counting *counting, struct map *entries,
+static void count_stack(const struct function_counting *counting, struct function_part *part,
                         const struct stack_count *counted)
 {
     const struct function_numbers *functions = counting->functions;
@@ -98,13 +116,13 @@ static void count_stack(const struct function_counting *counting, struct map *en
             bool is_inlined = i + 1 < end;
             if (!counting->is_by_call) {
                 struct function_tally *sums =
-                    count_once(entries, counted, (struct function_key){event, 0, function}, is_inlined);
+                    count_once(part, counted, (struct function_key){event, 0, function}, is_inlined);
                 if (sums && !callee) {
                     sums->self_samples += counted->samples;
                     sums->self_period += counted->period;
                 }
             } else if (callee) {
-                count_once(entries, counted, (struct function_key){event, function, callee}, callee_is_inlined);
+                count_once(part, counted, (struct function_key){event, function, callee}, callee_is_inlined);
             }
             callee = function;
             callee_is_inlined = is_inlined;
@@ -117,13 +135,14 @@ static bool count_part(void *context, size_t part, struct task *task)
     struct function_counting *counting = context;
     const struct stack_count *stacks = (const struct stack_count *)counting->stacks->items;
     size_t count = counting->stacks->count, end = count * (part + 1) / counting->part_count;
-    struct map entries = {0};
-    for (size_t i = count * part / counting->part_count; i < end; i++) {
-        count_stack(counting, &entries, &stacks[i]);
+    struct function_part own = {.last_entries = memory_zeroed(counting->functions->names.count + 1, sizeof(uint32_t))};
+    for (size_t i = count * part / counting->part_count; own.last_entries && i < end; i++) {
+        count_stack(counting, &own, &stacks[i]);
         if (i % 256 == 0 && !task_continues(task, "reading stacks", -1))
             break;
     }
-    counting->parts[part] = entries;
+    counting->parts[part] = own.entries.raw;
+    free(own.last_entries);
     return task_ok(task);
 }
 

@@ -10,89 +10,90 @@ struct stack_entry {
         const char *comm;
     } key;
     uint64_t samples, period;
-    const struct stack *stack;
+    union {
+        const struct pending_sample *first_sample; // until its batch is done
+        const struct stack *stack;
+    };
 };
 ASSERT_KEY(struct stack_entry_key, id, event, comm);
 
-// Most samples repeat a recent chain. They are added up by a hash of it, and the chain is made into a stack only when
-// it takes a slot.
-enum { SLOT_COUNT = 1 << 15, BATCH_SIZE = 16 };
+static void count_stacks(struct sample_stream *stream, struct map *entries, struct arena *arena);
+static const struct tally_kind by_stack = {TALLY_LAYOUT(struct stack_entry, samples, period), count_stacks};
 
-struct chain_slot {
-    uint64_t hash, samples, period;
-    size_t position; // of its stack's entry, counted from 1; 0 if it has no frames
+// Most samples repeat a recent chain, whose stack's id is then remembered. The time goes on cache misses, so samples
+// are taken in batches, which lets those overlap.
+enum { REMEMBERED_COUNT = 1 << 16 };
+
+struct remembered_chain {
+    uint64_t hash;
+    int64_t id; // UNKNOWN if it has no frames
 };
 
 struct pending_sample {
-    uint64_t hash, period;
-    const struct event *event;
-    const char *comm;
+    uint64_t hash;
+    struct stack_entry entry;
     struct chain_in_context context;
     callchain chain;
 };
 
 struct stack_counting {
     struct sample_stream *stream;
-    struct map *entries;
     struct stack_reader reader;
-    struct pending_sample batch[BATCH_SIZE];
-    struct chain_slot slots[SLOT_COUNT];
+    struct pending_sample batch[TALLY_BATCH];
+    struct remembered_chain remembered[REMEMBERED_COUNT];
 };
 
-// The slots' cache misses overlap while the batch is read.
 static size_t read_batch(struct stack_counting *counting)
 {
     struct sample_stream *stream = counting->stream;
+    const struct sample *sample = &stream->sample;
     size_t count = 0;
-    while (count < BATCH_SIZE && sample_stream_next(stream)) {
+    while (count < TALLY_BATCH && sample_stream_next(stream)) {
         struct pending_sample *pending = &counting->batch[count];
         callchain *chain = &pending->chain;
         if (!callchain_read_with(stream, &counting->reader.sites, chain))
             continue;
-        uint64_t meaning = sample_code_context(stream) + stream->sample.mode;
-        pending->hash = hash_mix(hash_bytes(chain->items, chain->count * sizeof *chain->items, 0), meaning);
-        __builtin_prefetch(&counting->slots[pending->hash % SLOT_COUNT]);
-        pending->period = stream->sample.period;
-        pending->event = stream->sample.event;
-        pending->comm = sample_comm(stream);
         pending->context = chain_without_key(stream, chain);
+        pending->hash = chain_quick_hash(&stream->resolver, &pending->context);
+        __builtin_prefetch(&counting->remembered[pending->hash % REMEMBERED_COUNT]);
+        pending->entry =
+            (struct stack_entry){{UNKNOWN, sample->event, sample_comm(stream)}, 1, sample->period, {pending}};
         count++;
     }
     return count;
 }
 
-static void empty_slot(struct map *entries, const struct chain_slot *slot)
+static bool identify(struct stack_counting *counting, const struct pending_sample *pending)
 {
-    if (!slot->position)
-        return;
-    struct stack_entry *entry = (struct stack_entry *)entries->items + slot->position - 1;
-    entry->samples += slot->samples;
-    entry->period += slot->period;
+    return stack_reader_identify(&counting->reader, &counting->stream->resolver, &pending->context);
 }
 
-static size_t find_entry(struct stack_counting *counting, const struct pending_sample *pending)
+static int64_t id_of(struct stack_counting *counting, const struct pending_sample *pending)
 {
-    struct stack_reader *reader = &counting->reader;
-    if (!stack_reader_identify(reader, &counting->stream->resolver, &pending->context))
-        return 0;
-    struct stack_entry_key key = {reader->id, pending->event, pending->comm};
-    struct stack_entry *entry = tally_put(struct stack_entry, counting->entries, &key);
-    if (!entry)
-        return 0;
-    if (!entry->stack)
-        entry->stack = stack_reader_keep(reader);
-    return entry - (struct stack_entry *)counting->entries->items + 1;
-}
-
-static void count_sample(struct stack_counting *counting, const struct pending_sample *pending)
-{
-    struct chain_slot *slot = &counting->slots[pending->hash % SLOT_COUNT];
-    if (slot->hash != pending->hash) {
-        empty_slot(counting->entries, slot);
-        *slot = (struct chain_slot){pending->hash, .position = find_entry(counting, pending)};
+    struct remembered_chain *remembered = &counting->remembered[pending->hash % REMEMBERED_COUNT];
+    if (remembered->hash != pending->hash) {
+        remembered->hash = pending->hash;
+        remembered->id = identify(counting, pending) ? counting->reader.id : UNKNOWN;
     }
-    slot->samples++;
-    slot->period += pending->period;
+    return remembered->id;
+}
+
+static void count_batch(struct stack_counting *counting, size_t count, struct map *entries)
+{
+    struct stack_entry additions[TALLY_BATCH];
+    size_t addition_count = 0, known = entries->count;
+    for (size_t i = 0; i < count; i++) {
+        int64_t id = id_of(counting, &counting->batch[i]);
+        if (id == UNKNOWN)
+            continue;
+        additions[addition_count] = counting->batch[i].entry;
+        additions[addition_count++].key.id = id;
+    }
+    tally_add_batch(entries, &by_stack, additions, addition_count);
+    for (; known < entries->count; known++) {
+        struct stack_entry *entry = (struct stack_entry *)entries->items + known;
+        entry->stack = identify(counting, entry->first_sample) ? stack_reader_keep(&counting->reader) : NULL;
+    }
 }
 
 static void count_stacks(struct sample_stream *stream, struct map *entries, struct arena *arena)
@@ -101,23 +102,18 @@ static void count_stacks(struct sample_stream *stream, struct map *entries, stru
     if (!counting)
         return;
     counting->stream = stream;
-    counting->entries = entries;
     stack_reader_open(&counting->reader, stream);
-    for (size_t count = BATCH_SIZE; count == BATCH_SIZE && task_ok(stream->task);) {
+    for (size_t count = TALLY_BATCH; count == TALLY_BATCH && task_ok(stream->task);) {
         count = read_batch(counting);
-        for (size_t i = 0; i < count; i++)
-            count_sample(counting, &counting->batch[i]);
+        count_batch(counting, count, entries);
     }
-    for (size_t i = 0; i < SLOT_COUNT; i++)
-        empty_slot(entries, &counting->slots[i]);
-    for (size_t i = 0; i < BATCH_SIZE; i++)
+    for (size_t i = 0; i < TALLY_BATCH; i++)
         vector_free(&counting->batch[i].chain);
     stack_reader_close(&counting->reader);
 }
 
 static bool build_stack_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
-    static const struct tally_kind by_stack = {TALLY_LAYOUT(struct stack_entry, samples, period), count_stacks};
     LOCAL_TALLY(stacks);
     if (!recording_has_stacks(recording))
         return true;

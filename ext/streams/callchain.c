@@ -22,8 +22,9 @@ static void append(callchain *chain, struct bytes addresses, bool big_endian)
     size_t count = addresses.size / 8;
     if (!vector_reserve(chain, chain->count + count))
         return;
+    uint64_t *added = chain->items + chain->count;
     for (size_t i = 0; i < count; i++)
-        chain->items[chain->count + i] = load_u64(addresses.data + 8 * i, big_endian);
+        added[i] = load_u64(addresses.data + 8 * i, big_endian);
     chain->count += count;
 }
 

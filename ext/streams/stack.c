@@ -96,8 +96,7 @@ static uint64_t key_of_chain(struct resolver *resolver, const struct chain_in_co
 struct chain_in_context chain_of_sample(struct sample_stream *stream, callchain *chain)
 {
     struct chain_in_context context = chain_without_key(stream, chain);
-    uint64_t version = resolve_code_version(&stream->resolver, context.space, context.moment);
-    uint64_t hash = hash_bytes(chain->items, chain->count * sizeof *chain->items, version * 8 + context.mode);
+    uint64_t hash = chain_quick_hash(&stream->resolver, &context);
     struct recent_chain *recent = &chain->recent[hash % LENGTH(chain->recent)];
     if (recent->quick_hash != hash)
         *recent = (struct recent_chain){hash, key_of_chain(&stream->resolver, &context)};

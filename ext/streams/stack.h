@@ -34,6 +34,12 @@ static inline struct chain_in_context chain_without_key(struct sample_stream *st
     return (struct chain_in_context){chain->items, chain->count, sample_space(stream), stream->sample.moment,
                                      stream->sample.mode};
 }
+// Chains with one hash give one stack. Unlike the key, it changes whenever their process maps code.
+static inline uint64_t chain_quick_hash(const struct resolver *resolver, const struct chain_in_context *chain)
+{
+    uint64_t version = resolve_code_version(resolver, chain->space, chain->moment);
+    return hash_mix(hash_bytes(chain->entries, chain->count * sizeof *chain->entries, 0), version * 8 + chain->mode);
+}
 // The chain's key.
 uint64_t chain_hash(const struct resolver *resolver, const struct chain_in_context *chain);
 
