@@ -10,11 +10,13 @@
 --   symbol TEXT  the function
 --   inlined TEXT  yes, or partly if some samples have it only as a function that was called
 CREATE TEMP VIEW report_children AS
-WITH totals AS MATERIALIZED (SELECT event, sum(self_period) AS total FROM dtprof_frame_counts GROUP BY event)
+WITH totals AS MATERIALIZED (
+    SELECT event, sum(self_period) AS total FROM dtprof_frame_counts GROUP BY event
+    LIMIT iif(EXISTS (SELECT 1 FROM dtprof_frame_counts) OR NOT EXISTS (SELECT 1 FROM dtprof_samples), -1,
+              dtprof_error('the recording has no call stacks; record with `perf record -g` or `--call-graph dwarf`'))
+)
 SELECT event, round(100.0 * period / total, 2) AS percent, round(100.0 * self_period / total, 2) AS self_percent,
        samples, period, self_period, dso, symbol,
        CASE inlined_samples WHEN 0 THEN NULL WHEN samples THEN 'yes' ELSE 'partly' END AS inlined
-FROM dtprof_frame_counts CROSS JOIN totals USING (event)
-ORDER BY event, period DESC, dso, symbol
-LIMIT iif(EXISTS (SELECT 1 FROM dtprof_frame_counts) OR NOT EXISTS (SELECT 1 FROM dtprof_samples), -1,
-          dtprof_error('the recording has no call stacks; record with `perf record -g` or `--call-graph dwarf`'));
+FROM totals CROSS JOIN dtprof_frame_counts USING (event)
+ORDER BY event, period DESC, dso, symbol;
