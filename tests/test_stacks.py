@@ -143,7 +143,8 @@ def test_junk_at_the_end_of_a_chain_is_dropped(db, tmp_path):
     p.thread.mmap(HEAP, 4096, "//anon", protection="rw-")
     start = CONTEXT_USER, p.elf["leaf"], p.after_call_in("middle")
     junk = [[UNMAPPED + 8 * i for i in range(125)], [7], [HEAP], [p.elf["sink"]], [2**64 - 1, 9],
-            [CONTEXT_KERNEL, 0xffffffff81000000], [UNMAPPED, p.elf["middle"], 3, p.elf["leaf"] + 1]]
+            [CONTEXT_KERNEL, 0xffffffff81000000], [UNMAPPED, p.elf["middle"], 3, p.elf["leaf"] + 1],
+            [p.elf["stop"]], [p.elf["middle"], 7]]
     for addresses in junk:
         p.sample(*start, *addresses)
     assert p.folded(db) == ["middle;leaf"] * len(junk)

@@ -104,12 +104,6 @@ struct chain_in_context chain_of_sample(struct sample_stream *stream, callchain 
     return context;
 }
 
-uint64_t chain_hash(const struct resolver *resolver, const struct chain_in_context *chain)
-{
-    (void)resolver;
-    return chain->key;
-}
-
 ALWAYS_INLINE void add_frame(struct chain_walk *walk, uint64_t ip, enum place_kind kind)
 {
     struct located_frame *frame = &walk->frames[walk->count];
@@ -202,21 +196,42 @@ static bool may_lack_mapping(struct chain_walk *walk, size_t unmapped)
 
 // In code without frame pointers, the kernel takes any data that the register leads to for a frame. From the first
 // address that is no code, the chain is kept only up to the last that a call could return to.
-static void drop_junk(struct chain_walk *walk)
+static size_t end_of_code(struct chain_walk *walk)
 {
     size_t first = walk->leaf, end = walk->count;
     while (first < end && is_code(walk, first))
         first++;
     if (first == end || may_lack_mapping(walk, first))
-        return;
+        return end;
     while (end > first && !follows_call(walk, end - 1))
         end--;
     // A thread's first function may return to an address that the runtime made up.
     if (end > first && end < walk->count && is_code(walk, end))
         end++;
-    if (end < walk->count)
+    return end;
+}
+
+// Junk may also be in code: a pointer to a function, in the data that the register leads to.
+static bool ends_in_function_pointer(struct chain_walk *walk)
+{
+    if (walk->count < walk->leaf + 2 || !is_code(walk, walk->count - 1) || follows_call(walk, walk->count - 1))
+        return false;
+    const struct located_frame *last = &walk->frames[walk->count - 1];
+    const struct frame_site *site = site_of(walk, last, SITE_FUNCTION | SITE_RULES);
+    if (!site || !site->starts_function || (site->rules && site->rules->is_signal_frame))
+        return false;
+    const struct frame_rules *callee = rules_of(walk, last - 1);
+    return callee && !frame_is_chained(callee, walk->sites->recording->arch);
+}
+
+static void drop_junk(struct chain_walk *walk)
+{
+    size_t count = walk->count;
+    walk->count = end_of_code(walk);
+    while (ends_in_function_pointer(walk))
+        walk->count--;
+    if (walk->count < count)
         walk->end = END_IN_JUNK;
-    walk->count = end;
 }
 
 static void enter_mode(struct chain_walk *walk, enum mode mode)

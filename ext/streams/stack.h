@@ -40,8 +40,6 @@ static inline uint64_t chain_quick_hash(const struct resolver *resolver, const s
     uint64_t version = resolve_code_version(resolver, chain->space, chain->moment);
     return hash_mix(hash_bytes(chain->entries, chain->count * sizeof *chain->entries, 0), version * 8 + chain->mode);
 }
-// The chain's key.
-uint64_t chain_hash(const struct resolver *resolver, const struct chain_in_context *chain);
 
 // These give NULL if there is no frame, or the task failed.
 const struct stack *stack_of_chain(struct recording *recording, struct resolver *resolver,
