@@ -1,4 +1,4 @@
--- Samples by source line, like `perf report -s srcline`.
+-- Samples by source line, like `perf report -s srcline`. `report_own_lines` charges library code to the program's lines.
 --
 --   event TEXT  the event
 --   percent REAL  the share of the event's period

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from support.database import connect, one, open_recording, rows
+from support.database import BUILD, connect, one, open_recording, rows
 from support.events import BRANCH_CALL_STACK, CONTEXT_DEFERRED, CONTEXT_KERNEL, CONTEXT_USER
 from support.recording import BASIC, Elf, Field, Recording
 from support.tools import build, run
+from test_hosting import host
 
 SOURCE = """volatile int sink;
 __attribute__((noinline)) void leaf(void) { sink++; }
@@ -168,13 +169,14 @@ def test_frames_that_only_lack_a_name_are_kept(db, tmp_path):
                             "[unknown];[unknown]", "[JIT] tid 100;leaf"]
 
 
-@pytest.mark.parametrize("flag, expected", [("-fno-omit-frame-pointer", "[unknown];middle"),
-                                            ("-fomit-frame-pointer", "middle")])
-def test_after_lost_records_a_frame_pointer_vouches_for_an_unmapped_caller(db, tmp_path, flag, expected):
+@pytest.mark.parametrize("flag, has_lost_records, kept", [
+    ("-fno-omit-frame-pointer", False, 1), ("-fno-omit-frame-pointer", True, 2), ("-fomit-frame-pointer", True, 0)])
+def test_a_frame_pointer_vouches_for_an_unmapped_caller(db, tmp_path, flag, has_lost_records, kept):
     p = Process(tmp_path, flags=["-O0", flag])
-    p.thread.lost(3)
-    p.sample(CONTEXT_USER, p.after_call_in("middle"), UNMAPPED)
-    assert p.folded(db) == [expected]
+    if has_lost_records:
+        p.thread.lost(3)
+    p.sample(CONTEXT_USER, p.after_call_in("middle"), UNMAPPED, UNMAPPED + 9)
+    assert p.folded(db) == ["[unknown];" * kept + "middle"]
 
 
 @pytest.mark.parametrize("machine, flag, flaw", [
@@ -265,3 +267,12 @@ def test_filters_choose_the_stacks(db, tmp_path):
     assert rows(db, "SELECT caller, callee FROM report_callers") == [("main", "last")]
     assert rows(db, "SELECT function FROM report_own_lines") == ["last"]
     assert stack_problems(db) == []
+
+
+def test_each_allocation_may_fail(tmp_path):
+    p = Process(tmp_path)
+    p.sample(CONTEXT_USER, p.elf["leaf"], p.after_call_in("middle"), UNMAPPED, p.elf["middle"])
+    tables = "report_callers", "source_frames", "stack_counts", "own_line_counts"
+    query = "".join(f"SELECT * FROM {table};" for table in tables)
+    recording = p.recording.write(tmp_path / "perf.data")
+    assert int(host("allocations", recording, query, BUILD / "tests/failing/dtprof.so")) > 30

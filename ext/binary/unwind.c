@@ -66,35 +66,49 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
     }
 }
 
+struct value_stack {
+    uint64_t values[DEEPEST_EXPRESSION];
+    size_t depth;
+};
+
+static bool operate(const struct machine_state *state, uint64_t frame_address, const Dwarf_Op *operation,
+                    struct value_stack *stack)
+{
+    uint64_t operand;
+    if (read_operand(state, frame_address, operation, &operand)) {
+        if (stack->depth == DEEPEST_EXPRESSION)
+            return false;
+        stack->values[stack->depth++] = operand;
+        return true;
+    }
+    if (!stack->depth)
+        return false;
+    uint64_t *top = &stack->values[stack->depth - 1];
+    switch (operation->atom) {
+    case DW_OP_plus_uconst: *top += operation->number; return true;
+    case DW_OP_deref: return read_stack(state, *top, top);
+    case DW_OP_drop: stack->depth--; return true;
+    default: stack->depth--; return stack->depth && combine(operation->atom, top - 1, *top);
+    }
+}
+
 // With `is_location`, the result is the value stored where the expression says.
 static bool evaluate(const struct machine_state *state, uint64_t frame_address, const struct expression *expression,
                      bool is_location, uint64_t *result)
 {
-    uint64_t stack[DEEPEST_EXPRESSION];
-    size_t depth = 0;
+    struct value_stack stack = {0};
     for (size_t i = 0; i < expression->count; i++) {
         const Dwarf_Op *operation = &expression->operations[i];
-        uint8_t atom = operation->atom;
-        if (atom == DW_OP_regx)
+        if (operation->atom == DW_OP_regx)
             return read_register(state, operation->number, 0, result);
-        if (atom == DW_OP_stack_value)
+        if (operation->atom == DW_OP_stack_value)
             is_location = false;
-        else if (atom == DW_OP_plus_uconst && depth)
-            stack[depth - 1] += operation->number;
-        else if (atom == DW_OP_drop && depth)
-            depth--;
-        else if (atom == DW_OP_deref && depth && read_stack(state, stack[depth - 1], &stack[depth - 1]))
-            continue;
-        else if (depth < DEEPEST_EXPRESSION && read_operand(state, frame_address, operation, &stack[depth]))
-            depth++;
-        else if (depth >= 2 && combine(atom, &stack[depth - 2], stack[depth - 1]))
-            depth--;
-        else
+        else if (!operate(state, frame_address, operation, &stack))
             return false;
     }
-    if (!depth)
+    if (!stack.depth)
         return false;
-    *result = stack[depth - 1];
+    *result = stack.values[stack.depth - 1];
     return !is_location || read_stack(state, *result, result);
 }
 

@@ -96,15 +96,18 @@ static bool count_frames(struct line_counting *counting, const struct event *eve
                          size_t count, uint64_t samples, uint64_t period)
 {
     static const struct tally_kind by_line = {TALLY_LAYOUT(struct own_line_count, samples, period)};
-    struct own_frame best = {0};
-    for (size_t depth = 0; depth < count && !(best.has_line && best.authorship == BY_PROGRAM); depth++) {
+    const struct own_frame *leaf = own_frame_at(counting, frames[0].place);
+    if (!leaf)
+        return false;
+    struct own_frame best = *leaf;
+    for (size_t depth = 1; depth < count && !(best.has_line && best.authorship == BY_PROGRAM); depth++) {
         const struct own_frame *own = own_frame_at(counting, frames[depth].place);
         if (!own)
             return false;
-        if (depth && !is_closer(own, &best))
+        if (!is_closer(own, &best))
             continue;
         best = *own;
-        if (depth && !best.callee)
+        if (!best.callee)
             best.callee = name_of_callee(frames[depth - 1].place);
     }
     struct own_line_count row = {{event, best.hash, hash_text(best.callee, 0)},

@@ -60,11 +60,12 @@ ALWAYS_INLINE const struct frame_site *frame_site_at(struct frame_sites *sites, 
     return site && (site->known & facts) == facts ? site : frame_site_learn(sites, &key, facts);
 }
 
+enum { FIRST_PAGE_END = 4096 }; // nothing is mapped below it
+
 // Finds the code that holds an address of a process. False if nothing that could have run was mapped there.
 ALWAYS_INLINE bool locate_user_code(struct resolver *resolver, const struct space *space, uint64_t moment, uint64_t ip,
                                     struct location *location)
 {
-    enum { FIRST_PAGE_END = 4096 }; // nothing is mapped below it
     if (!space || ip < FIRST_PAGE_END)
         return false;
     const struct mapping *mapping = resolve_mapping(resolver, space, LAYER_MAPPED, moment, ip);

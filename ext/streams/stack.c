@@ -184,14 +184,11 @@ static bool follows_call(struct chain_walk *walk, size_t depth)
     return site && site->call != CALL_ABSENT;
 }
 
-// An address that is in no known code is a true frame all the same if the mapping's record is what is missing.
-static bool may_lack_mapping(struct chain_walk *walk, size_t unmapped)
+// What a function with a frame pointer returns to is code, even if no mapping of it was recorded, as for `mremap`.
+static bool is_vouched_for(struct chain_walk *walk, size_t depth)
 {
-    const struct timeline *timeline = walk->resolver->timeline;
-    if (unmapped == walk->leaf)
-        return true;
-    bool lost_records = timeline->lost_records || timeline->unfinished_maps;
-    return lost_records && frame_is_chained(rules_of(walk, &walk->frames[unmapped - 1]), walk->sites->recording->arch);
+    return walk->frames[depth].ip >= FIRST_PAGE_END &&
+           frame_is_chained(rules_of(walk, &walk->frames[depth - 1]), walk->sites->recording->arch);
 }
 
 // In code without frame pointers, the kernel takes any data that the register leads to for a frame. From the first
@@ -201,8 +198,15 @@ static size_t end_of_code(struct chain_walk *walk)
     size_t first = walk->leaf, end = walk->count;
     while (first < end && is_code(walk, first))
         first++;
-    if (first == end || may_lack_mapping(walk, first))
+    // An unmapped leaf shows that the mappings are not known.
+    if (first == end || first == walk->leaf)
         return end;
+    if (is_vouched_for(walk, first)) {
+        const struct timeline *timeline = walk->resolver->timeline;
+        if (timeline->lost_records || timeline->unfinished_maps)
+            return end;
+        first++;
+    }
     while (end > first && !follows_call(walk, end - 1))
         end--;
     // A thread's first function may return to an address that the runtime made up.

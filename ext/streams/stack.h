@@ -28,12 +28,14 @@ struct chain_in_context {
 
 // `chain` is the current sample's.
 struct chain_in_context chain_of_sample(struct sample_stream *stream, callchain *chain);
+
 // The same without the key, which takes longer to work out.
 static inline struct chain_in_context chain_without_key(struct sample_stream *stream, const callchain *chain)
 {
     return (struct chain_in_context){chain->items, chain->count, sample_space(stream), stream->sample.moment,
                                      stream->sample.mode};
 }
+
 // Chains with one hash give one stack. Unlike the key, it changes whenever their process maps code.
 static inline uint64_t chain_quick_hash(const struct resolver *resolver, const struct chain_in_context *chain)
 {
