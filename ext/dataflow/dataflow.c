@@ -3,12 +3,16 @@
 #include "dataflow/function.h"
 #include "dwarf/frames.h"
 
-enum { MOST_PASSES = 40, MOST_TABLE_ROUNDS = 6, MOST_STATE_VALUES = 1 << 24 };
+enum { MOST_PASSES = 40, MOST_TABLE_ROUNDS = 6, MOST_SAVED_CELLS = 1 << 24 };
+
+#define UNSAVED UINT32_MAX
 
 struct pass {
     struct function *function;
     struct value cells[MOST_CELLS];
     uint32_t cell_count;
+    uint32_t pages[MOST_PAGES]; // where each page of `cells` is saved, or UNSAVED
+    size_t saved_cells;         // in all the states
     bool has_accessed, must_repeat;
     struct value frame_candidate; // see vote_for_frame_base
     size_t frame_votes;
@@ -16,7 +20,10 @@ struct pass {
 
 struct value value_in(const struct function *function, struct state state, uint32_t cell)
 {
-    return cell < state.count ? function->states.items[state.first + cell] : (struct value){NODE_UNSET, 0};
+    if (cell >= state.count)
+        return (struct value){NODE_UNSET, 0};
+    uint32_t page = function->state_pages.items[state.first + cell / CELLS_PER_PAGE];
+    return function->pages.items[page].cells[cell % CELLS_PER_PAGE];
 }
 
 struct value value_before(const struct function *function, uint32_t step, uint32_t cell)
@@ -58,13 +65,23 @@ static bool is_home(const struct function *function, struct value place)
     return count && start - function->homes.items[count - 1].start < (uint64_t)function->homes.items[count - 1].size;
 }
 
+static void put_cell(struct pass *pass, uint32_t cell, struct value value)
+{
+    for (; pass->cell_count < cell; pass->cell_count++) {
+        pass->cells[pass->cell_count] = (struct value){NODE_UNSET, 0};
+        pass->pages[pass->cell_count / CELLS_PER_PAGE] = UNSAVED;
+    }
+    pass->cell_count += pass->cell_count == cell;
+    pass->cells[cell] = value;
+    pass->pages[cell / CELLS_PER_PAGE] = UNSAVED;
+}
+
+// For an instruction's own changes.
 static void set_cell(struct pass *pass, uint32_t cell, struct value value)
 {
     if (cell == NO_REGISTER)
         return;
-    while (pass->cell_count <= cell)
-        pass->cells[pass->cell_count++] = (struct value){NODE_UNSET, 0};
-    pass->cells[cell] = value;
+    put_cell(pass, cell, value);
     (void)vector_push(&pass->function->changes, (struct cell_change){cell, value});
 }
 
@@ -249,37 +266,79 @@ static void run_step(struct pass *pass, struct step *step)
         note_arguments(pass, constant(0));
 }
 
+static uint32_t page_count(uint32_t cell_count)
+{
+    return (cell_count + CELLS_PER_PAGE - 1) / CELLS_PER_PAGE;
+}
+
 static struct state save_state(struct pass *pass)
 {
     struct function *function = pass->function;
-    struct state state = {function->states.count, pass->cell_count};
-    if (!vector_reserve(&function->states, function->states.count + state.count))
+    struct state state = {function->state_pages.count, pass->cell_count};
+    uint32_t count = page_count(state.count);
+    if (!vector_reserve(&function->state_pages, function->state_pages.count + count) ||
+        !vector_reserve(&function->pages, function->pages.count + count))
         return (struct state){0};
-    memcpy(function->states.items + state.first, pass->cells, state.count * sizeof *pass->cells);
-    function->states.count += state.count;
+    for (size_t page = 0; page < count; page++) {
+        if (pass->pages[page] == UNSAVED) {
+            pass->pages[page] = function->pages.count++;
+            memcpy(vector_last(&function->pages), &pass->cells[page * CELLS_PER_PAGE], sizeof(struct cell_page));
+        }
+        function->state_pages.items[function->state_pages.count++] = pass->pages[page];
+    }
+    pass->saved_cells += state.count;
     return state;
+}
+
+static void restore_state(struct pass *pass, struct state state)
+{
+    const struct function *function = pass->function;
+    pass->cell_count = state.count;
+    for (size_t page = 0; page < page_count(state.count); page++) {
+        pass->pages[page] = function->state_pages.items[state.first + page];
+        memcpy(&pass->cells[page * CELLS_PER_PAGE], &function->pages.items[pass->pages[page]],
+               sizeof(struct cell_page));
+    }
 }
 
 static void start_root(struct pass *pass, bool is_entry)
 {
     const struct abi *abi = pass->function->abi;
-    pass->cell_count = FIRST_SLOT;
+    pass->cell_count = 0;
     for (unsigned reg = 0; reg < FIRST_SLOT; reg++) {
         bool never_changes = reg >= REGISTER_THREAD || reg == abi->table_register || reg == abi->thread_register;
-        pass->cells[reg] = is_entry || never_changes ? value_on_entry(pass->function, reg) : opaque(pass);
+        put_cell(pass, reg, is_entry || never_changes ? value_on_entry(pass->function, reg) : opaque(pass));
     }
     // The function's first instructions say which table it uses, where a binary has several.
     const struct function *function = pass->function;
     const struct basic_block *first = &function->blocks.items[function->steps.items[function->entry_step].block];
     if (!is_entry && value_in(function, first->exit, abi->table_register).node == NODE_ADDRESS)
-        pass->cells[abi->table_register] = value_in(function, first->exit, abi->table_register);
+        put_cell(pass, abi->table_register, value_in(function, first->exit, abi->table_register));
 }
 
 static void make_merge(struct pass *pass, uint32_t block, uint32_t cell)
 {
-    while (pass->cell_count <= cell)
-        pass->cells[pass->cell_count++] = (struct value){NODE_UNSET, 0};
-    pass->cells[cell] = value_new(pass->function, (struct node){.kind = KIND_MERGE, .block = block, .cell = cell});
+    put_cell(pass, cell, value_new(pass->function, (struct node){.kind = KIND_MERGE, .block = block, .cell = cell}));
+}
+
+// Takes what another predecessor has in the cells that are unset, and marks those where it has something else.
+static void compare_state(struct pass *pass, struct state other, uint64_t *differing)
+{
+    const struct function *function = pass->function;
+    for (uint32_t page = 0; page < page_count(other.count); page++) {
+        uint32_t first = page * CELLS_PER_PAGE, saved = function->state_pages.items[other.first + page];
+        if (first < pass->cell_count && pass->pages[page] == saved)
+            continue;
+        for (uint32_t cell = first; cell < first + CELLS_PER_PAGE && cell < other.count; cell++) {
+            struct value value = function->pages.items[saved].cells[cell - first];
+            if (cell < pass->cell_count && same_value(pass->cells[cell], value))
+                continue;
+            if (cell >= pass->cell_count || pass->cells[cell].node == NODE_UNSET)
+                put_cell(pass, cell, value);
+            else if (value.node != NODE_UNSET)
+                differing[cell / 64] |= 1ULL << cell % 64;
+        }
+    }
 }
 
 // Returns the state of the only predecessor, or an empty one if the cells had to be merged.
@@ -295,19 +354,11 @@ static struct state merge_predecessors(struct pass *pass, uint32_t index)
         const struct basic_block *other = &function->blocks.items[*from];
         if (!is_live_edge(other, block) || other->order >= block->order)
             continue;
-        const struct value *values = function->states.items + other->exit.first;
         only = pass->cell_count ? (struct state){0} : other->exit;
-        for (uint32_t cell = 0; cell < pass->cell_count && cell < other->exit.count; cell++) {
-            if (pass->cells[cell].node == NODE_UNSET)
-                pass->cells[cell] = values[cell];
-            else if (!same_value(pass->cells[cell], values[cell]) && values[cell].node != NODE_UNSET)
-                differing[cell / 64] |= 1ULL << cell % 64;
-        }
-        if (other->exit.count > pass->cell_count) {
-            memcpy(pass->cells + pass->cell_count, values + pass->cell_count,
-                   (other->exit.count - pass->cell_count) * sizeof *values);
-            pass->cell_count = other->exit.count;
-        }
+        if (pass->cell_count)
+            compare_state(pass, other->exit, differing);
+        else
+            restore_state(pass, other->exit);
     }
     differing[0] &= ~(1ULL << REGISTER_SCRATCH | 1ULL << REGISTER_SCRATCH_2);
     for (unsigned word = 0; word < LENGTH(differing); word++)
@@ -333,7 +384,7 @@ static bool recover_frame(struct pass *pass, struct basic_block *block)
         block->has_read_frame = true;
     }
     if (block->frame_register != NO_REGISTER)
-        pass->cells[block->frame_register] = (struct value){function->stack_node, block->frame_offset};
+        put_cell(pass, block->frame_register, (struct value){function->stack_node, block->frame_offset});
     return true;
 }
 
@@ -381,14 +432,16 @@ static bool find_loop_cells(struct function *function, struct basic_block *block
 static bool run_pass(struct pass *pass)
 {
     struct function *function = pass->function;
-    function->nodes.count = function->states.count = function->changes.count = function->uses.count = 0;
+    function->nodes.count = function->changes.count = function->uses.count = 0;
+    function->pages.count = function->state_pages.count = 0;
+    pass->saved_cells = 0;
     map_free(&function->sums);
     pass->must_repeat = false;
     pass->frame_votes = 0;
     for (unsigned i = 0; i < NODE_ENTRY + REGISTER_COUNT; i++)
         opaque(pass);
     vector_each (index, &function->order) {
-        if (memory_failed() || function->states.count > MOST_STATE_VALUES)
+        if (memory_failed() || pass->saved_cells > MOST_SAVED_CELLS)
             return false;
         run_block(pass, *index);
     }

@@ -28,12 +28,56 @@ static bool overlap(const struct fact *a, const struct fact *b)
     return minus(a->offset, b->offset) < b->type->size && minus(b->offset, a->offset) < a->type->size;
 }
 
-// A pointer into a variable tells of no new object. It may even be a list's head that was taken for one of its entries.
-static bool lies_on_variable(const struct function *function, uint32_t node, const struct fact *pointer)
+// How far past its offset a fact can bear on a place.
+static int64_t reach_of(const struct fact *fact)
 {
-    node_each_fact (fact, function, node)
+    if (fact->is_hint && fact->guessed_size)
+        return fact->guessed_size;
+    return fact->type->size && !fact->type->is_declaration ? fact->type->size : INT64_MAX;
+}
+
+// Positions for fact_at, in the order of node_each_fact. They last until the next list is asked for.
+struct fact_list {
+    const uint32_t *items;
+    size_t count;
+};
+
+// A large frame has thousands of facts and of accesses, but few places. So the facts are sifted once for each place.
+static struct fact_list facts_near(struct function *function, uint32_t node, int64_t low, int64_t high)
+{
+    enum { MOST_POSITIONS = 1 << 22 };
+    struct nearby_key key = {node, function->nodes.items[node].last_fact, low, high};
+    if (!key.last_fact)
+        return (struct fact_list){0};
+    struct nearby_facts *nearby = map_get(&function->nearby, &key);
+    if (!nearby) {
+        if (function->nearby_positions.count > MOST_POSITIONS) {
+            map_free(&function->nearby);
+            function->nearby_positions.count = 0;
+        }
+        nearby = map_put(&function->nearby, &key);
+        if (!nearby)
+            return (struct fact_list){0};
+        nearby->first = function->nearby_positions.count;
+        node_each_fact (fact, function, node)
+            if (minus(high, fact->offset) >= 0 && minus(low, fact->offset) < reach_of(fact))
+                (void)vector_push(&function->nearby_positions, fact - function->facts.items + 1);
+        nearby->end = function->nearby_positions.count;
+    }
+    if (nearby->first == nearby->end)
+        return (struct fact_list){0};
+    return (struct fact_list){function->nearby_positions.items + nearby->first, nearby->end - nearby->first};
+}
+
+// A pointer into a variable tells of no new object. It may even be a list's head that was taken for one of its entries.
+static bool lies_on_variable(struct function *function, uint32_t node, const struct fact *pointer)
+{
+    struct fact_list facts = facts_near(function, node, pointer->offset, plus(pointer->offset, pointer->type->size));
+    vector_each (position, &facts) {
+        const struct fact *fact = fact_at(function, *position);
         if (fact->is_object && is_in_scope(fact, pointer->first) && overlap(fact, pointer))
             return true;
+    }
     return false;
 }
 
@@ -151,13 +195,14 @@ struct occupants {
     const struct fact *only;        // the largest, if all the others are parts of it
 };
 
-static struct occupants find_occupants(const struct function *function, uint32_t node, const struct view *space,
-                                       uint32_t step)
+static struct occupants find_occupants(const struct function *function, const struct fact_list *facts,
+                                       const struct view *space, uint32_t step)
 {
     struct occupants found = {0};
     uint64_t least = UNRELATED, least_of_uses = UNRELATED;
     const struct fact *largest = NULL;
-    node_each_fact (fact, function, node) {
+    vector_each (position, facts) {
+        const struct fact *fact = fact_at(function, *position);
         if (!covers(fact, space))
             continue;
         bool is_current = is_in_scope(fact, step);
@@ -179,9 +224,11 @@ static struct occupants find_occupants(const struct function *function, uint32_t
     }
     if (found.nearest || found.variables || !largest)
         return found;
-    node_each_fact (fact, function, node)
+    vector_each (position, facts) {
+        const struct fact *fact = fact_at(function, *position);
         if (covers(fact, space) && (fact->is_permanent || fact->is_temporary) && !is_part_of(fact, largest, space))
             return found;
+    }
     found.only = largest;
     return found;
 }
@@ -218,9 +265,12 @@ static bool is_dead(const struct function *function, const struct fact *nearest,
 void views_add_objects(struct function *function, const struct view *space, uint32_t node, uint32_t step,
                        struct views *views)
 {
-    struct occupants occupants = find_occupants(function, node, space, step);
+    int64_t slack = bias_allowed(space);
+    struct fact_list facts = facts_near(function, node, minus(space->offset, slack), plus(space->offset, slack));
+    struct occupants occupants = find_occupants(function, &facts, space, step);
     bool is_reused = !occupants.variables && is_dead(function, occupants.nearest, step);
-    node_each_fact (fact, function, node) {
+    vector_each (position, &facts) {
+        const struct fact *fact = fact_at(function, *position);
         bool is_current = is_in_scope(fact, step);
         if (!may_explain(fact, space) || (is_reused && !is_current) ||
             !is_occupant(function, fact, &occupants, space, step))

@@ -57,15 +57,17 @@ bool analysis_function_at(struct analysis *analysis, uint64_t address, struct fu
 
 void function_free(struct function *function)
 {
-    void *vectors[] = {function->steps.items,       function->operations.items, function->blocks.items,
-                       function->edges[0].items,    function->edges[1].items,   function->order.items,
-                       function->table_steps.items, function->jumps.items,      function->tables.items,
-                       function->nodes.items,       function->states.items,     function->changes.items,
-                       function->uses.items,        function->locations.items,  function->homes.items,
-                       function->facts.items,       function->knowledge.items};
+    void *vectors[] = {function->steps.items,           function->operations.items, function->blocks.items,
+                       function->edges[0].items,        function->edges[1].items,   function->order.items,
+                       function->table_steps.items,     function->jumps.items,      function->tables.items,
+                       function->nodes.items,           function->pages.items,      function->state_pages.items,
+                       function->changes.items,         function->uses.items,       function->locations.items,
+                       function->homes.items,           function->facts.items,      function->knowledge.items,
+                       function->nearby_positions.items};
     for (size_t i = 0; i < LENGTH(vectors); i++)
         free(vectors[i]);
     function_body_free(&function->body);
     map_free(&function->sums);
     map_free(&function->slots);
+    map_free(&function->nearby);
 }

@@ -90,9 +90,16 @@ struct step {
 enum { FIRST_SLOT = NO_REGISTER + 1, MOST_CELLS = 512 };
 _Static_assert(FIRST_SLOT < 64, "sets of registers are the low bits of one word");
 
-// What every cell holds at one point: a range of the function's `states`.
+// Most cells hold the same from one block to the next, so states share them by the page.
+enum { CELLS_PER_PAGE = 16, MOST_PAGES = MOST_CELLS / CELLS_PER_PAGE };
+struct cell_page {
+    struct value cells[CELLS_PER_PAGE];
+};
+
+// What every cell holds at one point.
 struct state {
-    uint32_t first, count;
+    uint32_t first; // of the function's `state_pages`, which are positions in its `pages`
+    uint32_t count; // of cells
 };
 
 // The entry and each jump table have a block without instructions, after the others.
@@ -163,6 +170,16 @@ struct fact {
     bool is_hint;                        // from how the value is used
 };
 
+// The facts about a node that may bear on the offsets from `low` to `high`. See frame.c.
+struct nearby_facts {
+    struct nearby_key {
+        uint32_t node, last_fact;
+        int64_t low, high;
+    } key;
+    uint32_t first, end; // of the function's `nearby_positions`
+};
+ASSERT_KEY(struct nearby_key, node, last_fact, low, high);
+
 struct sum_entry {
     struct sum_key {
         uint64_t nodes, scale;
@@ -195,7 +212,8 @@ struct function {
     VECTOR(struct node) nodes;
     MAP(struct sum_entry) sums;
     MAP(struct slot) slots;
-    VECTOR(struct value) states;
+    VECTOR(struct cell_page) pages;
+    VECTOR(uint32_t) state_pages;
     VECTOR(struct cell_change) changes;
     VECTOR(struct use) uses;
     uint32_t stack_node, current_step; // a new node belongs to the current step
@@ -205,6 +223,8 @@ struct function {
     VECTOR(struct variable_location) locations;
     VECTOR(struct home) homes;
     VECTOR(struct fact) facts;
+    MAP(struct nearby_facts) nearby;
+    VECTOR(uint32_t) nearby_positions;
     VECTOR(struct knowledge) knowledge;
 };
 

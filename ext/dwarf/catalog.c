@@ -6,8 +6,8 @@ static void index_free(struct index *index)
 {
     if (!index)
         return;
-    vector_free(&index->entries);
-    map_free(&index->names);
+    vector_free(&index->names);
+    vector_free(&index->structs);
     vector_free(&index->variables[0]);
     vector_free(&index->variables[1]);
     map_free(&index->seen);
@@ -31,10 +31,8 @@ static bool is_first_sight(struct index *index, uint64_t key)
 
 static void add_name(struct index *index, enum name_space space, const char *name, Dwarf_Die *die)
 {
-    uint64_t key = hash_text(name, space);
-    struct name_entry *entry = name ? map_put(&index->names, &key) : NULL;
-    if (entry && vector_push(&index->entries, (struct named_entry){die->addr, entry->last}))
-        entry->last = index->entries.count;
+    if (name)
+        (void)vector_push(&index->names, (struct named_entry){hash_text(name, space), die->addr});
 }
 
 static const char *symbol_name_of(Dwarf_Die *die)
@@ -72,8 +70,10 @@ static void add_struct(struct index *index, Dwarf_Die *die, Dwarf_Die *named, ui
 {
     uint64_t size = die_number(die, DW_AT_byte_size, UINT64_MAX);
     const char *name = size == UINT64_MAX ? NULL : dwarf_diename(named);
-    if (name &&
-        is_first_sight(index, hash_mix(hash_mix(hash_text(name, scope), size), die_number(die, DW_AT_decl_line, 0))))
+    if (!name)
+        return;
+    uint64_t key = hash_mix(hash_mix(hash_text(name, scope), size), die_number(die, DW_AT_decl_line, 0));
+    if (is_first_sight(index, key) && vector_push(&index->structs, named->addr))
         add_name(index, NAMES_OF_STRUCTS, name, named);
 }
 
@@ -94,17 +94,18 @@ static void add_entry(struct index_walk walk, Dwarf_Die *die)
     if (tag == DW_TAG_variable) {
         add_variable(index, die, walk.is_in_function);
     } else if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) {
-        if (tag == DW_TAG_subprogram && !index->is_whole_binary)
+        if (tag == DW_TAG_subprogram && !index->is_whole_binary && !index->enters_functions)
             add_name(index, NAMES_OF_FUNCTIONS, symbol_name_of(die), die);
         walk.is_in_function = true;
         if (index->enters_functions)
             add_children(walk, die);
     } else if (is_aggregate_tag(tag) || tag == DW_TAG_namespace) {
-        add_struct(index, die, die, walk.scope);
-        if (!walk.is_in_c) {
+        if (index->is_whole_binary || (walk.is_in_c && !index->enters_functions))
+            add_struct(index, die, die, walk.scope);
+        if (index->is_whole_binary && !walk.is_in_c)
             walk.scope = hash_text(dwarf_diename(die), walk.scope);
+        if (!walk.is_in_c)
             add_children(walk, die);
-        }
     } else if (tag == DW_TAG_typedef && index->is_whole_binary && index->enters_functions) {
         if (die_reference(die, DW_AT_type, &target) && is_aggregate_tag(dwarf_tag(&target)) &&
             !dwarf_hasattr(&target, DW_AT_name))
@@ -148,8 +149,8 @@ static struct index *make_index(struct catalog *catalog, Dwarf_Die *unit, bool e
     index->enters_functions = enters_functions;
     if (unit)
         add_unit(index, unit);
-    bool is_complete = (unit || add_every_unit(catalog, index)) && vector_sort_by(&index->variables[0], address) &&
-                       vector_sort_by(&index->variables[1], address);
+    bool is_complete = (unit || add_every_unit(catalog, index)) && vector_sort_by(&index->names, hash) &&
+                       vector_sort_by(&index->variables[0], address) && vector_sort_by(&index->variables[1], address);
     map_free(&index->seen);
     if (is_complete)
         return index;
@@ -197,14 +198,14 @@ bool catalog_read_entry(struct catalog *catalog, void *addr, Dwarf_Die *die)
 
 struct named_entry *index_find(const struct index *index, enum name_space space, const char *name)
 {
-    uint64_t key = hash_text(name, space);
-    const struct name_entry *entry = index && name ? map_get(&index->names, &key) : NULL;
-    return entry && entry->last ? &index->entries.items[entry->last - 1] : NULL;
+    uint64_t hash = hash_text(name, space);
+    size_t count = index && name ? vector_count_up_to(&index->names, hash, hash) : 0;
+    return count && index->names.items[count - 1].hash == hash ? &index->names.items[count - 1] : NULL;
 }
 
-struct named_entry *index_earlier(const struct index *index, const struct named_entry *entry)
+const struct named_entry *index_earlier(const struct index *index, const struct named_entry *entry)
 {
-    return entry->earlier ? &index->entries.items[entry->earlier - 1] : NULL;
+    return entry > index->names.items && entry[-1].hash == entry->hash ? entry - 1 : NULL;
 }
 
 struct placed_entry *index_variable_before(const struct index *index, bool is_thread_local, uint64_t address)

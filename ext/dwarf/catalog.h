@@ -9,8 +9,8 @@
 enum name_space { NAMES_OF_VARIABLES, NAMES_OF_FUNCTIONS, NAMES_OF_STRUCTS };
 
 struct named_entry {
+    uint64_t hash; // of the name and its space
     void *addr;
-    uint32_t earlier; // the previous entry with this name, counted from 1
 };
 
 struct placed_entry {
@@ -18,15 +18,10 @@ struct placed_entry {
     void *addr;
 };
 
-struct name_entry {
-    uint64_t key;
-    size_t last; // counted from 1
-};
-
 // The entries of one unit, or of all.
 struct index {
-    VECTOR(struct named_entry) entries;
-    MAP(struct name_entry) names;
+    VECTOR(struct named_entry) names;         // by hash, and then in the order of the file
+    VECTOR(void *) structs;                   // in the order of the file
     VECTOR(struct placed_entry) variables[2]; // static, then thread-local
     pointer_map seen;                         // imported units and struct definitions
     bool is_whole_binary, enters_functions;
@@ -54,11 +49,12 @@ struct catalog {
 void catalog_free(struct catalog *catalog);
 
 // Of every unit if `unit` is NULL. Only an index that enters functions has their static variables and local types.
+// Of a unit's two, the other has the functions and, in C, the structs.
 // NULL if the task failed.
 const struct index *catalog_index(struct catalog *catalog, Dwarf_Die *unit, bool enters_functions);
 // The last entry with a name, or NULL; index_earlier gives the others. `index` may be NULL.
 struct named_entry *index_find(const struct index *index, enum name_space space, const char *name);
-struct named_entry *index_earlier(const struct index *index, const struct named_entry *entry);
+const struct named_entry *index_earlier(const struct index *index, const struct named_entry *entry);
 // The last variable that starts at or before an address, or NULL.
 struct placed_entry *index_variable_before(const struct index *index, bool is_thread_local, uint64_t address);
 bool catalog_read_entry(struct catalog *catalog, void *addr, Dwarf_Die *die);

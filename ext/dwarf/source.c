@@ -88,10 +88,9 @@ static bool may_be_named(Dwarf_Die *die, const char *name)
 static void find_named_structs(struct type_store *store, const char *name, type_list *types)
 {
     const struct index *index = catalog_index(catalog_of(store), NULL, true);
-    for (size_t i = 0; index && i < index->entries.count; i++) {
+    for (size_t i = 0; index && i < index->structs.count; i++) {
         Dwarf_Die die;
-        if (!catalog_read_entry(catalog_of(store), index->entries.items[i].addr, &die) ||
-            dwarf_tag(&die) == DW_TAG_variable || !may_be_named(&die, name))
+        if (!catalog_read_entry(catalog_of(store), index->structs.items[i], &die) || !may_be_named(&die, name))
             continue;
         struct type *type = type_from_die(store, &die);
         if (!task_continues(store->task, "reading types", -1))

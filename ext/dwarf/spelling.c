@@ -5,15 +5,15 @@
 
 #include <inttypes.h>
 
-struct placed_die {
-    uint64_t address;
-    Dwarf_Die die;
+// An entry that has children, by the `addr` of its own and of what follows them.
+struct scope_extent {
+    uint64_t start, end;
 };
 
-// The children of a unit or scope, in file order.
+// Those directly within a unit or a scope, in file order.
 struct unit_scopes {
     size_t count;
-    struct placed_die items[];
+    struct scope_extent items[];
 };
 
 static const struct unit_scopes *scopes_within(struct type_store *store, Dwarf_Die *parent)
@@ -21,9 +21,13 @@ static const struct unit_scopes *scopes_within(struct type_store *store, Dwarf_D
     struct unit_scopes *list = pointer_map_get(&source_of(store)->scopes, die_key(parent));
     if (list)
         return list;
-    LOCAL_VECTOR(struct placed_die, children);
-    die_each_child (child, parent)
-        (void)vector_push(&children, (struct placed_die){die_key(&child), child});
+    LOCAL_VECTOR(struct scope_extent, children);
+    die_each_child (child, parent) {
+        if (children.count && vector_last(&children)->end == UINT64_MAX)
+            vector_last(&children)->end = die_key(&child);
+        if (dwarf_haschildren(&child) > 0)
+            (void)vector_push(&children, (struct scope_extent){die_key(&child), UINT64_MAX});
+    }
     list = arena_allocate(&source_of(store)->arena, sizeof *list + children.count * sizeof *children.items);
     if (!list)
         return NULL;
@@ -31,6 +35,18 @@ static const struct unit_scopes *scopes_within(struct type_store *store, Dwarf_D
         list->items[list->count++] = *child;
     pointer_map_set(&source_of(store)->scopes, die_key(parent), list);
     return list;
+}
+
+// Moves `scope` to its child that has `die` somewhere within it. False if `die` is itself a child.
+static bool enter_scope_around(struct type_store *store, const Dwarf_Die *die, Dwarf_Die *scope)
+{
+    const struct unit_scopes *list = scopes_within(store, scope);
+    size_t count = list ? vector_count_up_to(list, start, die_key(die) - 1) : 0;
+    if (!count || die_key(die) >= list->items[count - 1].end)
+        return false;
+    uint64_t distance = list->items[count - 1].start - die_key(scope);
+    *scope = (Dwarf_Die){.addr = (char *)scope->addr + distance, .cu = scope->cu};
+    return true;
 }
 
 // libdw cannot go from an entry to its parent, so this goes down from the unit by offsets.
@@ -42,11 +58,8 @@ static void add_scopes(struct type_store *store, Dwarf_Die die, struct text *nam
     if (die_is_in_c(&die) || !dwarf_diecu(&die, &scope, NULL, NULL))
         return;
     for (size_t start = name->count; depth < MOST_NESTING && name->count < LONGEST_TYPE_NAME; depth++) {
-        const struct unit_scopes *list = scopes_within(store, &scope);
-        size_t count = list ? vector_count_up_to(list, address, die_key(&die)) : 0;
-        if (!count || list->items[count - 1].address == die_key(&die))
+        if (!enter_scope_around(store, &die, &scope))
             return;
-        scope = list->items[count - 1].die;
         if (dwarf_hasattr(&scope, DW_AT_specification)) {
             text_truncate(name, start);
             add_scopes(store, scope, name, depth + MOST_NESTING / 4);

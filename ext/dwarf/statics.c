@@ -18,8 +18,16 @@ static bool find_named(struct type_store *store, const struct index *index, cons
     return entry && describe(store, entry->addr, variable);
 }
 
+// A vtable, type information or a guard, which the compiler makes and does not describe.
+static bool is_generated(const char *name)
+{
+    return name && (starts_with(name, "_ZT") || starts_with(name, "_ZG"));
+}
+
 static bool find_declared(struct type_store *store, Dwarf_Die *unit, const char *name, struct static_variable *variable)
 {
+    if (is_generated(name))
+        return false;
     return find_named(store, catalog_index(catalog_of(store), unit, false), name, variable) ||
            find_named(store, catalog_index(catalog_of(store), unit, true), name, variable);
 }
@@ -63,7 +71,7 @@ static bool find_in(struct type_store *store, Dwarf_Die *unit, bool enters_funct
     if (!entry)
         return false;
     if (sought->is_thread_local)
-        return (unit || !entry->earlier) && describe(store, entry->addr, variable);
+        return (unit || !index_earlier(index, entry)) && describe(store, entry->addr, variable);
     Dwarf_Die die;
     return unit && catalog_read_entry(catalog_of(store), entry->addr, &die) && !dwarf_hasattr(&die, DW_AT_location) &&
            describe(store, entry->addr, variable);
@@ -136,14 +144,12 @@ bool find_variable_at(struct type_store *store, struct source_unit *from, enum r
     struct sought sought = seek_symbol(store, is_thread_local, address);
     if (unit && find_in(store, unit, false, &sought, variable))
         return true;
-    if (!sought.name)
+    if (!sought.name || is_generated(sought.name))
         return false;
     if (unit && (find_by_alias(store, unit, sought, variable) || find_in(store, unit, true, &sought, variable)))
         return true;
     // Such a name is a function's own static, or something that the compiler made and did not describe.
     bool is_local = (strchr(sought.name, '.') && !strstr(sought.name, ".lto_priv")) || starts_with(sought.name, "_ZZ");
-    bool is_generated = starts_with(sought.name, "_ZT") || starts_with(sought.name, "_ZG");
-
-    return reach == REACH_ALL_UNITS && !is_generated && !(unit && (is_local || declares_what_it_uses(unit))) &&
+    return reach == REACH_ALL_UNITS && !(unit && (is_local || declares_what_it_uses(unit))) &&
            find_in(store, NULL, is_local, &sought, variable);
 }
