@@ -196,6 +196,7 @@ def test_files_that_differ_are_not_shared(db, tmp_path):
 
 
 def open_large_binaries(library, count):
+    resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))  # an eighth of it is for unused binaries
     db = connect()
     image, build_id = Path(library).read_bytes(), Elf(library).build_id
     before = counter("status", "VmRSS")

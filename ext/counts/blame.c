@@ -21,14 +21,15 @@ static struct blame blame_address(struct dso *dso, uint64_t address)
     return (struct blame){place_at((struct location){dso, address}, PLACE_OF_ADDRESS)};
 }
 
-static struct blame blame_cause(struct dso *dso, struct cause cause)
+// `place` is in the same function as the cause.
+static struct blame blame_cause(const struct place *place, struct cause cause)
 {
     static const struct typing *const reasons[] = {
         [CAUSE_NO_ACCESS] = &no_access,         [CAUSE_CALLER] = &unknown_caller,
         [CAUSE_CALLEE] = &after_call,           [CAUSE_MASKED] = &interrupts_masked,
         [CAUSE_SEVERAL_PATHS] = &several_paths, [CAUSE_SEVERAL_STOPS] = &unknown_skid,
     };
-    return cause.step ? blame_address(dso, cause.step->address) : blame_nothing(reasons[cause.kind]);
+    return cause.step ? (struct blame){place_of_step(place, cause.step)} : blame_nothing(reasons[cause.kind]);
 }
 
 // A place whose binary was found and can be decoded.
@@ -61,7 +62,7 @@ static bool blame_branch(struct location from, struct blame *blame, struct task 
     const struct flow_step *step = place_flow_step(code.place, task);
     if (!step || !step->branch_kind) // an interrupt's entry, or a binary that is not the one that ran
         return false;
-    *blame = blame_cause(from.dso, cause_before_branch(code.binary, step));
+    *blame = blame_cause(code.place, cause_before_branch(code.binary, step));
     return true;
 }
 
@@ -140,7 +141,7 @@ static struct blame blame_landing(struct recording *recording, const struct land
     stop.has_flags = route->has_flags && stop.binary->arch == recording->arch;
     stop.flags = route->flags;
     struct cause cause = cause_of_stop(&stop, skid->stops);
-    struct blame blame = cause.step == stop.step ? (struct blame){landing->place} : blame_cause(dso, cause);
+    struct blame blame = cause.step == stop.step ? (struct blame){landing->place} : blame_cause(landing->place, cause);
     if (!route->kind || skid->stops != STOPS_AFTER || cause.kind == CAUSE_MASKED || stop_is_part_way(&stop))
         return blame;
     if (route->kind == ROUTE_BRANCH)

@@ -3,20 +3,26 @@
 #include "counts/code_entries.h"
 #include "timing.h"
 
-static int compare_position(const struct landing *landing, const struct event *event, const struct dso *dso,
-                            uint64_t address)
+static uint64_t group_of(const struct event *event, const struct dso *dso)
 {
-    if (landing->event != event)
-        return COMPARE(landing->event->index, event->index);
-    if (landing->place->dso != dso)
-        return COMPARE(landing->place->dso->index, dso->index);
-    return COMPARE((uint64_t)landing->place->address, address);
+    return (uint64_t)event->index << 32 | dso->index;
 }
 
-static int compare_landings(const void *a, const void *b)
+static int compare_position(const struct landing *landing, uint64_t group, uint64_t address)
 {
-    const struct landing *other = b;
-    return compare_position(a, other->event, other->place->dso, other->place->address);
+    return landing->group != group ? COMPARE(landing->group, group) : COMPARE(landing->address, address);
+}
+
+// The sort is by the first member, and stable.
+static bool sort_landings(struct rows *rows)
+{
+    rows_each (struct landing, landing, rows)
+        landing->group = landing->address;
+    if (!sort_by_key(rows->items, rows->count, rows->row_size))
+        return false;
+    rows_each (struct landing, landing, rows)
+        landing->group = group_of(landing->event, landing->place->dso);
+    return sort_by_key(rows->items, rows->count, rows->row_size);
 }
 
 // Adds up the rows of one instruction, which differ by thread name and mode.
@@ -27,10 +33,14 @@ static void merge_landings(struct rows *rows)
     uint64_t total = 0;
     for (size_t i = 0; i < rows->count; i++) {
         uint64_t samples = items[i].samples;
-        if (kept && !compare_landings(&items[kept - 1], &items[i]))
+        if (kept && !compare_position(&items[kept - 1], items[i].group, items[i].address)) {
             items[kept - 1].samples += samples;
-        else
-            items[kept++] = (struct landing){items[i].event, items[i].place, samples, total};
+        } else {
+            struct landing *landing = &items[kept++];
+            *landing = items[i];
+            landing->samples_before = total;
+            landing->place->landing = landing;
+        }
         total += samples;
     }
     rows->count = kept;
@@ -47,12 +57,12 @@ static bool build_landings(struct recording *recording, struct rows *rows, struc
         struct place *place = place_as_seen(entry->key.code, task);
         if (!place || !place_with_address(place, task))
             return false;
+        const struct event *event = recording->file->events.items[entry->key.event];
         if (place->address != UNKNOWN && dso_binary(place->dso))
-            rows_add(rows,
-                     (struct landing){recording->file->events.items[entry->key.event], place, entry->sums.samples});
+            rows_add(rows, (struct landing){0, place->address, event, place, entry->sums.samples});
     }
-    if (rows->count)
-        qsort(rows->items, rows->count, rows->row_size, compare_landings);
+    if (!sort_landings(rows))
+        return false;
     merge_landings(rows);
     return true;
 }
@@ -60,13 +70,13 @@ static bool build_landings(struct recording *recording, struct rows *rows, struc
 const struct row_source landings = {sizeof(struct landing), build_landings};
 
 // How many rows lie before an address.
-static size_t count_before(const struct rows *rows, const struct event *event, const struct dso *dso, uint64_t address)
+static size_t count_before(const struct rows *rows, uint64_t group, uint64_t address)
 {
     const struct landing *items = (const struct landing *)rows->items;
     size_t low = 0, high = rows->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (compare_position(&items[middle], event, dso, address) < 0)
+        if (compare_position(&items[middle], group, address) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -82,9 +92,10 @@ struct landing *landing_at(struct recording *recording, const struct event *even
     const struct rows *rows = recording_rows(recording, &landings, task);
     if (!rows || !place_with_address(place, task))
         return NULL;
-    size_t index = count_before(rows, event, place->dso, place->address);
+    uint64_t group = group_of(event, place->dso);
+    size_t index = count_before(rows, group, place->address);
     struct landing *items = (struct landing *)rows->items;
-    bool is_there = index < rows->count && !compare_position(&items[index], event, place->dso, place->address);
+    bool is_there = index < rows->count && !compare_position(&items[index], group, place->address);
     place->landing = is_there ? &items[index] : NULL;
     return place->landing;
 }
@@ -93,8 +104,8 @@ static uint64_t samples_between(const struct stop *stop, uint64_t first, uint64_
 {
     const struct rows *rows = stop->counts;
     const struct landing *own = stop->own_count, *items = (const struct landing *)rows->items;
-    size_t start = count_before(rows, own->event, own->place->dso, first);
-    size_t end = count_before(rows, own->event, own->place->dso, last + 1);
+    size_t start = count_before(rows, own->group, first);
+    size_t end = count_before(rows, own->group, last + 1);
     if (start >= end)
         return 0;
     return items[end - 1].samples_before + items[end - 1].samples - items[start].samples_before;

@@ -6,6 +6,7 @@
 
 // The samples of one event at one instruction that may have skidded there.
 struct landing {
+    uint64_t group, address; // the first stands for the event and the dso
     const struct event *event;
     struct place *place;
     uint64_t samples;

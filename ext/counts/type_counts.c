@@ -5,11 +5,21 @@
 static bool prepare_types(struct recording *recording, struct task *task)
 {
     recording->dsos.expects_code = true;
-    const struct rows *counts = recording_rows(recording, &place_counts, task);
+    const struct rows *entries = recording_rows(recording, &code_entries, task);
+    if (!entries)
+        return false;
     bool may_skid = false;
     vector_each (event, &recording->file->events)
         may_skid |= recording->corrects_skid && event_nature(recording, *event) <= EVENT_COUNTS;
-    return counts && sample_counts_prepare(recording, counts, NEEDS_TYPES | (may_skid ? NEEDS_FLOW : 0), task);
+    struct preparation preparation = {.threads = recording->threads, .needs = NEEDS_TYPES};
+    if (may_skid)
+        preparation.needs |= NEEDS_FLOW;
+    rows_each (const struct code_entry, entry, entries) {
+        struct place *place = place_as_seen(entry->key.code, task);
+        if (!place || !preparation_add(&preparation, place->dso, place, task))
+            break;
+    }
+    return preparation_run(&preparation, task);
 }
 
 bool sample_count_add_type(struct recording *recording, struct sample_count *count, const struct detailed_key *key,
@@ -144,10 +154,10 @@ static bool build_data_type_counts(struct recording *recording, struct rows *row
         const struct typing *typing = count->typing;
         struct data_type_count row = {
             {count->key.event, typing_hash(typing)}, count->sums, .typing = typing, .cacheline = UNKNOWN};
-        const struct place *blamed = count->blame.place ? place_with_instruction(count->blame.place, task) : NULL;
-        if (blamed && (blamed->access & ACCESS_LOAD))
+        enum access access = count->blame.place ? place_access(count->blame.place, task) : 0;
+        if (access & ACCESS_LOAD)
             row.loads = (int64_t)count->sums.samples;
-        if (blamed && (blamed->access & ACCESS_STORE))
+        if (access & ACCESS_STORE)
             row.stores = (int64_t)count->sums.samples;
         if (typing->type_offset != UNKNOWN)
             row.cacheline = typing->type_offset / recording->cacheline_size;

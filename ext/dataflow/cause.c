@@ -10,6 +10,22 @@ static struct timing timing_of(struct binary *binary, const struct flow_step *st
     return binary->arch->instructions->timing->describe(&code);
 }
 
+// They are kept with the binary's analysis, so that no later recording decodes the instruction again.
+static struct step_traits traits_of(struct binary *binary, const struct flow_step *step)
+{
+    if (step->traits.is_known)
+        return step->traits;
+    struct timing timing = timing_of(binary, step);
+    ((struct flow_step *)step)->traits = (struct step_traits){.is_known = true,
+                                                              .is_slow = timing.is_slow,
+                                                              .is_fence = timing.is_fence,
+                                                              .is_repeated = timing.is_repeated,
+                                                              .fuses_with_branch = timing.fuses_with_branch,
+                                                              .is_idle = timing.is_idle,
+                                                              .unmasks_within = timing.unmasks_within};
+    return step->traits;
+}
+
 static struct cause cause_at(const struct flow_step *step)
 {
     return (struct cause){CAUSE_INSTRUCTION, step};
@@ -70,9 +86,9 @@ struct cause cause_before_branch(struct binary *binary, const struct flow_step *
     if (!has_one_way_in || from->access || !from->edges->from->access)
         return cause_at(from);
     const struct flow_step *before = from->edges->from;
-    if (from->branch_kind == BRANCH_JCC && timing_of(binary, before).fuses_with_branch)
+    if (from->branch_kind == BRANCH_JCC && traits_of(binary, before).fuses_with_branch)
         return cause_at(before);
-    if (before->access == ACCESS_STORE && timing_of(binary, from).is_fence)
+    if (before->access == ACCESS_STORE && traits_of(binary, from).is_fence)
         return cause_at(before);
     return cause_at(from);
 }
@@ -118,7 +134,7 @@ static bool is_outweighed(const struct stop *stop, const struct flow_edge *quick
         return false;
     uint64_t here = samples_here(stop), on_way = samples_on_way(stop, quick);
     return here >= SMALLEST_PILE && here > PILE_RATIO * on_way &&
-           on_way <= DISUSE_RATIO * samples_on_way(stop, waiting) && !timing_of(stop->binary, quick->from).is_slow;
+           on_way <= DISUSE_RATIO * samples_on_way(stop, waiting) && !traits_of(stop->binary, quick->from).is_slow;
 }
 
 // Of the possible edges whose cause may miss the cache, the most used; or NULL.
@@ -216,10 +232,10 @@ static bool follows_unmasking(const struct stop *stop, const struct flow_step *s
 {
     enum { FARTHEST = 2 };
     flow_each_edge (edge, step) {
-        struct timing timing = timing_of(stop->binary, edge->from);
-        if (timing.unmasks_within >= distance)
+        struct step_traits traits = traits_of(stop->binary, edge->from);
+        if (traits.unmasks_within >= distance)
             return true;
-        bool goes_on = distance < FARTHEST && !timing.is_idle && !edge->from->branch_kind;
+        bool goes_on = distance < FARTHEST && !traits.is_idle && !edge->from->branch_kind;
         if (goes_on && follows_unmasking(stop, edge->from, distance + 1))
             return true;
     }
@@ -251,7 +267,7 @@ bool stop_is_part_way(const struct stop *stop)
     const struct patch_site *site = binary_uncertain_site(stop->binary, stop->step->address);
     if (site && site->may_repeat)
         return true;
-    return stop->step->access && timing_of(stop->binary, stop->step).is_repeated;
+    return stop->step->access && traits_of(stop->binary, stop->step).is_repeated;
 }
 
 static struct cause cause_if(const struct stop *stop, unsigned one_stop)
@@ -288,15 +304,30 @@ struct cause cause_of_stop(const struct stop *stop, unsigned stops)
     return __builtin_popcount(stops) == 1 ? cause_if(stop, stops) : cause_if_any(stop, stops);
 }
 
+void cause_prepare(const struct stop *stop)
+{
+    if (was_masked(stop))
+        return;
+    if (stop_is_part_way(stop)) {
+        analysis_type_at(stop->analysis, stop->step->address, stop->task);
+        return;
+    }
+    flow_each_edge (edge, stop->step) {
+        struct cause cause = cause_by_edge(stop, edge);
+        if (cause.step)
+            analysis_type_at(stop->analysis, cause.step->address, stop->task);
+    }
+}
+
 // A slow instruction, a call, or a branch that was mispredicted.
 static bool has_other_explanation(const struct stop *stop)
 {
     if (was_masked(stop) || stop_is_part_way(stop) || stop->step->is_entry ||
-        timing_of(stop->binary, stop->step).is_slow)
+        traits_of(stop->binary, stop->step).is_slow)
         return true;
     bool is_loop_head = false, follows_branch = false;
     flow_each_edge (edge, stop->step) {
-        if (timing_of(stop->binary, edge->from).is_slow)
+        if (traits_of(stop->binary, edge->from).is_slow)
             return true;
         is_loop_head |= edge->is_back_edge;
         follows_branch |= edge->from->branch_kind != BRANCH_NONE;

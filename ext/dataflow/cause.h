@@ -48,6 +48,8 @@ struct stop {
 enum { SMALLEST_PILE = 5 };
 
 struct cause cause_of_stop(const struct stop *stop, unsigned stops);
+// Works out what that most often needs, which is then kept with the analysis. The stop's samples are not used.
+void cause_prepare(const struct stop *stop);
 // In an instruction that repeats, wherever the event stops otherwise.
 bool stop_is_part_way(const struct stop *stop);
 // For a stop that the branch `from` is known to have led to.

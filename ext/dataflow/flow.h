@@ -10,10 +10,18 @@ struct flow_edge {
     bool is_back_edge; // of a loop
 };
 
+// What a struct timing says of an instruction, but for its registers.
+struct step_traits {
+    uint8_t is_known : 1;
+    uint8_t is_slow : 1, is_fence : 1, is_repeated : 1, fuses_with_branch : 1, is_idle : 1;
+    uint8_t unmasks_within : 2;
+};
+
 struct flow_step {
     uint64_t address;
     const struct flow_edge *edges; // into this instruction
-    uint32_t block_offset;         // from the start of its basic block
+    uint32_t block_offset : 24;    // from the start of its basic block
+    struct step_traits traits;     // cause.c fills them in when it first needs them
     uint32_t edge_count : 22;
     uint32_t access : 2, branch_kind : 4; // an enum access; an enum branch_kind
     uint32_t is_entry : 1;

@@ -5,7 +5,10 @@
 #include "dataflow/lineage.h"
 #include "symbols/kernel_parts.h"
 
-enum { MOST_UNUSED_SIZE = 128 << 20, LEAST_SIZE = 256 << 10, ANALYSIS_GROWTH = 2 };
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { LEAST_SIZE = 256 << 10, ANALYSIS_GROWTH = 2 };
 
 // Files with one build id may differ in what they hold, and in where they hold it: patchelf moves segments.
 static uint64_t key_of(const struct binary *binary)
@@ -149,6 +152,21 @@ static uint64_t unused_size(const struct cached_binary *cached)
     return LEAST_SIZE + binary_memory_size(cached->binary) * (cached->analyses[0] ? ANALYSIS_GROWTH : 1);
 }
 
+// A fleet's recordings come in no order, so the cache must hold every build that is in service.
+static uint64_t most_unused_size(void)
+{
+    enum { SHARE_OF_MEMORY = 8 };
+    const uint64_t least = 128ULL << 20, most = 1ULL << 30;
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur < memory)
+        memory = limit.rlim_cur;
+    uint64_t size = memory / SHARE_OF_MEMORY;
+    if (size < least)
+        return least;
+    return size < most ? size : most;
+}
+
 // The largest is spared: it may be the kernel, which the next recording needs too and is the slowest to read again.
 void binary_cache_trim(struct binary_cache *cache)
 {
@@ -162,10 +180,11 @@ void binary_cache_trim(struct binary_cache *cache)
             largest = *item;
         }
     }
+    const uint64_t limit = most_unused_size();
     size_t kept = 0;
     vector_each (item, &cache->binaries) {
         uint64_t size = unused_size(*item);
-        if (size && *item != largest && total - largest_size > MOST_UNUSED_SIZE) {
+        if (size && *item != largest && total - largest_size > limit) {
             total -= size;
             cached_binary_release(*item);
         } else {

@@ -18,7 +18,6 @@ struct mapping {
     int64_t pid, time, file_offset;
     uint64_t device, inode;
     uint32_t generation; // of the inode; 0 if it is not known
-    uint32_t order;      // breaks a tie between moments
     bool is_code, is_shared, is_anonymous;
 };
 typedef VECTOR(struct mapping) mapping_list;

@@ -54,14 +54,16 @@ static bool learns(struct place *place, uint16_t fact)
 
 void place_set_reader(struct place *place, unsigned reader)
 {
+    if (place->reader != reader)
+        place->flow_step = NULL; // it lives in the other's analysis
     place->known |= HAS_READER;
     place->reader = reader;
 }
 
 void place_forget_reader(struct place *place)
 {
+    place_set_reader(place, 0);
     place->known &= ~HAS_READER;
-    place->reader = 0;
 }
 
 struct analysis *place_analysis(struct place *place)
@@ -273,12 +275,15 @@ static struct analysis *analysis_for(struct place *place, struct task *task)
 
 const struct typing *place_typing(struct place *place, struct task *task)
 {
-    if (!place->typing)
-        place->typing = reason_without_instruction(place, task);
     if (place->typing)
         return place->typing;
-    struct analysis *analysis = analysis_for(place, task);
-    return place->typing = analysis ? analysis_type_at(analysis, place->address, task) : NULL;
+    const struct typing *typing = place_own_typing(place, task);
+    if (typing && typing->may_borrow) {
+        struct analysis *analysis = analysis_for(place, task);
+        typing = analysis ? analysis_type_at(analysis, place->address, task) : NULL;
+    }
+    place->typing = typing;
+    return typing;
 }
 
 const char *data_symbol_at(struct location data, struct task *task)
@@ -318,4 +323,21 @@ const struct flow_step *place_flow_step(struct place *place, struct task *task)
     struct analysis *analysis = place_analysis(place);
     place->flow_step = analysis ? analysis_flow_step(analysis, place->address, task) : NULL;
     return place->flow_step;
+}
+
+struct place *place_of_step(const struct place *neighbour, const struct flow_step *step)
+{
+    struct place *place = place_at((struct location){neighbour->dso, step->address}, PLACE_OF_ADDRESS);
+    if (place && !place->flow_step) {
+        place_set_reader(place, neighbour->reader);
+        place->flow_step = step;
+    }
+    return place;
+}
+
+enum access place_access(struct place *place, struct task *task)
+{
+    if (place->flow_step && !reason_without_instruction(place, task))
+        return place->flow_step->access;
+    return place_with_instruction(place, task)->access;
 }

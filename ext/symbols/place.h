@@ -62,6 +62,11 @@ const struct typing *place_own_typing(struct place *place, struct task *task);
 // The instruction at its address, with what may have run before it. NULL if the code cannot be followed.
 const struct flow_step *place_flow_step(struct place *place, struct task *task);
 
+// The place of an instruction in the same function as `neighbour`. NULL when memory runs out.
+struct place *place_of_step(const struct place *neighbour, const struct flow_step *step);
+// As place_with_instruction gives it, but the instruction is not decoded again if its function was.
+enum access place_access(struct place *place, struct task *task);
+
 // The call before a return address, or else the place's own address.
 int64_t place_instruction_address(struct place *place, struct task *task);
 

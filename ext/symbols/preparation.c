@@ -3,6 +3,7 @@
 #include "base/exclusion.h"
 #include "base/parallel.h"
 #include "binary/debug_info.h"
+#include "dataflow/cause.h"
 #include "symbols/jit.h"
 #include "symbols/kernel_parts.h"
 
@@ -59,9 +60,7 @@ static void prepare_flow(struct place *place, struct task *task)
     const struct flow_step *step = place_flow_step(place, task);
     if (!step)
         return;
-    flow_each_edge (edge, step)
-        if (edge->from->access)
-            analysis_type_at(place_analysis(place), edge->from->address, task);
+    cause_prepare(&(struct stop){place_analysis(place), dso_binary(place->dso), step, task, .is_maskable = true});
 }
 
 static void prepare_place(struct place *place, unsigned needs, struct task *task)
