@@ -15,7 +15,7 @@ bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
     return true;
 }
 
-enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, FEW_ITEMS = 96 };
 
 // A rank holds one half of an item's key above its index.
 static void distribute(const uint64_t *from, uint64_t *to, size_t count, int shift)
@@ -44,6 +44,17 @@ static void permute(char *items, size_t count, size_t item_size, uint64_t *ranks
     }
 }
 
+// Quicker than setting up the digits' counters, if the items are few.
+static void insert_each(uint64_t *ranks, const uint64_t *keys, size_t words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t at = i;
+        for (; at && keys[ranks[at - 1] * words] > keys[i * words]; at--)
+            ranks[at] = ranks[at - 1];
+        ranks[at] = i;
+    }
+}
+
 // A radix sort: symbol tables are sorted on the way to every report, and qsort is several times slower.
 bool sort_by_key(void *items, size_t count, size_t item_size)
 {
@@ -61,6 +72,11 @@ bool sort_by_key(void *items, size_t count, size_t item_size)
     uint64_t *ranks AUTO_FREE = memory_resize(NULL, count <= UINT32_MAX ? count * 2 + words : SIZE_MAX, sizeof *ranks);
     if (!ranks)
         return false;
+    if (count <= FEW_ITEMS) {
+        insert_each(ranks, keys, words, count);
+        permute(items, count, item_size, ranks, ranks + count * 2);
+        return true;
+    }
     uint64_t *from = ranks, *to = ranks + count;
     for (int half = 0; half < 64 && varying >> half; half += 32) {
         for (size_t i = 0; i < count; i++) {

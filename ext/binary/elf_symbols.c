@@ -100,6 +100,17 @@ static struct image *open_debugdata(const struct image *image)
     return NULL;
 }
 
+// A large library has thousands, of which few are ever shown, so they are not made printable here.
+static const char *plt_name(struct symbol_table *table, const char *callee)
+{
+    static const char ending[] = "@plt";
+    size_t size = strlen(callee);
+    char *name = arena_allocate(&table->pool.arena, size + sizeof ending);
+    if (name)
+        memcpy(mempcpy(name, callee, size), ending, sizeof ending);
+    return name;
+}
+
 static void add_plt_entry(struct binary *binary, uint64_t address, uint64_t size, uint64_t slot)
 {
     struct symbol_table *table = &binary->symbols;
@@ -109,8 +120,8 @@ static void add_plt_entry(struct binary *binary, uint64_t address, uint64_t size
     // An indirect function's slot names no symbol, only the address of its resolver.
     const struct symbol *resolver = target.symbol ? NULL : symbol_table_at(&binary->resolvers, target.value);
     const char *callee = resolver ? resolver->linkage_name : target.symbol;
-    const char *name = callee ? pool_format(&table->pool, "%s@plt", callee)
-                              : pool_format(&table->pool, "*ABS*+0x%" PRIx64 "@plt", target.value);
+    const char *name =
+        callee ? plt_name(table, callee) : pool_format(&table->pool, "*ABS*+0x%" PRIx64 "@plt", target.value);
     if (name)
         (void)vector_push(&table->symbols,
                           (struct symbol){address, size, name, .binding = SYMBOL_GLOBAL, .is_code = true,

@@ -35,31 +35,49 @@ static bool read_entry(const struct binary *binary, Elf_Data *entries, int index
     return true;
 }
 
-// Linkers put a section's relative relocations first.
+static bool may_serve_plt(const struct image *image, uint64_t address)
+{
+    const struct section *section = image_section_around(image, address);
+    return !section || !starts_with(section->name, ".data");
+}
+
+// Linkers put a section's relative relocations first. They are most of it, so it is loaded from its end, in pieces.
 static void read_relocations(const struct binary *binary, Elf_Scn *scn, const GElf_Shdr *header, struct slot_list *list)
 {
-    Elf *elf = binary->image->elf;
-    if (!image_load_section(binary->image, scn))
+    enum { ENTRIES_PER_PIECE = 4096 };
+    const struct image *image = binary->image;
+    bool is_bound = list == &binary->pointers->bound;
+    // libelf makes its own copy of entries that are misaligned, or in another byte order.
+    bool is_in_place = image->big_endian == (BYTE_ORDER == BIG_ENDIAN) && header->sh_offset % sizeof(uint64_t) == 0;
+    Elf_Scn *symbol_section = elf_getscn(image->elf, header->sh_link);
+    if (!image_load_section(image, is_in_place ? symbol_section : scn))
         return;
-    Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
     GElf_Shdr symbol_header = {0};
     gelf_getshdr(symbol_section, &symbol_header);
     Elf_Data *entries = elf_getdata(scn, NULL), *symbols = elf_getdata(symbol_section, NULL);
-    size_t entry_size = entries ? gelf_fsize(elf, entries->d_type, 1, EV_CURRENT) : 0;
-    GElf_Rela entry;
-    for (size_t index = entry_size ? entries->d_size / entry_size : 0;
-         index-- && read_entry(binary, entries, (int)index, &entry);) {
-        struct stored_pointer pointer = {entry.r_addend, NULL, true, GELF_R_TYPE(entry.r_info)};
-        if (list == &binary->pointers->bound && pointer.relocation_type == binary->arch->relative_relocation)
+    size_t entry_size = entries ? gelf_fsize(image->elf, entries->d_type, 1, EV_CURRENT) : 0;
+    size_t count = entry_size ? entries->d_size / entry_size : 0;
+    for (size_t index = count, loaded = count; index--;) {
+        if (index < loaded) {
+            loaded = index - index % ENTRIES_PER_PIECE;
+            image_load(image, header->sh_offset + loaded * entry_size, (index + 1 - loaded) * entry_size);
+        }
+        GElf_Rela entry;
+        if (memory_failed() || !read_entry(binary, entries, (int)index, &entry))
             return;
+        struct stored_pointer pointer = {entry.r_addend, NULL, true, GELF_R_TYPE(entry.r_info)};
+        if (is_bound && pointer.relocation_type == binary->arch->relative_relocation)
+            return;
+        if (!pointer.relocation_type || (is_bound && !may_serve_plt(image, entry.r_offset)))
+            continue;
         GElf_Sym symbol;
         if (GELF_R_SYM(entry.r_info) && gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol)) {
-            pointer.symbol = symbol.st_name ? elf_strptr(elf, symbol_header.sh_link, symbol.st_name) : NULL;
+            pointer.symbol = symbol.st_name ? elf_strptr(image->elf, symbol_header.sh_link, symbol.st_name) : NULL;
             pointer.is_defined = symbol.st_shndx != SHN_UNDEF;
             pointer.value += pointer.is_defined ? symbol.st_value : 0;
         }
         // The complement ascends as this loop goes, which spares most lists their sort.
-        if (pointer.relocation_type && !vector_push(&list->slots, (struct relocated_slot){~entry.r_offset, pointer}))
+        if (!vector_push(&list->slots, (struct relocated_slot){~entry.r_offset, pointer}))
             return;
     }
 }

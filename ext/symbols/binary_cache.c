@@ -61,8 +61,20 @@ void cached_binary_release(struct cached_binary *cached)
         analysis_free(cached->analyses[reader]);
     map_free(&cached->bindings);
     binary_free(cached->binary);
+    kernel_parts_free(cached->parts);
+    kallsyms_release(cached->kallsyms);
     cached_binary_release(cached->base);
     free(cached);
+}
+
+static bool is_whole(const struct cached_binary *cached)
+{
+    return __atomic_load_n(&cached->is_whole, __ATOMIC_ACQUIRE);
+}
+
+static struct bytes btf_of_kernel(const struct cached_binary *kernel)
+{
+    return kernel->owner && !is_whole(kernel) ? kernel_parts_btf(kernel->owner) : kernel->binary->btf;
 }
 
 static void make_whole(struct cached_binary *cached)
@@ -75,12 +87,12 @@ static void make_whole(struct cached_binary *cached)
         binary_patch(binary, NULL);
     binary_finish_patching(binary);
     if (base && binary->btf.size && !binary->base_btf.size)
-        binary->base_btf = base->owner ? kernel_parts_btf(base->owner) : base->binary->btf;
+        binary->base_btf = btf_of_kernel(base);
 }
 
 struct binary *cached_binary_whole(struct cached_binary *cached)
 {
-    if (__atomic_load_n(&cached->is_whole, __ATOMIC_ACQUIRE))
+    if (is_whole(cached))
         return cached->binary;
     pthread_mutex_lock(&cached->lock);
     if (!cached->is_whole)
@@ -149,7 +161,8 @@ static uint64_t unused_size(const struct cached_binary *cached)
 {
     if (cached->references > 1)
         return 0;
-    return LEAST_SIZE + binary_memory_size(cached->binary) * (cached->analyses[0] ? ANALYSIS_GROWTH : 1);
+    return LEAST_SIZE + kernel_parts_memory_size(cached->parts) +
+           binary_memory_size(cached->binary) * (cached->analyses[0] ? ANALYSIS_GROWTH : 1);
 }
 
 // A fleet's recordings come in no order, so the cache must hold every build that is in service.
@@ -218,11 +231,20 @@ struct cached_binary *cached_binary_create(struct binary *binary)
     return cached;
 }
 
+// False if it has yet to be put together, which only the recording that found its parts can do.
+static bool needs_no_owner(const struct cached_binary *cached)
+{
+    return is_whole(cached) || (!cached->owner && (!cached->base || needs_no_owner(cached->base)));
+}
+
 struct cached_binary *binary_cache_share(struct binary_cache *cache, struct cached_binary *fresh)
 {
     fresh->key = hash_mix(key_of(fresh->binary), fresh->base ? fresh->base->key : 0);
+    if (fresh->owner)
+        fresh->key = hash_mix(fresh->key, kernel_parts_hash(fresh->owner));
     struct cached_binary *cached = take_out(cache, fresh->key);
-    if (cached && cached_binary_is_current(cached) && cached_binary_has_same_split_files(cached)) {
+    if (cached && needs_no_owner(cached) && cached_binary_is_current(cached) &&
+        cached_binary_has_same_split_files(cached)) {
         cached_binary_release(fresh);
     } else {
         cached_binary_release(cached);
@@ -237,4 +259,5 @@ void binary_cache_clear(struct binary_cache *cache)
     vector_each (cached, &cache->binaries)
         cached_binary_release(*cached);
     vector_free(&cache->binaries);
+    kallsyms_cache_clear(&cache->kallsyms);
 }

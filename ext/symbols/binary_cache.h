@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/binary.h"
+#include "symbols/kallsyms_cache.h"
 
 // The reader that has analysed a function, and so is asked about it from then on.
 struct reader_binding {
@@ -16,7 +17,12 @@ struct cached_binary {
     unsigned reader_count; // one more than the highest in `bindings`
     uint64_t key;
     unsigned references;
-    struct dso *owner;          // set if it was put together for one recording, and is not shared: see kernel_parts.h
+
+    // For a kernel or a module that is put together: see kernel_parts.h.
+    struct dso *owner; // that does so, and may be gone afterwards
+    struct kernel_parts *parts;
+    struct kallsyms *kallsyms; // that its symbols point into, or NULL
+
     struct cached_binary *base; // a module's kernel, or NULL
     pthread_mutex_t lock;
     bool is_whole;
@@ -24,6 +30,7 @@ struct cached_binary {
 
 struct binary_cache {
     VECTOR(struct cached_binary *) binaries; // the most recently used last
+    struct kallsyms_cache kallsyms;
 };
 
 // Takes over `binary`. The caller releases the result.

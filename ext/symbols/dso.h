@@ -55,13 +55,14 @@ struct dso {
     bool has_sought_lenders;
 
     // The kernel's `list` is its kallsyms, which modules may need though there is a vmlinux.
+    struct kallsyms *kallsyms; // of which `list` is then a view
     const char *list_file, *list_status;
     uint64_t list_slide;
 
     // For a kernel or a module that is put together: see kernel_parts.h.
-    struct kernel_parts *parts;
-    bool has_listed_symbols; // its binary has those of `list`,
-    uint64_t list_shift;     // this much lower
+    struct kernel_parts *parts; // those of `cached`
+    bool has_listed_symbols;    // its binary has those of `list`,
+    uint64_t list_shift;        // this much lower
 };
 
 void dso_note_code(struct dso *dso, const struct mapping *mapping);
@@ -75,6 +76,9 @@ bool dso_check_debug_info(struct dso *dso, struct task *task);
 // The same for `file` and `debug_file` only, which for a kernel are known once it is unpacked.
 bool dso_name_files(struct dso *dso, struct task *task);
 void dso_note_status(struct dso *dso, const char *format, ...) PRINTF_LIKE(2);
+void dso_drop_list(struct dso *dso);
+// The table of `list`, in which names may be looked up.
+struct symbol_table *dso_listed_symbols(struct dso *dso);
 // Describes `list`, given what its parser returned.
 void dso_note_list_status(struct dso *dso, const char *failure);
 

@@ -2,7 +2,6 @@
 
 #include "dataflow/analysis.h"
 #include "symbols/dso.h"
-#include "symbols/kernel_parts.h"
 
 #include <sys/utsname.h>
 
@@ -27,8 +26,7 @@ void dso_set_free(struct dso_set *set)
     vector_each (dso, &set->all) {
         analysis_free((*dso)->borrower);
         cached_binary_release((*dso)->cached);
-        kernel_parts_free((*dso)->parts);
-        symbol_list_free(&(*dso)->list);
+        dso_drop_list(*dso);
         watch_free(&(*dso)->watch);
         vector_free(&(*dso)->anonymous_code);
         vector_free(&(*dso)->jit_lines);

@@ -3,18 +3,29 @@
 #include "symbols/kernel_image.h"
 #include "symbols/kernel_search.h"
 
-#include <errno.h>
 #include <unistd.h>
 
-enum { LARGEST_KALLSYMS = 1 << 28, PAGE = 4096 };
+enum { PAGE = 4096 };
+
+// Takes over `kallsyms`, which may be NULL.
+static void use_kallsyms(struct dso *kernel, struct kallsyms *kallsyms)
+{
+    dso_drop_list(kernel);
+    if (!kallsyms)
+        return;
+    const struct symbol_list *list = &kallsyms->list;
+    kernel->kallsyms = kallsyms;
+    kernel->list = (struct symbol_list){.table = {.symbols = list->table.symbols, .aliases = list->table.aliases},
+                                        .bad_lines = list->bad_lines,
+                                        .first_bad_line = list->first_bad_line};
+}
 
 static bool try_kallsyms(struct dso *kernel, const char *path, struct text *tried)
 {
-    symbol_list_free(&kernel->list);
     if (!starts_with(path, "/proc/")) // whose times change though it does not
         watch_add(&kernel->watch, path);
-    const char *failure = file_read_all(path, LARGEST_KALLSYMS, &kernel->list.contents) ? kallsyms_parse(&kernel->list)
-                                                                                        : file_error_text(errno);
+    const char *failure;
+    use_kallsyms(kernel, kallsyms_from_file(&kernel->set->cache->kallsyms, path, &failure));
     if (failure)
         text_format(tried, "; %s: %s", path, failure);
     else
@@ -59,10 +70,14 @@ static bool read_kallsyms(struct dso *kernel, bool *is_same_boot, struct text *t
     text_format(&copied, "%s/kcore_dir/kallsyms", kernel->set->file->path);
     if (!access(text_string(&copied), F_OK))
         return try_kallsyms(kernel, text_string(&copied), tried);
-    struct bytes embedded = kernel->set->embedded_kallsyms;
-    text_append(&kernel->list.contents, (const char *)embedded.data, embedded.size);
-    if (embedded.size && !kallsyms_parse(&kernel->list))
-        return (kernel->list_file = kernel->set->file->path);
+    const char *failure;
+    if (kernel->set->embedded_kallsyms.size)
+        use_kallsyms(kernel,
+                     kallsyms_from_bytes(&kernel->set->cache->kallsyms, kernel->set->embedded_kallsyms, &failure));
+    if (kernel->kallsyms) {
+        kernel->list_file = kernel->set->file->path;
+        return true;
+    }
     *is_same_boot = false;
     vector_each (folder, &options->search.folders)
         if (try_cached_kallsyms(kernel, *folder, tried))
@@ -106,7 +121,7 @@ static void load_kallsyms(struct dso *kernel)
     if (failure)
         text_format(&tried, "; %s: %s", kernel->list_file, failure);
     if (failure || !is_read)
-        symbol_list_free(&kernel->list);
+        dso_drop_list(kernel);
     kernel->list_status = pool_printable(&kernel->set->pool, text_string(&tried));
 }
 
@@ -124,8 +139,7 @@ static bool can_be_shared(const struct dso *dso)
 {
     const struct cached_binary *cached = dso->cached;
     bool has_types = dso->may_have_types || cached->binary->btf.size;
-    return has_types && !dso->has_listed_symbols && !live_code_exists(&dso->set->live_code) &&
-           !(cached->base && cached->base->owner);
+    return has_types && !dso->has_listed_symbols && !live_code_exists(&dso->set->live_code);
 }
 
 static void share_if_possible(struct dso *dso)
@@ -276,6 +290,10 @@ void kernel_finish_opening(struct dso *dso)
     if (!is_module && dso->has_listed_symbols) {
         dso->slide = dso->list_slide + dso->list_shift;
         note_boot(dso, dso->slide);
+    }
+    if (!is_module && dso->cached && dso->parts && !live_code_exists(&dso->set->live_code)) {
+        dso->cached = binary_cache_share(dso->set->cache, dso->cached);
+        dso->parts = dso->cached->parts;
     }
 }
 

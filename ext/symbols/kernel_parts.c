@@ -17,6 +17,27 @@ bool kernel_parts_may_have_live_code(const struct dso *dso)
     return dso->list.table.symbols.count && dso->set->live_code.kcore;
 }
 
+uint64_t kernel_parts_hash(const struct dso *dso)
+{
+    const struct kernel_parts *parts = dso->parts;
+    uint64_t hash = hash_bytes(dso->build_id.bytes, sizeof dso->build_id.bytes, (uintptr_t)dso->set->arch);
+    hash = hash_text(dso->set->file->os_release, hash_mix(hash, dso->set->file->source.big_endian));
+    hash = hash_mix(hash_mix(hash, dso->kallsyms ? dso->kallsyms->key : 0), dso->list_shift);
+    vector_each (file, &parts->boot_files)
+        hash = hash_text(file->copy->path, hash_bytes(&file->copy->stamp, sizeof file->copy->stamp, hash));
+    struct stat status;
+    if (parts->btf_path && !stat(parts->btf_path, &status)) {
+        struct file_stamp stamp = file_stamp_from(&status);
+        hash = hash_text(parts->btf_path, hash_bytes(&stamp, sizeof stamp, hash));
+    }
+    return hash_text(text_string(&parts->faults), hash_mix(hash, parts->is_btf_vouched_for));
+}
+
+uint64_t kernel_parts_memory_size(const struct kernel_parts *parts)
+{
+    return parts ? parts->btf_contents.count : 0;
+}
+
 // False if one was another build, and none was this one.
 static bool unpack_boot_file(struct dso *kernel)
 {
@@ -151,5 +172,6 @@ void kernel_parts_free(struct kernel_parts *parts)
     vector_free(&parts->faults);
     vector_free(&parts->btf_contents);
     image_free(parts->image);
+    free(parts->btf_path);
     free(parts);
 }

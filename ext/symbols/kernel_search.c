@@ -90,7 +90,7 @@ static bool try_btf(struct dso *dso, const char *root)
         kernel_parts_note_fault(dso->parts, path, "of another build");
         return false;
     }
-    dso->parts->btf_path = path;
+    dso->parts->btf_path = memory_copy_text(path);
     dso->parts->is_btf_vouched_for = has_both_ids || !*root;
     return true;
 }
@@ -127,14 +127,18 @@ void kernel_search_for_parts(struct dso *dso)
         create_binary(dso);
     if (!dso->cached) {
         dso_note_status(dso, "%s%s", dso->status, text_string(&parts->faults));
+        kernel_parts_free(parts);
+        dso->parts = NULL;
         return;
     }
     struct binary *binary = dso->cached->binary;
     dso->cached->owner = dso;
+    dso->cached->parts = parts;
+    dso->cached->kallsyms = kallsyms_hold(dso->kallsyms);
     dso->may_have_types |= binary->btf.size || parts->boot_files.count || parts->btf_path;
     binary->is_kernel = true;
     if (dso->has_listed_symbols) {
-        binary->listed_symbols = &dso->list.table;
+        binary->listed_symbols = dso_listed_symbols(dso);
         binary->listed_shift = dso->list_shift;
     }
     parts->btf = binary->btf;

@@ -25,13 +25,13 @@ bool preparation_add(struct preparation *preparation, struct dso *dso, struct pl
     return place ? add_work(preparation, dso, place, task) : vector_push(&preparation->unopened, dso);
 }
 
-// The kernel, if it has parts that the query will need; or NULL.
+// The kernel, if it has parts that the query will need, and there are modules to open meanwhile; or NULL.
 static struct dso *kernel_to_unpack(const struct preparation *preparation, struct task *task)
 {
     vector_each (item, &preparation->unopened) {
-        struct dso *dso = *item;
-        if (dso->kind == DSO_KERNEL && dso->set->expects_code)
-            return dso_open(dso, task) && dso->parts ? dso : NULL;
+        struct dso *kernel = (*item)->set->kernel;
+        if ((*item)->kind == DSO_MODULE && (*item)->set->expects_code)
+            return dso_open(kernel, task) && kernel->parts ? kernel : NULL;
     }
     return NULL;
 }
