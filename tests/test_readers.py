@@ -5,7 +5,7 @@ import pytest
 from support.database import EXTENSION, connect, open_recording, rows
 from support.objdump import disassemble
 from support.recording import Recording
-from support.tools import run
+from support.tools import build, run
 
 TYPES = """SELECT address, blamed_address, access, type, type_offset, field, type_id, member_id, type_reason, samples
            FROM sample_counts ORDER BY 1, 2"""
@@ -62,3 +62,39 @@ def test_every_reader_gives_the_lines_that_llvm_does(recordings, alone):
     assert len(found) > 2000
     positions = run("llvm-addr2line", "-e", EXTENSION, *(hex(address) for address, _, _ in found)).splitlines()
     assert [line for _, _, line in found] == [int(position.split()[0].split(":")[1]) for position in positions]
+
+
+# The cold part leads to the rest by its name, but the rest goes by a longer one.
+PARTED_FUNCTION = """
+.macro function name
+.type \\name, @function
+\\name:
+.endm
+function f
+function f_by_its_longer_name
+    mov (%rdi), %rax
+    jmp f.cold
+back:
+    ret
+.size f, . - f
+.size f_by_its_longer_name, . - f
+function f.cold
+    mov 8(%rdi), %rax
+landing:
+    jmp back
+.size f.cold, . - f.cold
+"""
+
+
+def test_a_cold_part_is_followed_though_the_rest_was_asked_about_first(db, tmp_path):
+    program = build(tmp_path / "parted", PARTED_FUNCTION, "-g0", "-shared", "-nostdlib", language="s",
+                    compiler="x86_64-linux-gnu-gcc")
+    recording = Recording()
+    event = recording.event("cpu-clock")
+    process = recording.process("parted")
+    library = process.load(program)
+    process.sample(event, library["back"])
+    process.sample(event, library["landing"])
+    open_recording(db, recording.write(tmp_path / "perf.data"))
+    blamed = rows(db, "SELECT blamed_address FROM sample_counts ORDER BY address")
+    assert blamed[1] == library.address("f.cold")

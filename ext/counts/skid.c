@@ -1,6 +1,6 @@
 #include "counts/skid.h"
 
-#include "counts/code_entries.h"
+#include "counts/placed_entries.h"
 #include "timing.h"
 
 static uint64_t group_of(const struct event *event, const struct dso *dso)
@@ -13,16 +13,24 @@ static int compare_position(const struct landing *landing, uint64_t group, uint6
     return landing->group != group ? COMPARE(landing->group, group) : COMPARE(landing->address, address);
 }
 
-// The sort is by the first member, and stable.
+static int compare_landings(const void *a, const void *b)
+{
+    const struct landing *other = b;
+    return compare_position(a, other->group, other->address);
+}
+
+// The entries are by dso and offset, so as a rule only the events need to be parted.
 static bool sort_landings(struct rows *rows)
 {
-    rows_each (struct landing, landing, rows)
-        landing->group = landing->address;
     if (!sort_by_key(rows->items, rows->count, rows->row_size))
         return false;
-    rows_each (struct landing, landing, rows)
-        landing->group = group_of(landing->event, landing->place->dso);
-    return sort_by_key(rows->items, rows->count, rows->row_size);
+    const struct landing *items = (const struct landing *)rows->items;
+    for (size_t i = 1; i < rows->count; i++)
+        if (compare_landings(&items[i - 1], &items[i]) > 0) {
+            qsort(rows->items, rows->count, rows->row_size, compare_landings);
+            break;
+        }
+    return true;
 }
 
 // Adds up the rows of one instruction, which differ by thread name and mode.
@@ -33,7 +41,7 @@ static void merge_landings(struct rows *rows)
     uint64_t total = 0;
     for (size_t i = 0; i < rows->count; i++) {
         uint64_t samples = items[i].samples;
-        if (kept && !compare_position(&items[kept - 1], items[i].group, items[i].address)) {
+        if (kept && !compare_landings(&items[kept - 1], &items[i])) {
             items[kept - 1].samples += samples;
         } else {
             struct landing *landing = &items[kept++];
@@ -48,18 +56,20 @@ static void merge_landings(struct rows *rows)
 
 static bool build_landings(struct recording *recording, struct rows *rows, struct task *task)
 {
-    const struct rows *entries = unfiltered_code_entries(recording, task);
+    const struct rows *entries = unfiltered_placed_entries(recording, task);
     if (!entries)
         return false;
-    rows_each (const struct code_entry, entry, entries) {
+    rows_each (const struct placed_code_entry, placed, entries) {
+        const struct code_entry *entry = &placed->entry;
+        struct place *place = placed->place;
         if (!entry->key.may_have_skidded)
             continue;
-        struct place *place = place_as_seen(entry->key.code, task);
-        if (!place || !place_with_address(place, task))
+        if (!place_with_address(place, task))
             return false;
         const struct event *event = recording->file->events.items[entry->key.event];
         if (place->address != UNKNOWN && dso_binary(place->dso))
-            rows_add(rows, (struct landing){0, place->address, event, place, entry->sums.samples});
+            rows_add(rows,
+                     (struct landing){group_of(event, place->dso), place->address, event, place, entry->sums.samples});
     }
     if (!sort_landings(rows))
         return false;

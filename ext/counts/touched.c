@@ -10,9 +10,9 @@ static bool build_touched_places(struct recording *recording, struct rows *rows,
 {
     const struct rows *samples = recording_rows(recording, &place_counts, task);
     const struct rows *branches = samples ? recording_rows(recording, &branch_counts, task) : NULL;
-    const struct rows *stacks = branches ? recording_rows(recording, &stack_counts, task) : NULL;
+    const struct rows *frames = branches ? recording_rows(recording, &stack_places, task) : NULL;
     LOCAL_TALLY(touches);
-    if (!stacks)
+    if (!frames)
         return false;
     rows_each (const struct sample_count, count, samples)
         tally_add(&touches.entries, &by_place, &(struct touch){count->place, count->sums.samples, 0});
@@ -22,10 +22,8 @@ static bool build_touched_places(struct recording *recording, struct rows *rows,
         if (count->to)
             tally_add(&touches.entries, &by_place, &(struct touch){count->to, 0, 0});
     }
-    rows_each (const struct stack_count, count, stacks)
-        for (size_t depth = 0; depth < count->key.stack->depth; depth++)
-            map_find_or_add(&touches.entries, &count->key.stack->frames[depth].place, by_place.key_size,
-                            by_place.entry_size);
+    rows_each (struct place *const, place, frames)
+        tally_add(&touches.entries, &by_place, &(struct touch){*place, 0, 0});
     return tally_move_to_rows(&touches, rows);
 }
 

@@ -1,11 +1,11 @@
 #include "counts/type_counts.h"
 
-#include "counts/code_entries.h"
+#include "counts/placed_entries.h"
 
 static bool prepare_types(struct recording *recording, struct task *task)
 {
     recording->dsos.expects_code = true;
-    const struct rows *entries = recording_rows(recording, &code_entries, task);
+    const struct rows *entries = recording_rows(recording, &placed_entries, task);
     if (!entries)
         return false;
     bool may_skid = false;
@@ -14,11 +14,9 @@ static bool prepare_types(struct recording *recording, struct task *task)
     struct preparation preparation = {.threads = recording->threads, .needs = NEEDS_TYPES};
     if (may_skid)
         preparation.needs |= NEEDS_FLOW;
-    rows_each (const struct code_entry, entry, entries) {
-        struct place *place = place_as_seen(entry->key.code, task);
-        if (!place || !preparation_add(&preparation, place->dso, place, task))
+    rows_each (const struct placed_code_entry, placed, entries)
+        if (!preparation_add(&preparation, placed->place->dso, placed->place, task))
             break;
-    }
     return preparation_run(&preparation, task);
 }
 
@@ -57,7 +55,8 @@ bool request_routes(struct recording *recording, route_requests *requests, struc
 static bool has_mixed_event(const struct recording *recording, const struct rows *entries)
 {
     uint8_t *kinds_seen AUTO_FREE = memory_zeroed(recording->file->events.count + 1, 1);
-    rows_each (const struct code_entry, entry, entries) {
+    rows_each (const struct placed_code_entry, placed, entries) {
+        const struct code_entry *entry = &placed->entry;
         if (!kinds_seen)
             break;
         kinds_seen[entry->key.event] |= 1 << entry->key.may_have_skidded;
@@ -81,11 +80,9 @@ static void typed_counting_free(struct typed_counting *counting)
     tally_free(&counting->rows);
 }
 
-static bool add_entry(struct typed_counting *counting, const struct detailed_key *key, const struct measures *sums)
+static bool add_entry(struct typed_counting *counting, struct place *place, const struct detailed_key *key,
+                      const struct measures *sums)
 {
-    struct place *place = place_as_seen(key->code.code, counting->task);
-    if (!place)
-        return false;
     struct sample_count row = {sample_count_key(counting->recording, &key->code, place, 0), *sums, place,
                                key->code.may_have_skidded};
     struct route_request_key request = {key->code.code, key->code.event};
@@ -105,16 +102,18 @@ static bool add_detailed_entries(struct typed_counting *counting)
     LOCAL_TALLY(tally);
     if (!count_detailed_entries(&tally, &counting->requests, counting->recording, counting->task))
         return false;
-    rows_each (const struct detailed_entry, entry, &tally.entries)
-        if (!add_entry(counting, &entry->key, &entry->sums))
+    rows_each (const struct detailed_entry, entry, &tally.entries) {
+        struct place *place = place_as_seen(entry->key.code.code, counting->task);
+        if (!place || !add_entry(counting, place, &entry->key, &entry->sums))
             return false;
+    }
     return true;
 }
 
 static bool build_typed_place_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
     struct typed_counting counting CLEANUP(typed_counting_free) = {recording, task};
-    const struct rows *entries = recording_rows(recording, &code_entries, task);
+    const struct rows *entries = recording_rows(recording, &placed_entries, task);
     if (!entries || !request_routes(recording, &counting.requests, task))
         return false;
     bool has_data = recording_has_data_addresses(recording, task);
@@ -123,8 +122,8 @@ static bool build_typed_place_counts(struct recording *recording, struct rows *r
         return false;
     if (has_data || counting.requests.count)
         return add_detailed_entries(&counting) && tally_move_to_rows(&counting.rows, rows);
-    rows_each (const struct code_entry, entry, entries)
-        if (!add_entry(&counting, &(struct detailed_key){entry->key}, &entry->sums))
+    rows_each (const struct placed_code_entry, placed, entries)
+        if (!add_entry(&counting, placed->place, &(struct detailed_key){placed->entry.key}, &placed->entry.sums))
             return false;
     return tally_move_to_rows(&counting.rows, rows);
 }

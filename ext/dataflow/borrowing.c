@@ -25,6 +25,7 @@ struct analysis *analysis_create_borrower(struct analysis *own, struct analysis 
     if (!borrower)
         return NULL;
     borrower->is_borrower = true;
+    borrower->reads_btf = own->reads_btf;
     for (size_t i = 0; i < count; i++)
         if (others[i] != own && others[i]->binary->debug_image && links_to(own->binary, others[i]->binary))
             (void)vector_push(&borrower->store.lenders, &others[i]->store);

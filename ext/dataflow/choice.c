@@ -344,7 +344,7 @@ static enum reason reason_for_no_view(const struct function *function, struct va
     for (unsigned i = 0; i < views->count; i++) {
         const struct view *view = &views->items[i];
         const struct section *section =
-            image_section_at(function->binary->image, view->offset & low_bits(function->word_size * 8));
+            image_section_around(function->binary->image, view->offset & low_bits(function->word_size * 8));
         if (view->space == SPACE_STACK || view->space == SPACE_ALIGNED_STACK)
             return REASON_UNNAMED_STACK;
         if (view->space)

@@ -71,3 +71,13 @@ bool extent_without_debug_info(struct binary *binary, uint64_t address, struct e
 {
     return extent_from_symbols(binary, address, extent) || extent_from_unwind_table(binary, address, extent);
 }
+
+uint64_t extent_origin(struct binary *binary, uint64_t address)
+{
+    enum { FROM_SYMBOL = 1, FROM_UNWIND_TABLE };
+    const struct symbol *symbol = function_symbol_at(binary_symbols(binary), address);
+    if (symbol)
+        return hash_mix(hash_mix(0, symbol->address), FROM_SYMBOL);
+    uint64_t start, size;
+    return unwind_entry_at(binary, address, &start, &size) ? hash_mix(hash_mix(0, start), FROM_UNWIND_TABLE) : 0;
+}

@@ -7,3 +7,6 @@
 
 // False if neither knows a function there.
 bool extent_without_debug_info(struct binary *binary, uint64_t address, struct extent *extent);
+// A hash of the symbol or the entry that the extent would follow from, which is far quicker to find. 0 if there is
+// none.
+uint64_t extent_origin(struct binary *binary, uint64_t address);

@@ -2,9 +2,6 @@
 
 typedef VECTOR(uint32_t) link_list;
 
-// Between a call and the store of its result.
-enum { MOST_MERGES = 2 };
-
 static bool set_inputs(struct lineage_builder *builder, struct link *link, const uint32_t *inputs, size_t count)
 {
     link->first_input = builder->inputs.count;
@@ -90,22 +87,6 @@ static void link_merged_values(struct lineage_builder *builder, const struct nod
     }
 }
 
-// Whether a node is another one, at least on some paths.
-static bool may_be(const struct function *function, uint32_t node, uint32_t other, unsigned merges)
-{
-    const struct node *merge = &function->nodes.items[node];
-    if (node == other || merge->kind != KIND_MERGE || !merges)
-        return node == other;
-    const struct basic_block *block = &function->blocks.items[merge->block];
-    block_each_edge (from, function, block, PREDECESSORS) {
-        const struct basic_block *before = &function->blocks.items[*from];
-        if (is_live_edge(before, block) &&
-            may_be(function, value_in(function, before->exit, merge->cell).node, other, merges - 1))
-            return true;
-    }
-    return false;
-}
-
 // Memory that a function returns belongs to whatever then keeps the pointer.
 static struct link link_result(struct lineage_builder *builder, uint32_t index, link_list *inputs)
 {
@@ -121,9 +102,11 @@ static struct link link_result(struct lineage_builder *builder, uint32_t index, 
         return (struct link){LINK_UNKNOWN};
     struct link link = {LINK_RESULT, node->is_second_result, .number = (int64_t)count - 1,
                         .local = local_holding(function, index)};
-    vector_each (use, &function->uses) {
-        if (use->kind != USE_STORE || use->place.node == index ||
-            !may_be(function, use->value.node, index, MOST_MERGES))
+    use_positions stores AUTO_FREE = {0};
+    stored_nodes_find(&builder->stored, index, &stores);
+    vector_each (position, &stores) {
+        const struct use *use = &function->uses.items[*position];
+        if (use->place.node == index)
             continue;
         uint32_t place = link_place(builder, use->place, use->step);
         const struct pointee *holder = builder->links.items[place].pointee;
@@ -234,7 +217,7 @@ static void link_access(struct lineage_builder *builder, uint32_t index)
     bool is_string = is_string_instruction(function, step);
     if (is_string && step->access == ACCESS_LOAD_STORE)
         link = link_copy(builder, index, link);
-    bool is_word = step->access_size <= function->word_size && !is_string;
+    bool is_word = step->access_size && step->access_size <= function->word_size && !is_string;
     (void)vector_push(&builder->accesses, (struct lineage_access){step->address, link, is_word});
 }
 
@@ -308,6 +291,7 @@ static void lineage_builder_free(struct lineage_builder *builder)
     for (size_t i = 0; i < LENGTH(blocks); i++)
         free(blocks[i]);
     bases_close(&builder->bases);
+    stored_nodes_close(&builder->stored);
 }
 
 static void describe_function(struct function *function, struct lineage *lineage)
@@ -347,7 +331,7 @@ const struct lineage *function_lineage(struct function *function, const verdict_
     builder.node_links = memory_zeroed(function->nodes.count, sizeof *builder.node_links);
     for (unsigned kind = LINK_UNKNOWN; kind <= LINK_FRAME; kind++)
         link_add(&builder, (struct link){kind}, NULL, 0);
-    if (!bases_open(&builder.bases, function) || memory_failed())
+    if (!bases_open(&builder.bases, function) || !stored_nodes_open(&builder.stored, function))
         return NULL;
 
     for (uint32_t i = 0; i < function->steps.count; i++) {

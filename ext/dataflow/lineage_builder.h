@@ -3,11 +3,13 @@
 
 #include "dataflow/bases.h"
 #include "dataflow/pointees.h"
+#include "dataflow/stored_nodes.h"
 
 struct lineage_builder {
     struct function *function;
     const verdict_list *verdicts;
     struct bases bases;
+    struct stored_nodes stored;
     uint32_t *node_links;      // for each node, counted from 1
     VECTOR(uint32_t) unlinked; // nodes whose links have no inputs yet
     VECTOR(struct link) links;

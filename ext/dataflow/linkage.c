@@ -14,7 +14,7 @@ bool value_address(const struct function *function, struct value value, uint64_t
     if (image_import_at(function->binary->image, *address))
         return true;
     // An object file is laid out from 0, code first, and its data may have small addresses.
-    const struct section *section = image_section_at(function->binary->image, *address);
+    const struct section *section = image_section_around(function->binary->image, *address);
     return section && (*address >= LOWEST_FIXED_ADDRESS ||
                        (function->binary->image->header.e_type == ET_REL && !(section->flags & SHF_EXECINSTR)));
 }
@@ -23,7 +23,7 @@ bool is_in_address_table(const struct function *function, struct value place)
 {
     uint64_t address;
     return value_address(function, place, &address) &&
-           is_address_table(image_section_at(function->binary->image, address));
+           is_address_table(image_section_around(function->binary->image, address));
 }
 
 // Where the thread pointer would be in the binary's thread-local block, if the binary were the executable.
@@ -71,7 +71,7 @@ static bool read_table_slot(const struct function *function, struct value place,
 static bool value_from_code(const struct function *function, struct value place, struct value *value)
 {
     const struct section *section =
-        place.node == NODE_ADDRESS ? image_section_at(function->binary->image, place.offset) : NULL;
+        place.node == NODE_ADDRESS ? image_section_around(function->binary->image, place.offset) : NULL;
     struct bytes bytes =
         section && (section->flags & SHF_EXECINSTR) ? binary_bytes(function->binary, place.offset) : (struct bytes){0};
     unsigned size = function->word_size;
@@ -96,7 +96,7 @@ bool value_from_linker(struct function *function, struct value place, struct val
         *value = value_of_pointer(function, &pointer, pointer.relocation_type ? NODE_ADDRESS : NODE_CONSTANT, 0);
     // Without a relocation the slot holds a number, or an address that the linker knew.
     if (value->node == NODE_CONSTANT && !pointer.relocation_type &&
-        image_section_at(function->binary->image, pointer.value) &&
+        image_section_around(function->binary->image, pointer.value) &&
         (function->has_fixed_addresses || function->binary->is_kernel))
         value->node = NODE_ADDRESS;
     return true;

@@ -41,7 +41,7 @@ static const struct pointee *pointee_of_symbol(struct function *function, struct
     uint64_t address;
     if (!value_address(function, place, &address) || is_in_address_table(function, place))
         return NULL;
-    const struct section *section = image_section_at(function->binary->image, address);
+    const struct section *section = image_section_around(function->binary->image, address);
     struct symbol_table *symbols = binary_symbols(function->binary);
     struct symbol *symbol = section && (section->flags & SHF_WRITE) ? symbol_table_at(symbols, address) : NULL;
     if (!symbol || symbol->is_code)

@@ -4,27 +4,29 @@
 #include "dataflow/extent.h"
 #include "dataflow/lineage_builder.h"
 
-// A function's key is the address of its type, or else its entry with one of these below it.
-enum { KEY_BY_SYMBOL = 1, KEY_UNDESCRIBED = 2, KEY_SHIFT = 2 };
+// Which study an address belongs to.
+struct subject {
+    uint64_t key;      // 0 if no function is known there
+    bool is_described; // by the source of types
+};
 
-// 0 if the source knows no function at the address.
-static uint64_t described_key(struct analysis *analysis, uint64_t address)
+// Addresses have the same key only if they give the same function with the same extent, or the answers would depend on
+// which of them was asked about first. Without DWARF, a function's cold part may know of the rest while the rest does
+// not know of it, so each symbol has a study of its own.
+static struct subject subject_at(struct analysis *analysis, uint64_t address)
 {
     const struct type *function = analysis->store.source->function_at(&analysis->store, address);
-    if (function)
-        return function->is_assembly ? 0 : (uintptr_t)function;
+    if (function && !function->is_assembly && !analysis->reads_btf)
+        return (struct subject){(uintptr_t)function, true};
     uint64_t start;
     int64_t this_adjustment;
-    function = function_by_symbol(analysis, address, &start, &this_adjustment);
-    return function && !function->is_assembly ? start << KEY_SHIFT | KEY_BY_SYMBOL : 0;
-}
-
-static uint64_t undescribed_key(struct analysis *analysis, uint64_t address)
-{
-    struct extent extent = {0};
-    bool is_found = extent_without_debug_info(analysis->binary, address, &extent);
-    vector_free(&extent.ranges);
-    return is_found ? extent.entry << KEY_SHIFT | KEY_UNDESCRIBED : 0;
+    if (!function)
+        function = function_by_symbol(analysis, address, &start, &this_adjustment);
+    bool is_described = function && !function->is_assembly;
+    uint64_t origin = extent_origin(analysis->binary, address);
+    if (!origin && !is_described)
+        return (struct subject){0};
+    return (struct subject){hash_mix(origin, (uintptr_t)function) | 1, is_described};
 }
 
 static struct study make_study(struct analysis *analysis, uint64_t address, bool is_described)
@@ -47,16 +49,15 @@ static struct study make_study(struct analysis *analysis, uint64_t address, bool
 
 const struct study *analysis_study(struct analysis *analysis, uint64_t address, enum study_scope scope)
 {
-    uint64_t key = described_key(analysis, address);
-    bool is_described = key;
-    if (!key && scope == STUDY_ANY)
-        key = undescribed_key(analysis, address);
-    const struct study *kept = pointer_map_get(&analysis->functions, key);
-    if (kept || !key)
+    struct subject subject = subject_at(analysis, address);
+    if (!subject.key || (scope == STUDY_IF_DESCRIBED && !subject.is_described))
+        return NULL;
+    const struct study *kept = pointer_map_get(&analysis->functions, subject.key);
+    if (kept)
         return kept;
-    struct study study = make_study(analysis, address, is_described);
+    struct study study = make_study(analysis, address, subject.is_described);
     kept = arena_copy(&analysis->store.arena, &study, sizeof study);
-    return task_ok(analysis->store.task) && pointer_map_set(&analysis->functions, key, kept) ? kept : NULL;
+    return task_ok(analysis->store.task) && pointer_map_set(&analysis->functions, subject.key, kept) ? kept : NULL;
 }
 
 struct flow_steps analysis_flow(struct analysis *analysis, uint64_t address, struct task *task)
@@ -84,7 +85,7 @@ const struct lineage *analysis_lineage(struct analysis *analysis, uint64_t addre
     analysis_keep_lineages(analysis);
     struct study *study = (struct study *)analysis_study(analysis, address, STUDY_ANY);
     if (study && !study->has_sought_lineage) { // an earlier query made it
-        study->lineage = make_study(analysis, address, described_key(analysis, address)).lineage;
+        study->lineage = make_study(analysis, address, subject_at(analysis, address).is_described).lineage;
         study->has_sought_lineage = task_ok(task);
     }
     return study ? study->lineage : NULL;

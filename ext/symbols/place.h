@@ -12,7 +12,7 @@ struct place {
     uint8_t reader; // of its binary; see place_set_reader
     uint16_t known;
     bool is_local_entry;      // see struct symbol; set with the symbol
-    uint32_t function_number; // in the recording's function_names, from 1
+    uint32_t function_number; // its row in `stack_places`, from 1; see counts/stack_counts.h
 
     const char *dso_name;
     int64_t binary_id, address;
