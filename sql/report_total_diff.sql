@@ -16,5 +16,5 @@ SELECT event, period, baseline_period, change, samples, baseline_samples,
        round(change_percent, 2) AS change_percent, round(low_percent, 2) AS low_percent,
        round(high_percent, 2) AS high_percent, significant, basis
 FROM dtprof_differences
-WHERE kind = 'total'
+WHERE kind = 'total' AND dtprof_error(iif(event IS NULL, basis, NULL)) IS NULL
 ORDER BY event;

@@ -22,5 +22,5 @@ SELECT event, round(percent, 2) AS percent, round(baseline_percent, 2) AS baseli
        round(change_percent, 2) AS change_percent, round(low_percent, 2) AS low_percent,
        round(high_percent, 2) AS high_percent, significant, basis
 FROM dtprof_differences
-WHERE kind = 'field'
+WHERE kind = 'field' AND dtprof_error(iif(event IS NULL, basis, NULL)) IS NULL
 ORDER BY event, abs(change) DESC, type, field, type_reason;

@@ -59,6 +59,8 @@ def test_every_table_reads_every_public_recording(db, corpus):
     with open(corpus / "public" / "EXPECTED.tsv") as table:
         for file in filter(lambda file: file["kind"] != "expected", csv.DictReader(table, delimiter="\t")):
             open_recording(db, corpus / "public" / file["file"])
+            open_recording(db, corpus / "public" / file["file"], name="baseline")
+            assert one(db, "SELECT count(*) FROM differences WHERE change IS NOT 0 OR significant") == 0
             for name in tables:
                 rows(db, f"SELECT * FROM {name} LIMIT 2000")
             assert one(db, "SELECT total(samples) FROM sample_counts") == one(db, "SELECT count(*) FROM samples")

@@ -40,7 +40,8 @@ def check(path, *options):
     tables = [
         name for name in re.findall(r"^## (\w+)", (ROOT / "docs/tables.md").read_text(), re.M) if "report_" not in name
     ]
-    query = "SELECT dtprof_open('" + "', '".join([str(path), *options]) + "');" + "".join(
+    arguments = ", ".join(f"'{argument}'" for argument in (path, *options))
+    query = f"SELECT dtprof_open({arguments}), dtprof_open({arguments}, 'name=baseline');" + "".join(
         f"SELECT * FROM {table} LIMIT 300;" for table in tables)
     result = subprocess.run([*LIMIT, BUILD / "tests/hosts/host", "time", EXTENSION, "", query], capture_output=True,
                             text=True, errors="replace", timeout=30 if IS_SANITIZED else 5)

@@ -78,6 +78,20 @@ def test_a_recording_that_is_given_twice_is_one_run(db, program):
     assert one(db, "SELECT runs, samples, basis FROM differences WHERE kind = 'total'") == (1, 10, "counts")
 
 
+def test_parts_of_one_recording_are_different_runs(db, program):
+    open_sides(db, program, [{"f0": 10, "f1": 30}], [{"f0": 20}])
+    open_recording(db, "0-1.data", run=2, comm="absent")
+    assert one(db, "SELECT runs, period FROM differences WHERE kind = 'total'") == (2, 20)
+
+
+def test_without_a_baseline_the_reports_fail_and_the_table_says_why(db, program):
+    open_recording(db, record("new.data", program, {"f0": 1}))
+    assert "name=baseline" in one(db, "SELECT DISTINCT basis FROM differences")
+    for report in "diff", "type_diff", "owner_diff", "total_diff":
+        with pytest.raises(sqlite3.OperationalError, match="name=baseline"):
+            rows(db, f"SELECT count(*) FROM report_{report}")
+
+
 CURRENT, BASELINE = [1300, 1420, 1250, 1380, 1330], [1000, 1110, 930, 1040, 980, 1210]
 
 

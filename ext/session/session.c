@@ -61,6 +61,11 @@ static struct opened *find_run(struct session *session, const char *name, int64_
     return found;
 }
 
+bool session_has_name(struct session *session, const char *name)
+{
+    return find_run(session, name, ANY_RUN);
+}
+
 // What dtprof_open has opened: by name, by the path of a current run, or as `NAME#N`.
 static struct opened *find_argument(struct session *session, const char *argument)
 {

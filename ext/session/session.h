@@ -31,7 +31,8 @@ void session_free(struct session *session);
 
 // `argument` is a name, a path, or NULL for the current recording. The caller releases the result.
 struct recording *session_get(struct session *session, const char *argument, struct task *task);
-// The same, but NULL rather than reading a pipe.
+bool session_has_name(struct session *session, const char *name);
+// As session_get, but NULL rather than reading a pipe.
 struct recording *session_peek(struct session *session, const char *argument, struct task *task);
 // Called when a cursor opens. Files are compared with the disk again in each statement.
 void session_begin_reading(struct session *session);

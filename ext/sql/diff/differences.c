@@ -5,22 +5,21 @@
 
 #include <math.h>
 
-// Each gives event, mode, name, detail, reason, samples and period.
-#define SYMBOLS "SELECT event, mode, base_symbol(symbol), dso, NULL, samples, period FROM " OWN("symbol_counts")
-#define FIELDS                                                                                                         \
-    "SELECT event, mode, type, field, type_reason, sum(samples), sum(period) "                                         \
-    "FROM " OWN("sample_counts") " GROUP BY event, mode, type, field, type_reason"
-#define OWNERS "SELECT event, NULL, owner, owner_function, owner_reason, samples, period FROM " OWN("owner_counts")
+#define ROWS(table, columns) "SELECT event, " columns ", samples, period FROM " OWN(table)
+#define SYMBOLS ROWS("symbol_counts", "mode, base_symbol(symbol), dso, NULL")
 
 static const struct {
-    const char *name, *rows;
+    const char *name;
+    // These give event, mode, name, detail, reason, samples and period. The first is quicker, but may lack the mode.
+    const char *rows, *rows_by_mode;
     const struct sample_naming *naming;
 } kinds[DIFF_KIND_COUNT] = {
     // The functions show how the machine drifted. A missing binary does not change the total.
-    [DIFF_TOTAL] = {"total", SYMBOLS, NULL},
-    [DIFF_SYMBOL] = {"symbol", SYMBOLS, &naming_by_function},
-    [DIFF_FIELD] = {"field", FIELDS, &naming_by_type},
-    [DIFF_OWNER] = {"owner", OWNERS, &naming_by_type},
+    [DIFF_TOTAL] = {"total", SYMBOLS, SYMBOLS, NULL},
+    [DIFF_SYMBOL] = {"symbol", SYMBOLS, SYMBOLS, &naming_by_function},
+    [DIFF_FIELD] = {"field", ROWS("data_types", "NULL, type, field, type_reason"),
+                    ROWS("sample_counts", "mode, type, field, type_reason"), &naming_by_type},
+    [DIFF_OWNER] = {"owner", ROWS("owner_counts", "NULL, owner, owner_function, owner_reason"), NULL, &naming_by_type},
 };
 
 // A row while the runs are added up.
@@ -39,6 +38,7 @@ ASSERT_KEY(struct diff_key, group, name, detail, reason);
 struct diff {
     struct sides *sides;
     enum diff_kind kind;
+    const char *query;
     MAP(struct diff_sums) rows;
     struct diff_sums *totals; // for each event group
     double *hidden;           // likewise; see blind_spots_check
@@ -94,10 +94,30 @@ static void finish_run(struct diff_sums *sums, enum side side, size_t runs)
     sums->run_samples = sums->run_period = 0;
 }
 
+static bool choose_query(struct diff *diff)
+{
+    diff->query = kinds[diff->kind].rows;
+    vector_each (group, &diff->sides->groups) {
+        if (group->absent)
+            continue;
+        const char *fault = NULL;
+        if (group->modes_differ)
+            diff->query = kinds[diff->kind].rows_by_mode;
+        if (!diff->query)
+            fault = "whether the kernel or user code was sampled; record all with the same -e";
+        else if (diff->kind == DIFF_OWNER && group->stacks_differ)
+            fault = "their stacks; record all with the same -g or --call-graph";
+        if (fault)
+            return task_fail(diff->sides->task, "the owners of %s cannot be compared, because its runs differ in %s",
+                             group->label, fault);
+    }
+    return true;
+}
+
 // `runs` counts those of its side so far, with this one.
 static bool read_run(struct diff *diff, const struct diff_run *run, size_t runs)
 {
-    RUN_QUERY(query, diff->sides, run, kinds[diff->kind].rows);
+    RUN_QUERY(query, diff->sides, run, diff->query);
     while (run_query_next(&query)) {
         const struct event_group *group = event_group_of(diff->sides, run, run_query_text(&query, 0));
         if (group && event_group_takes_mode(group, run_query_text(&query, 1)) && !add_row(diff, run, group, &query))
@@ -126,11 +146,6 @@ static bool check_events(const struct diff *diff)
         has_match |= !group->absent;
         if (group->absent && !unmatched)
             unmatched = group;
-        if (diff->kind == DIFF_OWNER && !group->absent && (group->modes_differ || group->stacks_differ))
-            return task_fail(
-                diff->sides->task, "the owners of %s cannot be compared, because its runs differ in %s", group->label,
-                group->modes_differ ? "whether the kernel or user code was sampled; record all with the same -e"
-                                    : "their stacks; record all with the same -g or --call-graph");
     }
     return has_match || !unmatched || event_group_fail(diff->sides, unmatched);
 }
@@ -144,8 +159,10 @@ static const char *label_of(struct pool *pool, enum diff_kind kind, const struct
 {
     if (kind == DIFF_TOTAL)
         return "total";
-    if (!row->name)
-        return pool_format(pool, "(%s)", row->reason ? row->reason : row->detail ? row->detail : "no mapping");
+    if (!row->name) {
+        const char *instead = kind == DIFF_SYMBOL ? row->detail : row->reason;
+        return pool_format(pool, "(%s)", instead ? instead : "no mapping");
+    }
     if (!row->detail || kind == DIFF_SYMBOL)
         return row->name;
     return pool_format(pool, kind == DIFF_FIELD ? "%s.%s" : "%s in %s", row->name, row->detail);
@@ -187,25 +204,22 @@ static struct difference describe(struct diff *diff, const struct diff_sums *sum
     return row;
 }
 
-// Such an event has one row, with no figures.
-static struct difference describe_unmatched(struct diff *diff, const struct event_group *group)
+struct difference difference_not_compared(enum diff_kind kind, const char *event, const char *cause)
 {
     const union cell none = integer_cell(UNKNOWN);
-    const size_t *runs = diff->sides->experiment.runs;
-    return (struct difference){
-        .kind = kinds[diff->kind].name,
-        .event = group->label,
-        .label = "(not compared)",
-        .percent = {none, none},
-        .period = {UNKNOWN, UNKNOWN},
-        .change = UNKNOWN,
-        .samples = {UNKNOWN, UNKNOWN},
-        .change_percent = none,
-        .low_percent = none,
-        .high_percent = none,
-        .significant = UNKNOWN,
-        .basis = pool_format(&diff->sides->pool, "not compared: %s has no such event", group->absent->path),
-        .runs = {(int64_t)runs[CURRENT], (int64_t)runs[BASELINE]}};
+    return (struct difference){.kind = kinds[kind].name,
+                               .event = event,
+                               .label = "(not compared)",
+                               .percent = {none, none},
+                               .period = {UNKNOWN, UNKNOWN},
+                               .change = UNKNOWN,
+                               .samples = {UNKNOWN, UNKNOWN},
+                               .change_percent = none,
+                               .low_percent = none,
+                               .high_percent = none,
+                               .significant = UNKNOWN,
+                               .basis = cause,
+                               .runs = {UNKNOWN, UNKNOWN}};
 }
 
 static bool append_group(struct diff *diff, const struct event_group *group, difference_list *list)
@@ -213,8 +227,10 @@ static bool append_group(struct diff *diff, const struct event_group *group, dif
     struct diff_sums *total = &diff->totals[group - diff->sides->groups.items];
     if (!has_samples(total))
         return true;
-    if (group->absent)
-        return vector_push(list, describe_unmatched(diff, group));
+    if (group->absent) {
+        const char *cause = pool_format(&diff->sides->pool, "not compared: %s has no such event", group->absent->path);
+        return vector_push(list, difference_not_compared(diff->kind, group->label, cause));
+    }
     change_list changes AUTO_FREE = {0};
     vector_each (sums, &diff->rows)
         if (sums->key.group == group && !vector_push(&changes, &sums->change))
@@ -234,7 +250,7 @@ bool differences_append(struct sides *sides, enum diff_kind kind, difference_lis
     struct diff diff CLEANUP(diff_free) = {sides, kind};
     diff.totals = memory_zeroed(sides->groups.count + 1, sizeof *diff.totals);
     diff.hidden = memory_zeroed(sides->groups.count + 1, sizeof *diff.hidden);
-    if (!diff.totals || !diff.hidden)
+    if (!diff.totals || !diff.hidden || !choose_query(&diff))
         return false;
     size_t runs_read[SIDE_COUNT] = {0};
     vector_each (run, &sides->runs)

@@ -21,3 +21,5 @@ struct difference {
 typedef VECTOR(struct difference) difference_list;
 
 bool differences_append(struct sides *sides, enum diff_kind kind, difference_list *list);
+// A row with no figures.
+struct difference difference_not_compared(enum diff_kind kind, const char *event, const char *cause);

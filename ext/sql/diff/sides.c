@@ -53,6 +53,8 @@ static bool read_header(struct sides *sides, struct diff_run *run)
         const char *key = run_query_text(&query, 0);
         if (same_text(key, "hostname"))
             run->host = run_query_text(&query, 1);
+        if (same_text(key, "filters"))
+            run->filters = run_query_text(&query, 1);
         if (same_text(key, "data_size"))
             run->size = run_query_integer(&query, 1);
         if (same_text(key, "first_sample_time") && run_query_integer(&query, 1))
@@ -67,7 +69,8 @@ static bool is_repeated(const struct sides *sides, const struct diff_run *run)
     vector_each (other, &sides->runs) {
         bool is_copy = run->start_time != UNKNOWN && run->start_time == other->start_time && run->size == other->size &&
                        run->host == other->host;
-        if (other->side == run->side && (is_copy || same_text(other->path, run->path)))
+        if (other->side == run->side && other->filters == run->filters &&
+            (is_copy || same_text(other->path, run->path)))
             return true;
     }
     return false;
@@ -114,7 +117,7 @@ static bool do_sides_alternate(const struct sides *sides)
 
 bool sides_open(struct sides *sides, const struct recording *current)
 {
-    struct recording *baseline = session_get(&sides->connection->session, "baseline", sides->task);
+    struct recording *baseline = session_get(&sides->connection->session, BASELINE_NAME, sides->task);
     bool has_runs = baseline && add_side(sides, CURRENT, current) && add_side(sides, BASELINE, baseline);
     recording_release(baseline);
     if (!has_runs)

@@ -4,6 +4,8 @@
 #include "counts/changes.h"
 #include "sql/own_queries.h"
 
+#define BASELINE_NAME "baseline"
+
 enum { IN_USER = 1, IN_KERNEL = 2, IN_BOTH = IN_USER | IN_KERNEL };
 
 // A row of `events`. Its texts are in the sides' pool, so equal ones are the same pointer.
@@ -18,7 +20,7 @@ struct run_event {
 struct diff_run {
     enum side side;
     const char *argument, *path;
-    const char *host;
+    const char *host, *filters;
     int64_t start_time, size; // UNKNOWN if the header does not say
     VECTOR(struct run_event) events;
 };

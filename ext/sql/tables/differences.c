@@ -50,17 +50,25 @@ struct differences_scan {
     difference_list rows;
 };
 
+static const char no_baseline[] =
+    "there is no baseline to compare with; give --baseline FILE, or call dtprof_open('FILE', 'name=baseline')";
+
 static bool open_differences(struct scan *scan)
 {
     struct differences_scan *own = (struct differences_scan *)scan;
     own->sides = (struct sides){scan->connection, scan->task};
-    if (!sides_open(&own->sides, scan->recording))
+    bool has_baseline = session_has_name(&scan->connection->session, BASELINE_NAME);
+    if (has_baseline && !sides_open(&own->sides, scan->recording))
         return false;
-    for (enum diff_kind kind = 0; kind < DIFF_KIND_COUNT; kind++)
-        if (scan_allows(scan, "kind", text_cell(diff_kind_name(kind))) &&
-            !differences_append(&own->sides, kind, &own->rows))
-            return false;
-    return true;
+    for (enum diff_kind kind = 0; kind < DIFF_KIND_COUNT && task_ok(scan->task); kind++) {
+        if (!scan_allows(scan, "kind", text_cell(diff_kind_name(kind))))
+            continue;
+        if (has_baseline)
+            differences_append(&own->sides, kind, &own->rows);
+        else
+            (void)vector_push(&own->rows, difference_not_compared(kind, NULL, no_baseline));
+    }
+    return task_ok(scan->task);
 }
 
 static bool next_difference(struct scan *scan)
@@ -83,7 +91,8 @@ static void close_differences(struct scan *scan)
 
 static const struct column difference_columns[] = {
     COLUMN("kind", TEXT, kind, "total, symbol, field or owner; only those that the query allows are worked out"),
-    COLUMN("event", TEXT, event, "the event's plain name, or its full name where two have the same plain one"),
+    COLUMN("event", TEXT, event,
+           "the event's plain name, or its full name where two have the same plain one; NULL if no baseline is open"),
     COLUMN("label", TEXT, label, "the next three columns in a few words; never NULL"),
     COLUMN("name", TEXT, name, "the function, type or owner"),
     COLUMN("detail", TEXT, detail, "the function's binary, the type's field, or the owner's function"),
@@ -100,7 +109,7 @@ static const struct column difference_columns[] = {
     COLUMN("high_percent", REAL, high_percent, "the high end"),
     COLUMN("significant", INTEGER, significant, "1 if the interval leaves out zero"),
     COLUMN("basis", TEXT, basis,
-           "what the interval rests on: counts, runs or alternating runs; or why the event is not compared"),
+           "what the interval rests on: counts, runs or alternating runs; or why nothing is compared"),
     COLUMN("runs", INTEGER, runs[CURRENT], "how many different runs there are now"),
     COLUMN("baseline_runs", INTEGER, runs[BASELINE], "how many the baseline has"),
     {0},

@@ -8,7 +8,10 @@ static bool build_header(struct recording *recording, struct rows *rows, struct 
     if (recording->dsos.elf_file)
         return rows_add(rows, (struct header_entry){"format", "elf"}) &&
                rows_add(rows, (struct header_entry){"arch", recording->arch->name});
-    return rows_append(rows, recording->file->header.items, recording->file->header.count);
+    if (!rows_append(rows, recording->file->header.items, recording->file->header.count))
+        return false;
+    const struct selection *selection = recording->selection;
+    return !selection->is_set || rows_add(rows, (struct header_entry){"filters", selection->description});
 }
 
 static bool build_cpus(struct recording *recording, struct rows *rows, struct task *task)
@@ -25,7 +28,7 @@ static bool build_events(struct recording *recording, struct rows *rows, struct 
 
 static const struct column header_columns[] = {
     MEMBER("key", TEXT, struct header_entry, key,
-           "such as hostname, os_release, arch, cpu_description or command_line"),
+           "such as hostname, os_release, arch, cpu_description or command_line; `filters` if it was opened with any"),
     MEMBER("value", TEXT, struct header_entry, value, "its value"),
     {0},
 };
