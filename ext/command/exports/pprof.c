@@ -11,16 +11,15 @@ static const char *const label_names[LABEL_COUNT] = {"comm", "type", "field", "o
 // A field's label holds its type too, since `next` alone says little.
 #define TYPE_AND_FIELD "type, coalesce(type || iif(field GLOB '[[]*', '', '.') || field, global_name)"
 
-static const char each_sample_sql[] =
-    "SELECT event, 1, period, stack_id, binary_id, address, dso, symbol, comm, " TYPE_AND_FIELD ", owner "
-    "FROM dtprof_samples";
-
-// A saved profile counts stacks apart from fields, and owners apart from both.
-static const char counted_samples_sql[] =
-    "SELECT event, samples, period, stack_id, NULL, NULL, NULL, NULL, comm, NULL, NULL, NULL FROM dtprof_stack_counts "
-    "UNION ALL "
-    "SELECT event, samples, period, NULL, binary_id, address, dso, symbol, comm, " TYPE_AND_FIELD ", NULL "
-    "FROM dtprof_sample_counts WHERE event NOT IN (SELECT event FROM dtprof_stack_counts)";
+#define EACH_SAMPLE                                                                                                    \
+    "SELECT event, 1, period, stack_id, binary_id, address, dso, symbol, comm, " TYPE_AND_FIELD ", owner "             \
+    "FROM dtprof_samples "
+#define COUNTED_PLACES                                                                                                 \
+    "SELECT event, samples, period, NULL, binary_id, address, dso, symbol, comm, " TYPE_AND_FIELD ", NULL "            \
+    "FROM dtprof_sample_counts "
+#define COUNTED_STACKS                                                                                                 \
+    "SELECT event, samples, period, stack_id, NULL, NULL, NULL, NULL, comm, NULL, NULL, NULL FROM "                    \
+    "dtprof_stack_counts "
 
 struct pprof_export {
     struct pprof_profile profile;
@@ -124,13 +123,23 @@ static void add_row(struct pprof_export *export, sqlite3_stmt *row)
         }
 }
 
+// Only `samples` has stacks, fields and owners together. A saved profile may lack it, and in a trace it has a row for
+// every instruction.
 static const char *choose_samples(sqlite3 *database)
 {
-    if (!query_integer(database, "SELECT state = 'left out' FROM dtprof_saved_contents WHERE name = 'samples'"))
-        return each_sample_sql;
-    fputs("dtprof: the profile was saved without --samples, so no sample has an owner label, and no stack a field\n",
-          stderr);
-    return counted_samples_sql;
+    if (query_integer(database, "SELECT state = 'left out' FROM dtprof_saved_contents WHERE name = 'samples'")) {
+        fputs("dtprof: the profile was saved without --samples, so no sample has an owner, and no stack a field\n",
+              stderr);
+        return COUNTED_STACKS "UNION ALL " COUNTED_PLACES "WHERE event NOT IN (SELECT event FROM dtprof_stack_counts)";
+    }
+    char *traced AUTO_FREE = query_text(database, "SELECT group_concat(quote(event)) FROM dtprof_events "
+                                                  "WHERE pmu IN ('cs_etm', 'intel_pt')");
+    if (!traced)
+        return EACH_SAMPLE;
+    char *others AUTO_FREE =
+        query_text(database, "SELECT group_concat(quote(event)) FROM dtprof_events WHERE event NOT IN (%s)", traced);
+    return format_sql(COUNTED_PLACES "WHERE event IN (%s) UNION ALL " EACH_SAMPLE "WHERE event IN (%s)", traced,
+                      others ? others : "");
 }
 
 void write_pprof(const struct request *request)

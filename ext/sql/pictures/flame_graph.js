@@ -18,6 +18,7 @@ function fitName(name, room) {
 function wireFlameGraph(svg, choose) {
     const LETTER_WIDTH = 6.7, PADDING = 6, FOUND = '#c77dff';
     const OVERLAP = 1e-3; // in percent: less than any frame that is drawn, and more than the rounding of its edges
+    const THINNEST = 0.5; // in pixels. Most frames of a large graph are thinner, and would only slow the browser
     const part = name => svg.querySelector('#' + name);
     const flames = [...part('flames').children].map(node => {
         const [title, box, label] = node.children;
@@ -26,6 +27,7 @@ function wireFlameGraph(svg, choose) {
             node, box, label, left,
             right: left + parseFloat(node.getAttribute('width')),
             y: Number(node.getAttribute('y')),
+            height: Number(node.getAttribute('height')),
             name: title.textContent.slice(0, title.textContent.lastIndexOf(' (')),
             shortName: label.textContent,
             colour: box.getAttribute('fill'),
@@ -35,20 +37,23 @@ function wireFlameGraph(svg, choose) {
 
     function draw() {
         const scale = 100 / (shown.right - shown.left);
+        part('flames').setAttribute('display', 'none'); // or measuring would lay out every frame
         const pixelsPerPercent = svg.getBoundingClientRect().width / 100;
         let bottom = 0;
         for (const flame of flames) {
             const left = Math.max(flame.left, shown.left), right = Math.min(flame.right, shown.right);
-            const width = right - left > OVERLAP ? (right - left) * scale : 0;
-            flame.node.setAttribute('display', width ? 'inline' : 'none');
-            if (!width) continue;
+            const width = (right - left) * scale;
+            const isDrawn = right - left > OVERLAP && width * pixelsPerPercent >= THINNEST;
+            flame.node.setAttribute('display', isDrawn ? 'inline' : 'none');
+            if (!isDrawn) continue;
             flame.node.setAttribute('x', (left - shown.left) * scale + '%');
             flame.node.setAttribute('width', width + '%');
             flame.box.setAttribute('opacity', flame.y < shown.y ? 0.45 : 1);
             const room = Math.floor((width * pixelsPerPercent - PADDING) / LETTER_WIDTH);
             flame.label.textContent = fitName(flame.shortName, room);
-            if (width * pixelsPerPercent >= 1) bottom = Math.max(bottom, flame.y + flame.node.height.baseVal.value);
+            bottom = Math.max(bottom, flame.y + flame.height);
         }
+        part('flames').removeAttribute('display');
         if (bottom) svg.setAttribute('height', bottom + PADDING);
     }
 
