@@ -70,7 +70,7 @@ def test_pprof_has_fields_and_owners_as_labels(db, tmp_path):
     assert top("-tagfocus=comm=sh.elf")["main"] == (0, 260)
 
 
-@pytest.mark.parametrize("options", [["--samples"]])
+@pytest.mark.parametrize("options", [[], ["--samples"]])
 def test_a_saved_profile_gives_the_same_exports(db, tmp_path, options):
     export_profile(write_shelf(db, tmp_path))
     views = [["-lines"], ["-lines", "-sample_index=cpu-clock", "-unit=ns", "-tagfocus=field=size"]]

@@ -1,9 +1,10 @@
 #include "sql/script/entries.h"
 
-#include "counts/tally.h"
 #include "trace/decoder.h"
 
-enum { RECENT_CHAINS = 1 << 15 };
+// Most samples are where a recent one was, and its site is remembered by a hash. Samples are taken in batches, so that
+// the cache misses of looking there overlap.
+enum { REMEMBERED_SITES = 1 << 16, BATCH_SIZE = 16 };
 
 struct entry_reading {
     struct script_entries *entries;
@@ -11,58 +12,63 @@ struct entry_reading {
     uint64_t boundaries[MOST_THREADS + 2];
 };
 
+struct pending_entry {
+    struct script_entry entry; // but for its site
+    uint64_t hash;
+    int64_t ip;
+    bool has_chain;
+    struct chain_in_context context;
+    callchain chain;
+};
+
 // One thread's own, so that threads do not write to one cache line.
 struct part_reading {
     struct entry_part part;
     struct sample_stream stream;
     struct stack_reader stacks;
-    callchain chain;
-    // Most samples repeat a recent chain, which then need not be made into a stack again.
-    struct chain_site {
+    struct pending_entry batch[BATCH_SIZE];
+    struct remembered_site {
         uint64_t hash;
         uint32_t site;
-    } recent[RECENT_CHAINS];
+    } remembered[REMEMBERED_SITES];
 };
 
-// This and the next two give an index into the part's sites, which is of no use if the task failed.
-static uint32_t site_of_leaf(struct part_reading *reading, bool has_chain)
+static struct entry_site *site_of_leaf(struct part_reading *reading, const struct pending_entry *pending)
 {
-    int64_t ip = reading->stream.sample.ip;
-    struct location location = sample_location(&reading->stream);
-    uint64_t key = hash_mix(hash_mix(hash_mix(has_chain, ip), (uintptr_t)location.dso), location.offset);
+    const struct chain_in_context *context = &pending->context;
+    struct location location =
+        resolve_code(&reading->stream.resolver, context->space, context->moment, context->mode, pending->ip);
+    uint64_t key =
+        hash_mix(hash_mix(hash_mix(pending->has_chain, pending->ip), (uintptr_t)location.dso), location.offset);
     struct entry_site *site = map_put(&reading->part.sites, &key);
-    if (!site)
-        return 0;
-    *site = (struct entry_site){key, NULL, ip, location, has_chain};
-    return site - reading->part.sites.items;
+    if (site)
+        *site = (struct entry_site){key, NULL, pending->ip, location, pending->has_chain};
+    return site;
 }
 
-static uint32_t site_of_chain(struct part_reading *reading)
+// NULL when memory runs out.
+static struct entry_site *find_site(struct part_reading *reading, const struct pending_entry *pending)
 {
-    struct chain_in_context chain = chain_without_key(&reading->stream, &reading->chain);
-    if (!stack_reader_identify(&reading->stacks, &reading->stream.resolver, &chain))
-        return site_of_leaf(reading, true);
+    if (!pending->has_chain || !stack_reader_identify(&reading->stacks, &reading->stream.resolver, &pending->context))
+        return site_of_leaf(reading, pending);
     uint64_t key = reading->stacks.id;
     struct entry_site *site = map_put(&reading->part.sites, &key);
-    if (!site)
-        return 0;
-    if (!site->stack)
+    if (site && !site->stack)
         site->stack = stack_reader_keep(&reading->stacks);
-    return site - reading->part.sites.items;
+    return site;
 }
 
-static uint32_t site_of_sample(struct part_reading *reading)
+static bool finish_entry(struct part_reading *reading, struct pending_entry *pending)
 {
-    struct sample_stream *stream = &reading->stream;
-    const callchain *chain = &reading->chain;
-    if (!callchain_read_with(stream, &reading->stacks.sites, &reading->chain))
-        return site_of_leaf(reading, false);
-    uint64_t meaning = hash_mix(sample_code_context(stream) + stream->sample.mode, stream->sample.ip);
-    uint64_t hash = hash_mix(hash_bytes(chain->items, chain->count * sizeof *chain->items, 0), meaning);
-    struct chain_site *recent = &reading->recent[hash % RECENT_CHAINS];
-    if (recent->hash != hash)
-        *recent = (struct chain_site){hash, site_of_chain(reading)};
-    return recent->site;
+    struct remembered_site *remembered = &reading->remembered[pending->hash % REMEMBERED_SITES];
+    if (remembered->hash != pending->hash) {
+        const struct entry_site *site = find_site(reading, pending);
+        if (!site)
+            return false;
+        *remembered = (struct remembered_site){pending->hash, site - reading->part.sites.items};
+    }
+    pending->entry.site = remembered->site;
+    return vector_push(&reading->part.entries, pending->entry);
 }
 
 static const struct entry_details *keep_details(struct entry_part *part, const struct sample *sample)
@@ -78,17 +84,36 @@ static const struct entry_details *keep_details(struct entry_part *part, const s
     return arena_copy(&part->arena, &details, sizeof details);
 }
 
-static bool add_entry(struct part_reading *reading)
+static bool start_entry(struct part_reading *reading, struct pending_entry *pending)
 {
     struct entry_part *part = &reading->part;
-    const struct sample *sample = &reading->stream.sample;
-    struct head_key key = {sample->event, sample_comm(&reading->stream), sample->tid, sample->cpu};
+    struct sample_stream *stream = &reading->stream;
+    const struct sample *sample = &stream->sample;
+    pending->ip = sample->ip;
+    pending->has_chain = callchain_read_with(stream, &reading->stacks.sites, &pending->chain);
+    pending->context = chain_without_key(stream, &pending->chain);
+    pending->hash = hash_mix(chain_quick_hash(&stream->resolver, &pending->context) + pending->has_chain, sample->ip);
+    __builtin_prefetch(&reading->remembered[pending->hash % REMEMBERED_SITES]);
+
+    struct head_key key = {sample->event, sample_comm(stream), sample->tid, sample->cpu};
     const struct entry_head *head = map_put(&part->heads, &key);
     if (!head)
         return false;
-    struct script_entry entry = {sample->time, sample->period, head - part->heads.items, site_of_sample(reading),
-                                 keep_details(part, sample)};
-    return vector_push(&part->entries, entry);
+    pending->entry = (struct script_entry){sample->time, sample->period, head - part->heads.items,
+                                           .details = keep_details(part, sample)};
+    return true;
+}
+
+// False after the last, and on an error.
+static bool read_batch(struct part_reading *reading)
+{
+    size_t count = 0;
+    while (count < BATCH_SIZE && sample_stream_next(&reading->stream) && start_entry(reading, &reading->batch[count]))
+        count++;
+    for (size_t i = 0; i < count; i++)
+        if (!finish_entry(reading, &reading->batch[i]))
+            return false;
+    return count == BATCH_SIZE;
 }
 
 static bool read_part(void *context, size_t index, struct task *task)
@@ -101,11 +126,12 @@ static bool read_part(void *context, size_t index, struct task *task)
     sample_stream_open(&reading->stream, whole->recording, slice, task);
     stack_reader_open(&reading->stacks, &reading->stream);
     if (resolver_open(&reading->stream.resolver, whole->recording, task))
-        while (sample_stream_next(&reading->stream) && add_entry(reading))
+        while (read_batch(reading))
             continue;
     stack_reader_close(&reading->stacks);
     sample_stream_close(&reading->stream);
-    vector_free(&reading->chain);
+    for (size_t i = 0; i < BATCH_SIZE; i++)
+        vector_free(&reading->batch[i].chain);
     whole->entries->parts[index] = reading->part;
     return task_ok(task) && vector_sort_by(&reading->part.entries, time);
 }

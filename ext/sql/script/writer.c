@@ -194,8 +194,24 @@ static void add_memory_details(const struct event *event, const struct entry_det
     add_detail(out, "%16" PRIu64, event->sample_type & PERF_SAMPLE_WEIGHT_STRUCT, details->third_weight);
 }
 
+// Sites and their texts lie all over memory, so those that will soon be needed are asked for early.
+ALWAYS_INLINE void prefetch_sites(const struct entry_part *part)
+{
+    enum { AHEAD = 8, CACHE_LINE = 64 };
+    if (part->next + 2 * AHEAD >= part->entries.count)
+        return;
+    const struct script_entry *entry = &part->entries.items[part->next];
+    __builtin_prefetch(&part->sites.items[entry[2 * AHEAD].site].text);
+    const uint8_t *text = part->sites.items[entry[AHEAD].site].text.data;
+    if (text) {
+        __builtin_prefetch(text);
+        __builtin_prefetch(text + CACHE_LINE);
+    }
+}
+
 void script_add_sample(struct script_writer *writer, struct entry_part *part, struct text *out)
 {
+    prefetch_sites(part);
     const struct script_entry *entry = &part->entries.items[part->next++];
     struct entry_head *head = &part->heads.items[entry->head];
     const struct event *event = head->key.event;
