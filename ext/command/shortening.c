@@ -103,6 +103,26 @@ const char *without_type_keyword(const char *name)
     return starts_with_one_of(name, keywords) ? strchr(name, ' ') + 1 : name;
 }
 
+void add_bare_name(struct text *bare, const char *name)
+{
+    name = without_type_keyword(name);
+    int depth = 0;
+    if (*name == '<' && strstr(name, ">::")) {
+        name++;
+        size_t size = strcspn(name, "<> ");
+        text_append(bare, name, size);
+        name += size;
+        depth = 1;
+    }
+    for (; *name; name++) {
+        bool is_operator = !depth && strstr(text_string(bare), "operator");
+        depth += *name == '<' && !is_operator;
+        if (!depth)
+            text_append(bare, name, 1);
+        depth -= *name == '>' && depth;
+    }
+}
+
 static bool add_if_it_fits(struct text *out, const char *text, size_t width)
 {
     bool fits = display_width(text) <= width;
@@ -126,7 +146,11 @@ static void add_name(struct text *out, const char *name, size_t width)
     }
     LOCAL_TEXT(collapsed);
     short_name(text_string(&bare), width, &collapsed);
-    const char *text = text_string(&collapsed);
+    if (add_if_it_fits(out, text_string(&collapsed), width))
+        return;
+    text_truncate(&bare, 0);
+    add_bare_name(&bare, text_string(&collapsed));
+    const char *text = text_string(&bare);
     if (add_if_it_fits(out, text, width))
         return;
     // The last part stays whole: a method's own name says more than its class.

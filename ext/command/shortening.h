@@ -18,6 +18,8 @@ size_t display_width(const char *text);
 void add_shortened(struct text *out, const char *text, enum text_kind kind, size_t width);
 // Without `struct `, `class ` or `union `.
 const char *without_type_keyword(const char *name);
+// Without such a keyword and template arguments. `<T as Trait>::f` is `T::f`.
+void add_bare_name(struct text *bare, const char *name);
 // A file's name, with its folder if the name is as common as `mod.rs`.
 const char *telling_file_name(const char *path);
 // Appends spaces.

@@ -9,27 +9,6 @@ enum { MOST_SUGGESTED = 3, LONGEST_COMPARED = 200, SUGGESTION_WIDTH = 60 };
 
 enum likeness { UNLIKE, LIKE_IN_PART, LIKE_BUT_FOR_DETAIL, THE_SAME };
 
-// Without a keyword and template arguments. `<T as Trait>::f` is `T::f`.
-static void add_bare_name(struct text *bare, const char *name)
-{
-    name = without_type_keyword(name);
-    int depth = 0;
-    if (*name == '<' && strstr(name, ">::")) {
-        name++;
-        size_t size = strcspn(name, "<> ");
-        text_append(bare, name, size);
-        name += size;
-        depth = 1;
-    }
-    for (; *name; name++) {
-        bool is_operator = !depth && strstr(text_string(bare), "operator");
-        depth += *name == '<' && !is_operator;
-        if (!depth)
-            text_append(bare, name, 1);
-        depth -= *name == '>' && depth;
-    }
-}
-
 // Whether `wanted` is a run of whole parts that ends the name, or is followed only by a suffix such as `.cold` or
 // `.member`.
 static bool is_end_of(const char *name, const char *wanted)
