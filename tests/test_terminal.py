@@ -31,7 +31,7 @@ def report_lines(*arguments, **more):
 @pytest.mark.parametrize("width", [50, 80, 120])
 def test_nothing_wraps(db, tmp_path, width):
     write_mixed(tmp_path / "perf.data", 200)
-    names = rows(db, "SELECT name FROM dtprof_tables")
+    names = rows(db, "SELECT name FROM dtprof_tables WHERE name <> 'script'")  # which is perf's text
     shown = 0
     for what in ["summary", "list", "SELECT * FROM samples LIMIT 2", "SELECT * FROM report_fields", *names]:
         lines = report_lines(what, "-n", "40", width=width)
