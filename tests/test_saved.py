@@ -12,8 +12,9 @@ from contextlib import closing
 import pytest
 
 from support.database import DEMO, EXTENSION, connect, one, open_recording, rows
+from support.events import CONTEXT_USER
 from support.mixed import write_mixed
-from support.recording import Recording
+from support.recording import Field, Recording
 from support.saved import assert_same_as_live, outcome, save
 from support.small_traces import etm_recording, spe_recording
 
@@ -134,25 +135,28 @@ def test_what_was_left_out_says_so(demo):
     assert rows(demo, "SELECT field FROM type_members('more.db') WHERE type = ?", cold)
 
 
-def test_a_table_too_large_for_a_plain_copy_keeps_its_hottest_rows(db, tmp_path):
+def test_plain_sqlite_reads_the_counts_of_a_large_profile_and_its_hottest_details(db, tmp_path):
     recording = Recording("x86_64")
-    event, thread = recording.event("cycles"), recording.process("busy", 1)
-    names = [f"{number:x}_{'f' * 150}" for number in range(22000)]
+    event, thread = recording.event("cycles", Field.IP | Field.TID | Field.CALLCHAIN), recording.process("busy", 1)
+    names = [f"{number:x}_{'f' * 150}" for number in range(19000)]
     (tmp_path / "perf-1.map").write_text("".join(f"{0x10000 + 16 * n:x} 10 {name}\n" for n, name in enumerate(names)))
     thread.mmap(0x10000, 0x100000, "//anon")
     for number in [*range(len(names)), 12345, 12345]:
-        thread.sample(event, 0x10000 + 16 * number)
+        ip = 0x10000 + 16 * number
+        thread.sample(event, ip, callchain=[CONTEXT_USER, ip, 0x10008 + number % 5 * 16])
     open_recording(db, recording.write(tmp_path / "perf.data"), binaries=tmp_path)
-    assert "need dtprof to be read whole" in save(db, "saved.db")
-    assert os.path.getsize("saved.db") <= 3_000_000
-    assert len(rows(db, "SELECT symbol FROM report_symbols('saved.db')")) == len(names)
+    assert "show only their hottest rows" in save(db, "saved.db")
+    assert one(db, "SELECT count(*) FROM frames('saved.db')") == 2 * len(names)
     with closing(sqlite3.connect("saved.db")) as plain:
         assert one(plain, "PRAGMA integrity_check") == "ok"
-        assert "no such table" in outcome(plain, "SELECT * FROM report_symbols")
-        assert one(plain, "SELECT plain_copy FROM saved_contents WHERE name = 'report_symbols'") == "top_report_symbols"
-        for table in ("top_report_symbols", "top_sample_counts"):
-            assert rows(plain, f"SELECT symbol, samples FROM {table}")[0] == (names[12345], 3)
-            assert one(plain, f"SELECT count(symbol) FROM {table}") == 500
+        assert rows(plain, "SELECT symbol, samples FROM report_symbols")[0] == (names[12345], 3)
+        for table in ("sample_counts", "place_counts", "symbol_counts", "stack_counts", "report_lines"):
+            assert one(plain, f"SELECT count(*), sum(samples) FROM {table}") == (len(names), len(names) + 2)
+        assert one(plain, "SELECT folded FROM stack_counts WHERE samples = 3") == f"{names[0]};{names[12345]}"
+        frames = rows(plain, "SELECT symbol FROM frames")
+        assert names[12345] in frames and len(frames) < 1000
+        assert one(plain, "SELECT rows, plain_rows FROM saved_contents WHERE name = 'frames'") == (38000, len(frames))
+        assert "samples has no rows here; save the recording with samples=1" in outcome(plain, "SELECT ip FROM samples")
 
 
 def test_filters_are_kept_and_cannot_be_changed(mixed):

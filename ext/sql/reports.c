@@ -66,12 +66,17 @@ static void add_with_own_tables(const struct connection *connection, struct text
     }
 }
 
+const char *report_query(const struct table *report)
+{
+    return strstr(report->sql, " AS\n") + strlen(" AS\n");
+}
+
 // The caller's constants are appended, for SQLite to push as far down as gives the same rows.
 static bool open_report(struct scan *scan)
 {
     struct report_scan *report = (struct report_scan *)scan;
     const struct filter_list *list = scan->filters;
-    const char *query = strstr(scan->schema->table->sql, " AS\n") + strlen(" AS\n");
+    const char *query = report_query(scan->schema->table);
     LOCAL_TEXT(sql);
     text_add(&sql, "SELECT * FROM (");
     add_with_own_tables(scan->connection, &sql, query, strrchr(query, ';'));

@@ -6,3 +6,5 @@
 
 // Adds them to the connection's tables.
 bool reports_describe(struct connection *connection);
+// Where its query begins. It ends at the last semicolon.
+const char *report_query(const struct table *report);

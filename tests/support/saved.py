@@ -1,6 +1,7 @@
 """Saving profiles, comparing them with their recordings, and rewriting them as docs/saved.md describes the format."""
 import sqlite3
 import subprocess
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -25,15 +26,21 @@ def assert_same_as_live(db: sqlite3.Connection, saved: object) -> None:
     """Every report, and every table that was saved whole. The current recording is the one that was saved."""
     states = dict(rows(db, "SELECT name, state FROM saved_contents(?)", saved))
     with closing(sqlite3.connect(str(saved))) as plain:
-        copied = rows(plain, "SELECT name FROM saved_contents WHERE plain_copy = name AND state = 'whole'")
-        assert "report_symbols" in copied and states["sample_counts"] == "whole"
+        is_whole = dict(rows(plain, "SELECT name, plain_rows = rows FROM saved_contents WHERE state = 'whole'"))
+        assert states["sample_counts"] == "whole" and is_whole["report_symbols"]
         for name, kind in rows(db, "SELECT name, kind FROM dtprof_tables"):
             if kind == "table" and states.get(name) != "whole":
                 continue
             live = outcome(db, f"SELECT * FROM {name}")
-            assert outcome(db, f"SELECT * FROM {name}(?)", saved) == live, name
-            if name in copied:
-                assert rows(plain, f"SELECT * FROM {name}") == live, name
+            shape = Counter if name.endswith("_counts") else list
+            assert shape(outcome(db, f"SELECT * FROM {name}(?)", saved)) == shape(live), name
+            copy = outcome(plain, f"SELECT * FROM {name}")
+            if is_whole.get(name):
+                assert shape(copy) == shape(live), name
+            elif isinstance(copy, list):
+                assert copy and Counter(copy) < Counter(live), name
+            else:
+                assert f"{name} has no rows here" in copy
 
 
 def zstd(data: bytes, *options: str) -> bytes:

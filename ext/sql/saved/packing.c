@@ -2,7 +2,7 @@
 
 #include <zstd.h>
 
-enum { NO_CONTEXT = -1, TRIAL_ROWS = 1 << 15 };
+enum { NO_CONTEXT = -1, TRIAL_ROWS = 1 << 14 };
 
 // In groups of seven bits, the lowest first.
 static void add_number(struct text *bytes, uint64_t number)

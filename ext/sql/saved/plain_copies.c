@@ -1,14 +1,40 @@
 #include "sql/saved/plain_copies.h"
 
-#include "sql/saved/plain_table.h"
+#include "sql/saved/plain_views.h"
 
-enum { TOP_ROWS = 500, ROOM_FOR_TOPS = 150000 };
+enum { LEAST_ROW_BYTES = 10, USUAL_HOT_ROW_BYTES = 40, ROOM_FOR_HOT_ROWS = 150000, ROOM_FOR_NOTES = 8192 };
+
+// A row's heat is the samples that `source` has for its `key`; without a key, its own. A table's share is of
+// the room for hot rows.
+static const struct detailed_table {
+    const char *name;
+    int share;
+    const char *key, *source;
+} detailed_tables[] = {
+    {"own_line_counts", 1},
+    {"type_members", 2, "member_id", "data_types"},
+    {"frames", 2, "stack_id", "stack_counts"},
+    {"source_frames", 1, "stack_id", "stack_counts"},
+    {"inlines", 1, "address", "sample_counts"},
+    {"instructions", 1, "address", "sample_counts"},
+    {"report_own_lines", 1},
+    {"report_layout", 4},
+    {"report_annotate", 6},
+};
+
+static bool is_detailed(const struct saved_table *table)
+{
+    for (size_t i = 0; i < LENGTH(detailed_tables); i++)
+        if (same_text(detailed_tables[i].name, table->name))
+            return true;
+    return false;
+}
 
 static int describe_contents(struct private_database *database, const struct saved_file *file)
 {
     int code = database_run(database, "CREATE TABLE saved_facts(key TEXT, value TEXT);"
                                       "CREATE TABLE saved_contents(name TEXT, state TEXT, rows INTEGER, note TEXT, "
-                                      "plain_copy TEXT)");
+                                      "plain_rows INTEGER)");
     vector_each (fact, &file->profile.facts)
         if (code == SQLITE_OK)
             code = database_run(database, "INSERT INTO saved_facts VALUES (%Q, %Q)", fact->key, fact->value);
@@ -20,93 +46,179 @@ static int describe_contents(struct private_database *database, const struct sav
     return code;
 }
 
-static bool copy_as(struct plain_writer *plain, struct saved_table *table, const char *name, const row_choice *choice)
+static bool note_copy(struct plain_writer *plain, struct saved_table *table, int64_t rows)
 {
-    static const char note_copy[] = "UPDATE saved_contents SET plain_copy = %Q WHERE name = %Q";
-    return plain_table_write(plain, table, name, choice) &&
-           writer_check(plain->writer, database_run(&plain->writer->database, note_copy, name, table->name));
+    unpacked_part_release(table->last_read);
+    table->last_read = NULL;
+    static const char update[] = "UPDATE saved_contents SET plain_rows = %lld WHERE name = %Q";
+    return writer_check(plain->writer,
+                        database_run(&plain->writer->database, update, (sqlite3_int64)rows, table->name));
 }
 
-struct ranked {
-    uint64_t key;
-    void *table;
-    size_t row;
+static int64_t room_within(const struct plain_writer *plain, int64_t most_bytes)
+{
+    return most_bytes - database_size(&plain->writer->database);
+}
+
+static bool copy_whole(struct plain_writer *plain, struct saved_table *table, int64_t most_bytes)
+{
+    if (plain_view_write(plain, table))
+        return note_copy(plain, table, table->rows);
+    if (table->rows <= MOST_ROWS_IN_FULL)
+        most_bytes = INT64_MAX;
+    return task_ok(plain->writer->task) && table->rows * LEAST_ROW_BYTES <= room_within(plain, most_bytes) &&
+           plain_table_write(plain, table, NULL, most_bytes) && note_copy(plain, table, table->rows);
+}
+
+// An integer column of a table's first part.
+struct first_cells {
+    struct unpacked_part *part;
+    const struct unpacked_column *column;
+    size_t rows; // 0 if there is no such column
 };
 
-static void choose_most_sampled(struct plain_writer *plain, struct saved_table *table, row_choice *choice)
+static void first_cells_release(struct first_cells *cells)
 {
-    int index = saved_table_column(table, "samples");
-    if (index < 0 || table->parts.count != 1)
-        return;
-    struct unpacked_part *part = unpacked_part_get(plain->file, table, 0);
-    const struct unpacked_column *samples = part ? unpack_column(part, index, plain->writer->task) : NULL;
-    LOCAL_VECTOR(struct ranked, rows);
-    for (size_t row = 0; samples && row < part->part->rows; row++)
-        (void)vector_push(&rows,
-                          (struct ranked){INT64_MAX - (uint64_t)unpacked_cell(samples, row).integer, .row = row});
-    unpacked_part_release(part);
-    if (vector_sort_by(&rows, key))
-        for (size_t i = 0; i < rows.count && i < TOP_ROWS; i++)
-            (void)vector_push(choice, rows.items[i].row);
+    unpacked_part_release(cells->part);
 }
 
-static bool is_report(const struct saved_table *table)
+static struct first_cells first_cells_of(struct plain_writer *plain, const char *table_name, const char *column)
 {
-    return starts_with(table->name, "report_");
+    struct first_cells cells = {0};
+    struct saved_table *table = saved_file_table(plain->file, table_name);
+    int index = table && table->parts.count ? saved_table_column(table, column) : -1;
+    if (index >= 0)
+        cells.part = unpacked_part_get(plain->file, table, 0);
+    if (cells.part)
+        cells.column = unpack_column(cells.part, index, plain->writer->task);
+    if (cells.column)
+        cells.rows = cells.part->part->rows;
+    return cells;
 }
 
-// A report has its hottest rows first.
-static void copy_top(struct plain_writer *plain, struct saved_table *table)
-{
-    row_choice choice AUTO_FREE = {0};
-    if (!is_report(table))
-        choose_most_sampled(plain, table, &choice);
-    else if (table->rows)
-        for (size_t row = 0; row < table->parts.items->rows && row < TOP_ROWS; row++)
-            (void)vector_push(&choice, row);
-    LOCAL_TEXT(name);
-    text_format(&name, "top_%s", table->name);
-    if (choice.count && task_ok(plain->writer->task))
-        copy_as(plain, table, name.items, &choice);
-}
+struct heated {
+    uint64_t key;
+    int64_t samples;
+};
+typedef MAP(struct heated) heat_map;
 
-static size_t copy_tables(struct plain_writer *plain)
+static void sum_heat(struct plain_writer *plain, const struct detailed_table *detailed, heat_map *heat)
 {
-    LOCAL_VECTOR(struct ranked, queue);
-    vector_each (table, &plain->file->tables)
-        if (saved_table_has_rows(table))
-            (void)vector_push(&queue, (struct ranked){table->rows * table->columns.count, table});
-    if (!vector_sort_by(&queue, key))
-        return 0;
-    plain->most_bytes -= ROOM_FOR_TOPS;
-    size_t copied = 0;
-    for (; copied < queue.count; copied++) {
-        struct saved_table *table = queue.items[copied].table;
-        if (!copy_as(plain, table, table->name, NULL))
-            break;
+    struct first_cells keys CLEANUP(first_cells_release) = first_cells_of(plain, detailed->source, detailed->key);
+    struct first_cells samples CLEANUP(first_cells_release) = first_cells_of(plain, detailed->source, "samples");
+    for (size_t row = 0; row < keys.rows && row < samples.rows; row++) {
+        struct heated *entry = map_put(heat, &(uint64_t){unpacked_cell(keys.column, row).integer});
+        if (entry)
+            entry->samples += unpacked_cell(samples.column, row).integer;
     }
-    plain->most_bytes += ROOM_FOR_TOPS;
-    for (size_t i = copied; i < queue.count; i++)
-        if (is_report(queue.items[i].table))
-            copy_top(plain, queue.items[i].table);
-    for (size_t i = copied; i < queue.count; i++)
-        if (!is_report(queue.items[i].table))
-            copy_top(plain, queue.items[i].table);
-    return queue.count - copied;
+}
+
+// Rows that share a key stay together.
+struct ranked {
+    uint64_t coldness;
+    int64_t key;
+    uint32_t row;
+};
+typedef VECTOR(struct ranked) ranking;
+
+static void rank_rows(struct plain_writer *plain, const struct detailed_table *detailed, ranking *rows)
+{
+    heat_map heat CLEANUP(map_free) = {0};
+    if (detailed->key)
+        sum_heat(plain, detailed, &heat);
+    struct first_cells cells CLEANUP(first_cells_release) =
+        first_cells_of(plain, detailed->name, detailed->key ? detailed->key : "samples");
+    for (size_t row = 0; row < cells.rows; row++) {
+        int64_t samples = unpacked_cell(cells.column, row).integer, key = (int64_t)row;
+        if (detailed->key) {
+            key = samples;
+            const struct heated *entry = map_get(&heat, &(uint64_t){key});
+            samples = entry ? entry->samples : 0;
+        }
+        if (samples > 0)
+            (void)vector_push(rows, (struct ranked){INT64_MAX - samples, key, row});
+    }
+    vector_sort_by(rows, coldness);
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static void choose_hottest(const ranking *rows, size_t wanted, row_list *chosen)
+{
+    chosen->count = 0;
+    vector_each (ranked, rows) {
+        if (chosen->count >= wanted && ranked->key != ranked[-1].key)
+            break;
+        (void)vector_push(chosen, ranked->row);
+    }
+    vector_sort(chosen, compare_rows);
+}
+
+// As many as fit in `room`, and a few in any case.
+static bool copy_hottest(struct plain_writer *plain, const struct detailed_table *detailed, int64_t room)
+{
+    struct saved_table *table = saved_file_table(plain->file, detailed->name);
+    ranking rows AUTO_FREE = {0};
+    row_list chosen AUTO_FREE = {0};
+    rank_rows(plain, detailed, &rows);
+    int64_t most_bytes = database_size(&plain->writer->database) + room;
+    for (int64_t wanted = room / USUAL_HOT_ROW_BYTES; rows.count && task_ok(plain->writer->task);
+         wanted = wanted * 3 / 4) {
+        bool is_fewest = wanted <= MOST_ROWS_IN_FULL;
+        choose_hottest(&rows, is_fewest ? MOST_ROWS_IN_FULL : wanted, &chosen);
+        if (plain_table_write(plain, table, &chosen, is_fewest ? INT64_MAX : most_bytes))
+            return note_copy(plain, table, (int64_t)chosen.count);
+    }
+    return task_ok(plain->writer->task) && plain_refusal_write(plain, table);
+}
+
+static size_t copy_detailed_tables(struct plain_writer *plain, int64_t most_bytes)
+{
+    const struct detailed_table *cut[LENGTH(detailed_tables)];
+    size_t cut_count = 0;
+    for (size_t i = 0; i < LENGTH(detailed_tables); i++) {
+        struct saved_table *table = saved_file_table(plain->file, detailed_tables[i].name);
+        if (table && saved_table_has_rows(table) && !copy_whole(plain, table, most_bytes - ROOM_FOR_HOT_ROWS))
+            cut[cut_count++] = &detailed_tables[i];
+    }
+    int shares = 0;
+    for (size_t i = 0; i < cut_count; i++)
+        shares += cut[i]->share;
+    for (size_t i = 0; i < cut_count; i++) {
+        copy_hottest(plain, cut[i], room_within(plain, most_bytes - ROOM_FOR_NOTES) * cut[i]->share / shares);
+        shares -= cut[i]->share;
+    }
+    return cut_count;
+}
+
+// A view needs what it reads to be there: the file has `sample_counts` before the other counts, and reports after
+// tables.
+static bool copy_other_tables(struct plain_writer *plain)
+{
+    vector_each (table, &plain->file->tables) {
+        if (!saved_table_has_rows(table))
+            plain_refusal_write(plain, table);
+        else if (!is_detailed(table))
+            copy_whole(plain, table, INT64_MAX);
+        if (!task_ok(plain->writer->task))
+            return false;
+    }
+    return true;
 }
 
 size_t plain_copies_write(struct profile_writer *writer, int64_t most_bytes)
 {
-    // The notes of where each copy is take a little more.
-    enum { SPARE_BYTES = 8192 };
-    struct plain_writer plain = {writer, saved_file_over(writer->path, &writer->database, writer->task),
-                                 most_bytes - SPARE_BYTES};
+    struct plain_writer plain = {writer, saved_file_over(writer->path, &writer->database, writer->task)};
     if (!plain.file)
         return 0;
-    size_t without_copy = 0;
-    if (writer_check(writer, describe_contents(&writer->database, plain.file)) && plain_writer_open(&plain))
-        without_copy = copy_tables(&plain);
-    plain_writer_close(&plain);
+    size_t cut_count = 0;
+    if (writer_check(writer, describe_contents(&writer->database, plain.file)) &&
+        writer_check(writer, plain_values_open(&plain.values, &writer->database)) && copy_other_tables(&plain))
+        cut_count = copy_detailed_tables(&plain, most_bytes);
+    plain_values_close(&plain.values);
     saved_file_close(&plain.file->profile);
-    return without_copy;
+    return cut_count;
 }

@@ -4,6 +4,7 @@
 
 #include "sql/saved/writer.h"
 
-// Copies the smallest first, for as long as the file stays within `most_bytes`. Of the others it copies the hottest
-// rows, as `top_NAME`, and returns how many those others are. A failure is the task's.
+// Most are copied whatever their size. The few that list every instruction, frame or member are copied whole only if
+// the file stays within `most_bytes`, and else their hottest rows are. Returns how many were cut so. A failure is the
+// task's.
 size_t plain_copies_write(struct profile_writer *writer, int64_t most_bytes);

@@ -1,246 +1,293 @@
 #include "sql/saved/plain_table.h"
 
-#define VALUES "dtprof_values"
-#define ROWS "dtprof_rows_of_"
-
-enum { MOST_ROWS_IN_FULL = 200 };
-
-enum column_form { IN_FULL, NUMBERED, CONSTANT, LEFT_OUT };
+#define IN_PART "/* only its hottest rows: see saved_contents */"
 
 struct copying {
     struct plain_writer *plain;
     struct private_database *database;
     struct saved_table *table;
-    const char *name;
-    const row_choice *choice;
+    const row_list *chosen;
+    int64_t most_bytes;
 
-    bool is_view;
-    enum column_form forms[MOST_SAVED_COLUMNS];
+    struct sheet sheet;
+    size_t part;
+    struct text selects; // one for each part so far
+};
+
+// One table that is being filled.
+struct store {
+    struct text name, columns, parameters;
     sqlite3_stmt *insert;
 };
 
-bool plain_writer_open(struct plain_writer *plain)
+static void store_free(struct store *store)
 {
-    struct private_database *database = &plain->writer->database;
-    int code = database_run(database, "CREATE TABLE " VALUES "(id INTEGER PRIMARY KEY, value)");
-    if (code == SQLITE_OK)
-        code =
-            sqlite3_prepare_v2(database->handle, "INSERT INTO " VALUES " VALUES (?, ?)", -1, &plain->add_value, NULL);
-    return writer_check(plain->writer, code);
+    sqlite3_finalize(store->insert);
+    free(store->name.items);
+    free(store->columns.items);
+    free(store->parameters.items);
 }
 
-void plain_writer_close(struct plain_writer *plain)
+static void store_add_column(struct store *store, const char *name, const char *type)
 {
-    sqlite3_finalize(plain->add_value);
-    map_free(&plain->values);
-    pool_free(&plain->texts);
+    text_format(&store->columns, "%s\"%s\" %s", store->columns.count ? ", " : "", name, type);
+    text_add(&store->parameters, store->parameters.count ? ", ?" : "?");
 }
 
-static bool is_stored(enum column_form form)
+static bool store_create(struct copying *copying, struct store *store)
 {
-    return form == IN_FULL || form == NUMBERED;
-}
-
-static bool is_constant(const struct unpacked_column *column, size_t rows)
-{
-    for (size_t row = 1; row < rows; row++)
-        if (unpacked_cell(column, row).integer != unpacked_cell(column, 0).integer)
-            return false;
-    return true;
-}
-
-// Such as percentages, and the ids of types.
-static bool repeats_long_numbers(const struct unpacked_column *column, size_t rows)
-{
-    if (column->coding != CODING_LISTED || column->value_count > rows / 4)
-        return false;
-    for (size_t i = 1; i < column->value_count; i++)
-        if (column->values[i].integer > INT32_MAX)
-            return true;
-    return false;
-}
-
-// `first` is the table's first part; NULL if it has no rows.
-static enum column_form choose_form(const struct copying *copying, const struct unpacked_part *first, size_t index)
-{
-    const struct saved_column *column = &copying->table->columns.items[index];
-    if (same_text(column->name, GUIDE_ROW))
-        return LEFT_OUT;
-    if (!copying->is_view || !first || column->type == COLUMN_BLOB)
-        return IN_FULL;
-    const struct unpacked_column *values = &first->columns[index];
-    if (column->type != COLUMN_REAL && copying->table->parts.count == 1 && is_constant(values, first->part->rows))
-        return CONSTANT;
-    return column->type == COLUMN_TEXT || repeats_long_numbers(values, first->part->rows) ? NUMBERED : IN_FULL;
-}
-
-// The cast makes it compare as a column of its type does.
-static void add_expression(sqlite3_str *view, const struct saved_column *column, enum column_form form,
-                           union cell first)
-{
-    if (form == IN_FULL) {
-        sqlite3_str_appendf(view, "r.\"%w\" AS \"%w\"", column->name, column->name);
-        return;
-    }
-    sqlite3_str_appendall(view, "CAST(");
-    if (form == NUMBERED)
-        sqlite3_str_appendf(view, "(SELECT value FROM " VALUES " WHERE id = r.\"%w\")", column->name);
-    else if (cell_is_null(first, column->type))
-        sqlite3_str_appendall(view, "NULL");
-    else if (column->type == COLUMN_TEXT)
-        sqlite3_str_appendf(view, "%Q", first.text);
-    else
-        sqlite3_str_appendf(view, "%lld", (sqlite3_int64)first.integer);
-    sqlite3_str_appendf(view, " AS %s) AS \"%w\"", column_type_name(column->type), column->name);
-}
-
-static int create_view(struct copying *copying, const struct unpacked_part *first)
-{
-    sqlite3_str *list = sqlite3_str_new(NULL);
-    for (size_t i = 0; i < copying->table->columns.count; i++) {
-        if (copying->forms[i] == LEFT_OUT)
-            continue;
-        sqlite3_str_appendall(list, sqlite3_str_length(list) ? ", " : "");
-        add_expression(list, &copying->table->columns.items[i], copying->forms[i],
-                       unpacked_cell(&first->columns[i], 0));
-    }
-    char *columns = sqlite3_str_finish(list);
-    int code = SQLITE_NOMEM;
-    if (columns)
-        code = database_run(copying->database, "CREATE VIEW \"%w\" AS SELECT %s FROM \"" ROWS "%w\" r", copying->name,
-                            columns, copying->name);
-    sqlite3_free(columns);
-    return code;
-}
-
-static int create_table(struct copying *copying, const struct unpacked_part *first)
-{
-    LOCAL_TEXT(columns);
-    LOCAL_TEXT(values);
-    // A table needs a column, even if all of them are constant.
-    if (copying->is_view) {
-        text_add(&columns, "dtprof_row INTEGER PRIMARY KEY");
-        text_add(&values, "NULL");
-    }
-    for (size_t i = 0; i < copying->table->columns.count; i++) {
-        const struct saved_column *column = &copying->table->columns.items[i];
-        copying->forms[i] = choose_form(copying, first, i);
-        if (!is_stored(copying->forms[i]))
-            continue;
-        enum column_type type = copying->forms[i] == NUMBERED ? COLUMN_INTEGER : column->type;
-        text_format(&columns, "%s\"%s\" %s", columns.count ? ", " : "", column->name, column_type_name(type));
-        text_format(&values, "%s?%zu", values.count ? ", " : "", i + 1);
-    }
-    const char *prefix = copying->is_view ? ROWS : "";
     LOCAL_TEXT(insert);
-    text_format(&insert, "INSERT INTO \"%s%s\" VALUES (%s)", prefix, copying->name, text_string(&values));
+    text_format(&insert, "INSERT INTO \"%s\" VALUES (%s)", text_string(&store->name), text_string(&store->parameters));
     if (memory_failed())
-        return SQLITE_NOMEM;
-    int code = database_run(copying->database, "CREATE TABLE \"%w%w\"(%s)", prefix, copying->name, columns.items);
-    if (code == SQLITE_OK && copying->is_view && first)
-        code = create_view(copying, first);
+        return false;
+    int code = database_run(copying->database, "CREATE TABLE \"%w\"(%s)", store->name.items, store->columns.items);
     if (code == SQLITE_OK)
-        code = sqlite3_prepare_v2(copying->database->handle, insert.items, -1, &copying->insert, NULL);
-    return code;
-}
-
-static int bind_cell(sqlite3_stmt *statement, int parameter, union cell cell, enum column_type type)
-{
-    if (cell_is_null(cell, type))
-        return sqlite3_bind_null(statement, parameter);
-    switch (type) {
-    case COLUMN_INTEGER: return sqlite3_bind_int64(statement, parameter, cell.integer);
-    case COLUMN_REAL: return sqlite3_bind_double(statement, parameter, cell.real);
-    case COLUMN_TEXT: return sqlite3_bind_text(statement, parameter, cell.text, -1, SQLITE_STATIC);
-    default: return sqlite3_bind_blob64(statement, parameter, cell.blob->data, cell.blob->size, SQLITE_STATIC);
-    }
-}
-
-static int bind_number_of(struct copying *copying, int parameter, union cell cell, enum column_type type)
-{
-    struct plain_writer *plain = copying->plain;
-    if (type == COLUMN_TEXT)
-        cell = text_cell(pool_intern(&plain->texts, cell.text, strlen(cell.text)));
-    struct value_key key = {type, cell};
-    struct numbered_value *value = map_put(&plain->values, &key);
-    if (!value || memory_failed())
-        return SQLITE_NOMEM;
-    sqlite3_bind_int64(copying->insert, parameter, value - plain->values.items);
-    if (value->is_stored)
-        return SQLITE_OK;
-    value->is_stored = true;
-    sqlite3_bind_int64(plain->add_value, 1, value - plain->values.items);
-    int code = bind_cell(plain->add_value, 2, cell, type);
-    return code == SQLITE_OK ? statement_run(plain->add_value) : code;
-}
-
-static int copy_row(struct copying *copying, const struct unpacked_part *part, size_t row)
-{
-    int code = SQLITE_OK;
-    for (int i = 0; code == SQLITE_OK && (size_t)i < copying->table->columns.count; i++) {
-        enum column_type type = copying->table->columns.items[i].type;
-        union cell cell = unpacked_cell(&part->columns[i], row);
-        if (copying->forms[i] == NUMBERED && !cell_is_null(cell, type))
-            code = bind_number_of(copying, i + 1, cell, type);
-        else if (is_stored(copying->forms[i]))
-            code = bind_cell(copying->insert, i + 1, cell, type);
-    }
-    return code == SQLITE_OK ? statement_run(copying->insert) : code;
+        code = sqlite3_prepare_v2(copying->database->handle, insert.items, -1, &store->insert, NULL);
+    return writer_check(copying->plain->writer, code);
 }
 
 static bool has_room(const struct copying *copying)
 {
     return task_continues(copying->plain->writer->task, "saving plain copies", -1) &&
-           database_size(copying->database) <= copying->plain->most_bytes;
+           database_size(copying->database) <= copying->most_bytes;
 }
 
-static bool copy_part(struct copying *copying, struct unpacked_part *part)
+// `code` is that of binding the row.
+static bool store_add_row(struct copying *copying, struct store *store, size_t row, int code)
 {
-    struct profile_writer *writer = copying->plain->writer;
-    for (size_t i = 0; i < copying->table->columns.count; i++)
-        if (!unpack_column(part, i, writer->task))
+    if (code == SQLITE_OK)
+        code = statement_run(store->insert);
+    return writer_check(copying->plain->writer, code) && ((row + 1) % 4096 || has_room(copying));
+}
+
+static bool write_in_full(struct copying *copying)
+{
+    const struct sheet *sheet = &copying->sheet;
+    struct store store CLEANUP(store_free) = {0};
+    text_add(&store.name, copying->table->name);
+    vector_each (column, &copying->table->columns)
+        if (!same_text(column->name, GUIDE_ROW))
+            store_add_column(&store, column->name, column_type_name(column->type));
+    if (!store_create(copying, &store))
+        return false;
+    for (size_t row = 0; row < sheet->rows; row++) {
+        int code = SQLITE_OK, parameter = 0;
+        vector_each (column, &sheet->columns)
+            if (code == SQLITE_OK)
+                code = plain_bind(store.insert, ++parameter, sheet_cell(sheet, column, row), column->saved->type);
+        if (!store_add_row(copying, &store, row, code))
             return false;
-    int code = copying->insert ? SQLITE_OK : create_table(copying, part);
-    size_t count = copying->choice ? copying->choice->count : part->part->rows;
-    for (size_t i = 0; code == SQLITE_OK && i < count; i++) {
-        if (i % 4096 == 0 && !has_room(copying))
-            return false;
-        code = copy_row(copying, part, copying->choice ? copying->choice->items[i] : i);
     }
-    return writer_check(writer, code);
+    return true;
+}
+
+static bool has_table(const struct sheet *sheet, int bundle)
+{
+    return bundle != NO_BUNDLE && sheet->bundles.items[bundle].has_table;
+}
+
+// With NO_BUNDLE, the table of the rows themselves.
+static void add_store_name(const struct copying *copying, int bundle, struct text *name)
+{
+    text_format(name, "dtprof_%s_%zu", copying->table->name, copying->part);
+    if (bundle != NO_BUNDLE)
+        text_format(name, "_%d", bundle);
+}
+
+static bool is_stored_in(const struct sheet *sheet, const struct sheet_column *column, int bundle)
+{
+    if (bundle == NO_BUNDLE)
+        return column->bundle != NO_BUNDLE && !has_table(sheet, column->bundle);
+    return column->bundle == bundle;
+}
+
+static int bind_columns(struct copying *copying, struct store *store, int bundle, size_t row, int parameter)
+{
+    const struct sheet *sheet = &copying->sheet;
+    int code = SQLITE_OK;
+    vector_each (column, &sheet->columns) {
+        if (code != SQLITE_OK || !is_stored_in(sheet, column, bundle))
+            continue;
+        union cell cell = sheet_cell(sheet, column, row);
+        if (column->saved->type == COLUMN_TEXT)
+            code = plain_bind_text_number(&copying->plain->values, store->insert, ++parameter, column->saved->name,
+                                          cell.text);
+        else
+            code = plain_bind(store->insert, ++parameter, cell, column->saved->type);
+    }
+    return code;
+}
+
+static bool create_store(struct copying *copying, struct store *store, int bundle)
+{
+    add_store_name(copying, bundle, &store->name);
+    vector_each (column, &copying->sheet.columns) {
+        enum column_type type = column->saved->type == COLUMN_TEXT ? COLUMN_INTEGER : column->saved->type;
+        if (is_stored_in(&copying->sheet, column, bundle))
+            store_add_column(store, column->saved->name, column_type_name(type));
+    }
+    // A table needs a column, even if all of them are constant.
+    if (!store->columns.count)
+        store_add_column(store, "unused", "");
+    return store_create(copying, store);
+}
+
+static bool write_bundle(struct copying *copying, int bundle)
+{
+    const row_list *rows = &copying->sheet.bundles.items[bundle].combinations.first_rows;
+    struct store store CLEANUP(store_free) = {0};
+    store_add_column(&store, "#", "INTEGER PRIMARY KEY");
+    if (!create_store(copying, &store, bundle))
+        return false;
+    for (size_t i = 0; i < rows->count; i++) {
+        sqlite3_bind_int64(store.insert, 1, (int64_t)i);
+        if (!store_add_row(copying, &store, i, bind_columns(copying, &store, bundle, rows->items[i], 1)))
+            return false;
+    }
+    return true;
+}
+
+static int64_t word_of_row(const struct sheet *sheet, int word, size_t row)
+{
+    uint64_t numbers = 0;
+    vector_each (bundle, &sheet->bundles)
+        if (bundle->has_table && bundle->word == word)
+            numbers |= (uint64_t)bundle->combinations.numbers[row] << bundle->shift;
+    return (int64_t)numbers;
+}
+
+static bool write_rows(struct copying *copying)
+{
+    const struct sheet *sheet = &copying->sheet;
+    for (int bundle = 0; (size_t)bundle < sheet->bundles.count; bundle++)
+        if (has_table(sheet, bundle) && !write_bundle(copying, bundle))
+            return false;
+    struct store store CLEANUP(store_free) = {0};
+    for (int word = 0; word < sheet->word_count; word++) {
+        char name[16];
+        store_add_column(&store, sqlite3_snprintf(sizeof name, name, "#%d", word), "INTEGER");
+    }
+    if (!create_store(copying, &store, NO_BUNDLE))
+        return false;
+    for (size_t row = 0; row < sheet->rows; row++) {
+        for (int word = 0; word < sheet->word_count; word++)
+            sqlite3_bind_int64(store.insert, word + 1, word_of_row(sheet, word, row));
+        if (!store_add_row(copying, &store, row, bind_columns(copying, &store, NO_BUNDLE, row, sheet->word_count)))
+            return false;
+    }
+    return true;
+}
+
+static void add_literal(struct text *sql, union cell cell, enum column_type type)
+{
+    char *literal = NULL;
+    if (type == COLUMN_TEXT || cell_is_null(cell, type))
+        literal = sqlite3_mprintf("%Q", type == COLUMN_TEXT ? cell.text : NULL);
+    else
+        literal = sqlite3_mprintf("%lld", (sqlite3_int64)cell.integer);
+    if (literal)
+        text_add(sql, literal);
+    else
+        memory_note_failure();
+    sqlite3_free(literal);
+}
+
+// Before its base is added.
+static void add_stored_value(struct text *sql, const struct sheet *sheet, const struct sheet_column *column)
+{
+    if (column->bundle == NO_BUNDLE) {
+        add_literal(sql, sheet_cell(sheet, column, 0), column->saved->type);
+        return;
+    }
+    LOCAL_TEXT(stored);
+    if (has_table(sheet, column->bundle))
+        text_format(&stored, "b%d.\"%s\"", column->bundle, column->saved->name);
+    else
+        text_format(&stored, "r.\"%s\"", column->saved->name);
+    if (column->saved->type == COLUMN_TEXT)
+        plain_add_text_lookup(sql, column->saved->name, text_string(&stored));
+    else
+        text_add(sql, text_string(&stored));
+}
+
+// The cast makes it compare as a column of its type does.
+static void add_result(struct text *sql, const struct sheet *sheet, const struct sheet_column *column)
+{
+    text_add(sql, "CAST(");
+    add_stored_value(sql, sheet, column);
+    if (column->base != NO_BASE) {
+        text_add(sql, " + coalesce(");
+        add_stored_value(sql, sheet, &sheet->columns.items[column->base]);
+        text_add(sql, ", 0)");
+    }
+    text_format(sql, " AS %s) \"%s\"", column_type_name(column->saved->type), column->saved->name);
+}
+
+static void add_select(struct copying *copying)
+{
+    const struct sheet *sheet = &copying->sheet;
+    struct text *sql = &copying->selects;
+    text_add(sql, sql->count ? " UNION ALL SELECT " : "SELECT ");
+    vector_each (column, &sheet->columns) {
+        text_add(sql, column == sheet->columns.items ? "" : ", ");
+        add_result(sql, sheet, column);
+    }
+    text_add(sql, " FROM ");
+    add_store_name(copying, NO_BUNDLE, sql);
+    text_add(sql, " r");
+    for (int bundle = 0; (size_t)bundle < sheet->bundles.count; bundle++) {
+        if (!has_table(sheet, bundle))
+            continue;
+        text_add(sql, " LEFT JOIN ");
+        add_store_name(copying, bundle, sql);
+        const struct bundle *place = &sheet->bundles.items[bundle];
+        text_format(sql, " b%d ON b%d.\"#\" = r.\"#%d\" >> %d & %u", bundle, bundle, place->word, place->shift,
+                    (unsigned)low_bits(place->bits));
+    }
+}
+
+static bool copy_part(struct copying *copying, bool is_in_full)
+{
+    struct task *task = copying->plain->writer->task;
+    struct unpacked_part *part = unpacked_part_get(copying->plain->file, copying->table, copying->part);
+    bool is_copied = part && sheet_open(&copying->sheet, part, copying->chosen, task);
+    if (is_copied && is_in_full) {
+        is_copied = write_in_full(copying);
+    } else if (is_copied) {
+        is_copied = sheet_plan(&copying->sheet, task) && write_rows(copying);
+        if (is_copied)
+            add_select(copying);
+    }
+    sheet_free(&copying->sheet);
+    unpacked_part_release(part);
+    return is_copied && task_ok(task);
 }
 
 static bool copy_rows(struct copying *copying)
 {
-    struct saved_table *table = copying->table;
+    const struct saved_table *table = copying->table;
+    size_t parts = copying->chosen ? 1 : table->parts.count;
     if (!table->rows)
-        return writer_check(copying->plain->writer, create_table(copying, NULL));
-    size_t parts = copying->choice ? 1 : table->parts.count;
-    for (size_t i = 0; i < parts; i++) {
-        struct unpacked_part *part = unpacked_part_get(copying->plain->file, table, i);
-        bool is_copied = part && copy_part(copying, part);
-        unpacked_part_release(part);
-        if (!is_copied)
+        return write_in_full(copying);
+    if (table->rows <= MOST_ROWS_IN_FULL && parts == 1)
+        return copy_part(copying, true);
+    for (; copying->part < parts; copying->part++)
+        if (!copy_part(copying, false))
             return false;
-    }
-    return has_room(copying);
+    return writer_check(copying->plain->writer,
+                        database_run(copying->database, "CREATE VIEW \"%w\" %s AS %s", table->name,
+                                     copying->chosen ? IN_PART : "", copying->selects.items));
 }
 
-bool plain_table_write(struct plain_writer *plain, struct saved_table *table, const char *name,
-                       const row_choice *choice)
+bool plain_table_write(struct plain_writer *plain, struct saved_table *table, const row_list *chosen,
+                       int64_t most_bytes)
 {
     struct profile_writer *writer = plain->writer;
-    struct copying copying = {plain, &writer->database, table, name, choice, table->rows > MOST_ROWS_IN_FULL};
-    bool is_copied = writer_check(writer, database_run(copying.database, "BEGIN")) && copy_rows(&copying);
-    sqlite3_finalize(copying.insert);
-    unpacked_part_release(table->last_read);
-    table->last_read = NULL;
-    vector_each (value, &plain->values) {
-        if (is_copied)
-            value->is_committed = value->is_stored;
-        else
-            value->is_stored = value->is_committed;
-    }
+    struct copying copying = {plain, &writer->database, table, chosen, most_bytes};
+    bool is_copied =
+        writer_check(writer, database_run(copying.database, "BEGIN")) && copy_rows(&copying) && has_room(&copying);
+    free(copying.selects.items);
+    plain_values_settle(&plain->values, is_copied);
     return task_ok(writer->task) &&
            writer_check(writer, database_run(copying.database, is_copied ? "COMMIT" : "ROLLBACK")) && is_copied;
 }

@@ -1,36 +1,20 @@
 // Writes rows of a saved table as something that any SQLite reads. A few rows become a table. Many become a view, over
-// rows that lack the constant columns and have small numbers in the place of long values: a third of the room.
+// tables that are laid out as sheet.h plans them, which takes about a tenth of the room.
 #pragma once
 
-#include "sql/saved/unpacking.h"
+#include "sql/saved/plain_values.h"
+#include "sql/saved/sheet.h"
 #include "sql/saved/writer.h"
 
-struct numbered_value {
-    struct value_key {
-        uint64_t type;
-        union cell cell;
-    } key;
-    bool is_stored, is_committed;
-};
+enum { MOST_ROWS_IN_FULL = 100 };
 
-// Set the first three members, and zero the rest.
 struct plain_writer {
     struct profile_writer *writer;
     struct saved_file *file;
-    int64_t most_bytes;
-
-    sqlite3_stmt *add_value;
-    struct pool texts;
-    MAP(struct numbered_value) values; // each one's number is its place here
+    struct plain_values values;
 };
 
-// Some rows of a table's first part.
-typedef VECTOR(uint64_t) row_choice;
-
-bool plain_writer_open(struct plain_writer *plain);
-void plain_writer_close(struct plain_writer *plain);
-
-// With no `choice`, it copies every row. False if the task fails, and if the file would grow past `most_bytes`, in
-// which case nothing is left of the attempt.
-bool plain_table_write(struct plain_writer *plain, struct saved_table *table, const char *name,
-                       const row_choice *choice);
+// `chosen` is some rows of its first part, or NULL for all of it. False if the task fails, and if the file would grow
+// past `most_bytes`, in which case nothing is left of the attempt.
+bool plain_table_write(struct plain_writer *plain, struct saved_table *table, const row_list *chosen,
+                       int64_t most_bytes);

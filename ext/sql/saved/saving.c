@@ -8,8 +8,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-// Plain copies fill the file up to a share of the recording's size, or the least size if that is more.
-enum { SHARE_OF_RECORDING = 10, LEAST_SIZE_LIMIT = 3000000, LEAST_PLAIN_BYTES = 500000 };
+// The plain copies of detailed tables fill the file up to a share of the recording's size, or the least size if that is
+// more.
+enum { SHARE_OF_RECORDING = 10, LEAST_SIZE_LIMIT = 3000000 };
 
 struct saving {
     struct call call;
@@ -241,22 +242,18 @@ static int64_t size_limit(const struct saving *saving)
     int64_t limit = 0;
     vector_each (part, &saving->writer.recording->file->source.parts)
         limit += (int64_t)part->stamp.size / SHARE_OF_RECORDING;
-    if (limit < LEAST_SIZE_LIMIT)
-        limit = LEAST_SIZE_LIMIT;
-    int64_t least = database_size(&saving->writer.database) + LEAST_PLAIN_BYTES;
-    return limit > least ? limit : least;
+    return limit > LEAST_SIZE_LIMIT ? limit : LEAST_SIZE_LIMIT;
 }
 
-static void summarize(struct saving *saving, size_t without_copy)
+static void summarize(struct saving *saving, size_t cut_count)
 {
     const char *source = path_file_name(saving->writer.recording->file->path);
     text_add_printable(&saving->summary, saving->path, strlen(saving->path));
     text_format(&saving->summary, ": %" PRId64 " bytes, saved from ", database_size(&saving->writer.database));
     text_add_printable(&saving->summary, source, strlen(source));
     text_add(&saving->summary, saving->with_samples ? " with samples" : " without samples");
-    if (without_copy)
-        text_format(&saving->summary, "; the largest %zu tables and reports need dtprof to be read whole",
-                    without_copy);
+    if (cut_count)
+        text_format(&saving->summary, "; without dtprof, %zu detailed tables show only their hottest rows", cut_count);
 }
 
 static bool write_file(struct saving *saving)

@@ -103,6 +103,10 @@ sqlite3_stmt *writer_prepare(struct profile_writer *writer, const char *key)
     text_format(&sql, "SELECT * FROM " OWN_SCHEMA ".%s", writer->schema.table->name);
     if (key)
         text_format(&sql, " WHERE %s = ?", key);
+    // Counts come in no useful order, and pack to less than half if neighbours are alike. Stacks gain nothing by it.
+    if (ends_with(writer->schema.table->name, "_counts") && schema_find(&writer->schema, "stack_id") < 0)
+        for (size_t i = 1; i < writer->schema.columns.count; i++)
+            text_format(&sql, "%s%zu", i > 1 ? ", " : " ORDER BY ", i);
     sqlite3_stmt *query = NULL;
     int code = prepare_on(writer->connection, writer->recording, text_string(&sql), &query);
     if (code != SQLITE_OK) {
