@@ -136,9 +136,19 @@ static bool count_stacks(struct line_counting *counting, struct recording *recor
     return true;
 }
 
+static bool all_have_stacks(const struct recording *recording, const bool *has_stacks)
+{
+    vector_each (event, &recording->file->events)
+        if (!has_stacks[(*event)->index] && !event_is_software(*event, PERF_COUNT_SW_DUMMY))
+            return false;
+    return true;
+}
+
 // For the events that have no stacks.
 static bool count_places(struct line_counting *counting, struct recording *recording, const bool *has_stacks)
 {
+    if (all_have_stacks(recording, has_stacks))
+        return true;
     const struct rows *counts = recording_rows(recording, &place_counts, counting->task);
     if (!counts || !sample_counts_prepare(recording, counts, NEEDS_SYMBOLS | NEEDS_SOURCE_FRAMES, counting->task))
         return false;

@@ -8,6 +8,16 @@ void frame_sites_free(struct frame_sites *sites)
     map_free(&sites->kept);
 }
 
+// The lock is mostly held for less time than a sleeping thread takes to wake.
+static void take_lock(pthread_mutex_t *lock)
+{
+    enum { TRIES = 500 };
+    for (int i = 0; i < TRIES; i++)
+        if (!pthread_mutex_trylock(lock))
+            return;
+    pthread_mutex_lock(lock);
+}
+
 void frame_sites_exclusively(struct frame_sites *sites, void (*work)(void *context), void *context)
 {
     if (!sites->is_one_of_many) {
@@ -15,7 +25,7 @@ void frame_sites_exclusively(struct frame_sites *sites, void (*work)(void *conte
         return;
     }
     // The guard keeps a library that gives up for lack of memory from jumping past the unlock.
-    pthread_mutex_lock(&sites->recording->dsos.lock);
+    take_lock(&sites->recording->dsos.lock);
     memory_guard(work, context);
     pthread_mutex_unlock(&sites->recording->dsos.lock);
 }
