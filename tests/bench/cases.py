@@ -79,15 +79,17 @@ def same_member_at_each_instruction(rows: Rows, output: str) -> float:
     perf names types by their typedefs, corrects no skid, and charges a branch to the comparison before it."""
     ours = {(symbol, int(offset)): field for symbol, offset, field in rows}
     agreed = checked = 0
-    for count, symbol, offset, field in re.findall(COUNTED + r".*\[.\] (\S+)\+0x(\w+) .* \((\S+)\) *$", output, re.M):
+    row = COUNTED + r".*\[.\] (\S+)\+0x(\w+) .* \+\w+ \((\S+)\) *$"  # ... f+0x1a  TYPE  TYPE +0x8 (member)
+    for count, symbol, offset, field in re.findall(row, output, re.M):
         if (our_field := ours.get((symbol, int(offset, 16)))) is not None:
             checked += int(count)
-            agreed += int(count) * (member_name(our_field) == member_name(field))
+            agreed += int(count) * is_same_member(our_field, field)
     return agreed / checked
 
 
-def member_name(path: str) -> str:
-    return re.sub(r"\[.*?\]", "", path).rpartition(".")[2]
+def is_same_member(ours: str, theirs: str) -> bool:
+    """perf's path stops at an array, and may start in another of the structs that nest there."""
+    return re.sub(r"\[.*?\]|:\d+", "", theirs).rpartition(".")[2] in re.findall(r"\w+", ours)
 
 
 def same_children(rows: Rows, output: str) -> float:
@@ -110,9 +112,12 @@ def same_sources(rows: Rows, output: str) -> float:
 
 
 def same_text_of_samples(rows: Rows, output: str) -> float:
-    """The share of the samples that are printed alike, with their stacks."""
-    ours = "".join("\t".join(row) + "\n" for row in rows)
-    return overlap(Counter(ours.split("\n\n")), Counter(output.split("\n\n")))
+    """The share of the samples that are printed alike, with their stacks. These are cut at an address in no mapping:
+    it shows a broken frame pointer, after which perf goes on printing."""
+    def samples(text: str) -> Counter[str]:
+        return Counter(re.split(r"\n\t *\w+ \[unknown\] \(\[unknown\]\)", sample)[0] for sample in text.split("\n\n"))
+
+    return overlap(samples("".join("\t".join(row) + "\n" for row in rows)), samples(output))
 
 
 def not_compared(rows: Rows, output: str) -> float:

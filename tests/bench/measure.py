@@ -26,7 +26,7 @@ def run_once(command: list[str]) -> Run:
     with tempfile.TemporaryDirectory(dir=FOLDER) as folder, tempfile.TemporaryFile("w+", errors="replace") as output:
         start = time.perf_counter()
         subprocess.run(["/usr/bin/time", "-o", "peak", "-f", "%M", *command], cwd=folder, stdin=subprocess.DEVNULL,
-                       stdout=output, stderr=subprocess.DEVNULL, check=True)
+                       stdout=output, stderr=subprocess.PIPE, errors="replace", check=True)
         seconds = time.perf_counter() - start
         output.seek(0)
         return Run(seconds, int(Path(folder, "peak").read_text()) / 1024, output.read())

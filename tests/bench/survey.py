@@ -13,8 +13,8 @@ from measure import COMMAND, command, fastest_perf, run_once, shell
 from support.database import DEMO, EXTENSION, connect, rows
 
 LEAST_RATIO = 2
-MOST_RATIO = 20  # perf is stopped there
-ROUNDS = 3
+MOST_RATIO = 10  # perf is stopped there
+ROUNDS = 2
 HEADER = "| Report | Input | Command, s | Shell, s | Python, s | perf, s | Lowest ratio |\n" + "|---" * 7 + "|"
 
 FLAT = "report --stdio --no-children -g none "
@@ -60,7 +60,7 @@ for (let n = 0; Date.now() < end; n++) new Function("a", `let s = ${n}; for (con
     JSON.parse(JSON.stringify(Array.from({length: 20000}, (_, i) => i))));"""
 WORKLOAD = f"""node -e '{JAVASCRIPT}' "$0" &
 while kill -0 $! 2>/dev/null; do
-    '{COMMAND}' -i '{DEMO}/perf.data' --binaries '{DEMO}' --json samples | sort | gzip | wc -c
+    '{COMMAND}' -i '{DEMO}/perf.data' --binaries '{DEMO}' --json samples 2>&1 | sort | gzip | wc -c
 done"""
 
 
@@ -94,11 +94,11 @@ def input_for(report: str, is_large: bool) -> Path:
                 waits.record(path, f"-m 64M {case.options}", "sh", "-c", WORKLOAD, seconds)
             return path
     rate = 40000 if is_large else 4000
-    return inputs.record_command(f"survey-{size}", f"-a -g -m 16M -F {rate}", "sh", "-c", WORKLOAD, seconds)
+    return inputs.record_command(f"survey-{size}", f"-g -m 16M -F {rate}", "sh", "-c", WORKLOAD, seconds)
 
 
 def time_report(report: str, path: Path) -> Timing | None:
-    """None if the recording lacks what the report needs. A diff compares it with itself."""
+    """None if it fails, as when the recording lacks what the report needs. A diff compares it with itself."""
     queries, baseline = [f"SELECT * FROM report_{report}"], ""
     if report.endswith("diff"):
         queries.insert(0, f"SELECT 1 WHERE dtprof_open('{path}', 'name=baseline') IS NULL")
@@ -107,7 +107,8 @@ def time_report(report: str, path: Path) -> Timing | None:
                   [sys.executable, "-c", IN_PYTHON, str(EXTENSION), str(path), *queries]]
     try:
         ours = [min(run_once(words).seconds for _ in range(ROUNDS)) for words in interfaces]
-    except subprocess.CalledProcessError:
+    except subprocess.CalledProcessError as error:
+        print(f"| {report} | {path} | {' '.join(error.stderr.splitlines()[-1:])} |")
         return None
     fastest = fastest_perf(path, COUNTERPARTS[report], MOST_RATIO * max(ours)) if report in COUNTERPARTS else None
     name = path.parent.name if path.name == "perf.data" else path.stem
@@ -126,7 +127,6 @@ def main(words: list[str]) -> bool:
                 timings.append(timing)
                 print(timing, flush=True)
             elif not given:
-                print(f"| {report} | it failed on {path} |")
                 is_complete = False
     timings.sort(key=lambda timing: timing.ratio)
     print("\nThe five lowest ratios:\n", HEADER, *timings[:5], sep="\n")

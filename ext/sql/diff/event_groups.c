@@ -158,13 +158,15 @@ bool event_groups_find(struct sides *sides)
     vector_each (run, &sides->runs)
         if (!read_events(sides, run))
             return false;
-    vector_each (event, &sides->runs.items->events)
-        if (!add_group(sides, event))
-            return false;
-    vector_each (run, &sides->runs)
-        vector_each (event, &run->events)
-            if (event->group == NO_GROUP && !add_to_unmatched_group(sides, event))
+    vector_each (run, &sides->runs) {
+        vector_each (event, &run->events) {
+            if (event->group != NO_GROUP)
+                continue;
+            bool is_first_run = run == sides->runs.items;
+            if (!(is_first_run ? add_group(sides, event) : add_to_unmatched_group(sides, event)))
                 return false;
+        }
+    }
     return true;
 }
 
