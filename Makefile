@@ -76,7 +76,7 @@ $(BUILD)/ext/sql/tables/tables.o: $(BUILD)/tables.inc
 # An empty library that needs all of the extension's, even those that are loaded late (ext/base/late_library.h).
 $(BUILD)/needs.so: Makefile | $(SETUP)
 	@mkdir -p $(@D)
-	@$(CC) $(LDFLAGS) -shared -o $@ -x c /dev/null -Wl,--no-as-needed $(PROJECT_LIBRARIES)
+	@$(CC) $(LDFLAGS) -shared -o $@ -x c /dev/null -x none -Wl,--no-as-needed $(PROJECT_LIBRARIES)
 
 $(BUILD)/sonames.inc: $(BUILD)/needs.so
 	@readelf -d $< | sed -n 's/.*(NEEDED).*\[\(lib\(\w*\)\.so.*\)\]/#define SONAME_\2 "\1"/p' >$@

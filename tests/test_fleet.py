@@ -55,8 +55,8 @@ def client(dtprof):
 
 
 @pytest.fixture(scope="module")
-def fleet(client):
-    return importlib.import_module("dtprof.fleet")
+def fleet(dtprof, client):
+    return dtprof.fleet
 
 
 def test_totals_are_the_hosts_sums(fleet, paths):

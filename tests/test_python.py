@@ -11,6 +11,7 @@ import pytest
 
 from support.database import DEMO, ROOT, one, rows
 from support.recording import Recording
+from support.tools import run
 
 DEMO_SAMPLES = 2867  # as perf counts them
 TYPED = "SELECT count(type) FROM samples"
@@ -33,6 +34,28 @@ def test_options_take_paths_lists_flags_and_none(dtprof, tmp_path):
     assert one(db, "SELECT count(*) FROM samples") == DEMO_SAMPLES and one(db, TYPED) >= 2800
     with pytest.raises(sqlite3.OperationalError, match="unknown option 'colour=red'"):
         dtprof.connect(DEMO / "perf.data", colour="red")
+
+
+@pytest.mark.parametrize("options, pids", [
+    ({"pid": [1, 3]}, [1, 3]), ({"comm": {"p1", "p2"}}, [1, 2]), ({"tid": range(2, 4)}, [2, 3]),
+    ({"time": (2.5, None)}, [3]), ({"time": (1e-5, 2)}, [1, 2]), ({"time": ["+0.5", "+1.5"]}, [2]),
+    ({"time": ["1,1", "3,3"]}, None), ({"pid": []}, None), ({"symfs": ["/", "/"]}, None)])
+def test_a_list_keeps_all_its_values_or_is_refused(dtprof, tmp_path, options, pids):
+    recording = Recording()
+    event = recording.event()
+    for pid in 1, 2, 3:
+        recording.process(f"p{pid}", pid, time=0).sample(event, 0x20, time=pid * 10**9)
+    path = recording.write(tmp_path / "perf.data")
+    if pids:
+        assert rows(dtprof.connect(path, **options), "SELECT pid FROM samples") == pids
+    else:
+        with pytest.raises(ValueError, match="cannot be"):
+            dtprof.connect(path, **options)
+
+
+def test_the_optional_packages_are_imported_only_when_needed():
+    script = "import sys, dtprof; print(*{'dask', 'pyarrow', 'datasette'} & set(sys.modules))"
+    assert run(sys.executable, "-c", script, cwd=ROOT / "ext/python").split() == []
 
 
 def test_options_hold_for_recordings_that_are_opened_later(dtprof, tmp_path):

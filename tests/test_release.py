@@ -16,7 +16,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("dpkg-shlibdeps") or not shutil
 
 # A holder of copyright in each library, from its own source.
 NOTICES = {"libiberty-dev": "Free Software Foundation", "libxxhash-dev": "Yann Collet", "libdw1": "Red Hat",
-           "libcapstone4": "Nguyen Anh Quynh", "libipt2": "Intel", "libopencsd1": "ARM", "libzstd1": "Facebook"}
+           "libcapstone4": "Nguyen Anh Quynh", "libipt2": "Intel", "libopencsd1": "ARM", "libzstd1": "Facebook",
+           "libprotobuf-c1": "Dave Benson"}
 
 
 def make(goal, folder):
@@ -97,7 +98,8 @@ def test_the_deb_depends_on_late_libraries_too_and_has_notices(tmp_path):
     make("deb", tmp_path)
     (deb,) = tmp_path.glob("*.deb")
     depends = run("dpkg-deb", "--field", deb, "Depends")
-    assert [name for name in ("libdw", "libcapstone", "libopencsd", "libtraceevent", "libipt", "libsqlite3")
+    assert [name for name in ("libdw", "libcapstone", "libopencsd", "libtraceevent", "libipt", "libsqlite3",
+                              "libprotobuf-c")
             if name not in depends] == []
     run("dpkg-deb", "--extract", deb, tmp_path / "root")
     check_notices(tmp_path / "root/usr/share/doc/dtprof/libraries")

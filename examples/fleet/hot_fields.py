@@ -14,7 +14,7 @@ def main(paths: list[str]) -> None:
     for problem in counts.problem.dropna().compute():
         print("left out:", problem)
     by_field = counts[counts.problem.isna()].groupby(["event", "type_id", "type", "field"], dropna=False)
-    print(by_field.samples.sum().nlargest(5).compute().droplevel("type_id").to_string())
+    print(by_field.samples.sum(split_out=1).nlargest(5).compute().droplevel("type_id").to_string())
     counts.to_parquet("counts", write_index=False)
 
 

@@ -23,7 +23,7 @@ static bool load(struct late_library *library)
     void *handle = dlopen(library->soname, RTLD_NOW);
     if (handle && find_functions(library, handle))
         return true;
-    memory_note_unreadable(dlerror(), "this query needs that library, so install it");
+    memory_note_unreadable(dlerror(), "this query needs that library, so install it if it is missing");
     if (handle)
         dlclose(handle);
     return false;

@@ -2,6 +2,7 @@
 two of which one is killed part way. It needs a Python with Dask and pyarrow."""
 import os
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,13 +13,14 @@ from typing import Any
 
 import dtprof
 import inputs
-from support.database import EXTENSION
+from support.database import BUILD, EXTENSION
 from support.tools import build
 
 HOSTS = 1000
-RECORDINGS_OF_A_BUILD = 10
+BUILDS = 3
+RECORDINGS_OF_A_BUILD = 6
 WANTED_RATIO = 1.6
-QUERY = """SELECT type_id, type, field, sum(samples) AS samples FROM sample_counts GROUP BY type_id, field"""
+QUERY = "SELECT type_id, type, field, sum(samples) AS samples FROM sample_counts GROUP BY type_id, field"
 
 Totals = dict[tuple[Any, ...], int]
 
@@ -33,7 +35,7 @@ def make_recordings() -> list[Path]:
               "-l:libpython3.11.so.1.0")
     programs = [Path("/usr/bin/python3.11d"), Path("/usr/bin/python3.11"), shared]
     workload = Path(__file__).with_name("workload.py")
-    recordings = [inputs.record_command(f"fleet/{program.name}-{number}", "-F 20000", program, workload, 0.5)
+    recordings = [inputs.record_command(f"fleet/{program.name}-{number}", "-F 40000", program, workload, 1)
                   for number in range(RECORDINGS_OF_A_BUILD) for program in programs]
     paths = [folder / f"host{number}.data" for number in range(HOSTS)]
     for number, path in enumerate(paths):
@@ -42,25 +44,29 @@ def make_recordings() -> list[Path]:
     return paths
 
 
-def on_one_connection(paths: list[Path]) -> Totals:
-    totals: Counter[tuple[Any, ...]] = Counter()
+def on_one_connection(paths: list[Path]) -> tuple[list[float], list[list[Any]]]:
+    """The CPU time and the rows of each."""
     db = dtprof.connect(threads=1)
-    seconds, row_count = [], 0
+    seconds, results = [], []
     for path in paths:
-        start = time.perf_counter()
+        start = time.process_time()
         dtprof.open_recording(db, path)
-        rows = db.execute(QUERY).fetchall()
-        seconds.append(time.perf_counter() - start)
-        row_count += len(rows)
-        for type_id, _, field, samples in rows:
-            totals[type_id, field] += samples
-    usual = sorted(seconds)[HOSTS // 2]
-    print(f"A recording has {sum(path.stat().st_size for path in paths) / HOSTS / 1e3:.0f} kB and "
-          f"{sum(totals.values()) // HOSTS} samples, gives {row_count // HOSTS} rows, and takes {usual * 1e3:.1f} ms "
-          f"once its binaries are analysed. The first of a build takes {sum(seconds[:3]) / 3:.2f} s.\n")
-    print("| Run | Time | Ratio to one worker | Totals |\n|---|---|---|---|")
-    print(f"| One connection, one thread | {sum(seconds):.1f} s | | |", flush=True)
-    return totals
+        results.append(db.execute(QUERY).fetchall())
+        seconds.append(time.process_time() - start)
+    return seconds, results
+
+
+def show_costs(title: str, paths: list[Path], seconds: list[float], results: list[list[Any]]) -> None:
+    kilobytes = statistics.mean(path.stat().st_size for path in paths) / 1e3
+    samples = statistics.mean(sum(row[-1] for row in rows) for rows in results)
+    print(f"| {title} | {kilobytes:.0f} kB | {samples:.0f} | {statistics.mean(map(len, results)):.0f} "
+          f"| {statistics.mean(seconds[:BUILDS]) * 1e3:.1f} ms | {statistics.median(seconds) * 1e3:.1f} ms |", flush=True)
+
+
+def save(recording: Path) -> Path:
+    saved = recording.with_suffix(".db")
+    subprocess.run([BUILD / "bin/dtprof", "-i", recording, "save", saved], check=True, capture_output=True)
+    return saved
 
 
 def die_once(partition: Any, fatal_path: str, mark: Path) -> Any:
@@ -82,7 +88,7 @@ def on_workers(paths: list[Path], workers: int, kills: bool) -> tuple[float, Tot
         frame = fleet.query(paths, QUERY)
         if kills:
             frame = frame.map_partitions(die_once, str(paths[HOSTS // 2]), Path(folder, "killed"), meta=frame)
-        sums = frame.groupby(["type_id", "field"], dropna=False).samples.sum().compute()
+        sums = frame.groupby(["type_id", "field"], dropna=False).samples.sum(split_out=1).compute()
         seconds = time.perf_counter() - start
         assert Path(folder, "killed").exists() == kills
     return seconds, {tuple(None if pandas.isna(part) else part for part in key): count for key, count in sums.items()}
@@ -94,7 +100,17 @@ def main() -> bool:
         return False
     os.environ["DTPROF_EXTENSION"] = str(EXTENSION)
     paths = make_recordings()
-    expected = on_one_connection(paths)
+    print("| File | Size | Samples | Rows | CPU, first of a build | CPU, median |\n|---|---|---|---|---|---|")
+    cpu_seconds, results = on_one_connection(paths)
+    show_costs("Recording", paths, cpu_seconds, results)
+    saved = [save(path) for path in paths[:BUILDS]] * 10
+    show_costs("Saved profile", saved, *on_one_connection(saved))
+    expected: Counter[tuple[Any, ...]] = Counter()
+    for rows in results:
+        for type_id, _, field, samples in rows:
+            expected[type_id, field] += samples
+
+    print("\n| Run | Time | Ratio to one worker | Totals, against one connection's |\n|---|---|---|---|")
     seconds: list[float] = []
     agrees = True
     for title, workers, kills in ("One worker", 1, False), ("Two workers", 2, False), ("Two, one killed", 2, True):

@@ -3,15 +3,19 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Union
 
 Path = Union[str, "os.PathLike[str]"]
-Option = Union[Path, int, float, None, Sequence[Union[Path, int]]]
+_Value = Union[Path, int, float, None]
+Option = Union[_Value, Iterable[_Value]]
 Parameters = Union[Sequence[Any], Mapping[str, Any]]
 
 _WHEEL_LOADER = os.path.join(os.path.dirname(__file__), "lib", "loader.so")
 _STEPS_BETWEEN_SIGNAL_CHECKS = 20_000
+# Any other option that is given twice keeps only its last value.
+_REPEATING_OPTIONS = {"binaries", "generic"}
+_LIST_OPTIONS = {"pid", "tid", "cpu", "comm", "event"}
 
 
 def load(connection: sqlite3.Connection) -> None:
@@ -57,19 +61,34 @@ def check_options(options: Mapping[str, Option]) -> None:
 
 
 def _settings(options: Mapping[str, Option]) -> list[str]:
-    settings = []
-    for key, option in options.items():
-        values: Sequence[Option] = [option]
-        if isinstance(option, Sequence) and not isinstance(option, str):
-            values = option
-        for value in values:
-            if isinstance(value, bool):
-                settings.append(f"{key}={int(value)}")
-            elif isinstance(value, os.PathLike):
-                settings.append(f"{key}={os.fspath(value)}")
-            elif value is not None:
-                settings.append(f"{key}={value}")
-    return settings
+    return [f"{key}={value}" for key, option in options.items() for value in _values(key, option)]
+
+
+def _values(key: str, option: Option) -> list[str]:
+    if option is None:
+        return []
+    if isinstance(option, str) or not isinstance(option, Iterable):
+        return [_text(option)]
+    texts = [_text(item) for item in option]
+    if key in _REPEATING_OPTIONS:
+        return texts
+    if key in _LIST_OPTIONS and texts:
+        return [",".join(texts)]
+    if key == "time" and len(texts) == 2 and not any("%" in text or "," in text for text in texts):
+        return [",".join(texts)]
+    raise ValueError(f"{key} cannot be {option!r}; write it as the text that dtprof_open takes")
+
+
+def _text(value: _Value) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(int(value))
+    if isinstance(value, float):
+        return f"{value:.9f}"  # seconds
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return str(value)
 
 
 def _call(connection: sqlite3.Connection, function: str, arguments: list[str]) -> Any:
