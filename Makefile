@@ -35,7 +35,7 @@ PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DDTPROF_VERSION='"$(VERSION)"' -Iext -
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
 PROJECT_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lZydis -lopencsd_c_api -lipt -liberty -lm -pthread $(LDLIBS)
 
-SOURCES := $(filter-out ext/command/%,$(wildcard ext/*/*.c ext/*/*/*.c arch/*.c arch/*/*.c))
+SOURCES := $(filter-out ext/command/% ext/sql/wheel/%,$(wildcard ext/*/*.c ext/*/*/*.c arch/*.c arch/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 CORE_OBJECTS := $(filter-out $(BUILD)/ext/sql/%,$(OBJECTS))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c) tests/hosts/host.c) $(BUILD)/tests/failing/dtprof.so
@@ -119,14 +119,14 @@ fuzzers: | $(SETUP)
 
 fuzz-programs: $(FUZZERS) $(BUILD)/dtprof.so
 
-C_FILES = $(shell find ext arch release tests examples -name '*.[ch]')
+C_FILES = $(shell find ext arch tests examples -name '*.[ch]')
 
 lint: $(GENERATED) $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES))) | $(SETUP)
 	clang-format --dry-run -Werror $(C_FILES)
 	$(PYTHON) tests/lint/layers.py
-	shellcheck .ci/run $(shell find ext release tests examples -name '*.sh')
-	$(PYTHON) -m flake8 --max-line-length 120 ext/python release tests examples
-	MYPYPATH=tests:ext/python $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy ext/python/dtprof release \
+	shellcheck .ci/run $(shell find ext tests examples -name '*.sh')
+	$(PYTHON) -m flake8 --max-line-length 120 ext tests examples
+	MYPYPATH=tests:ext/python $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy ext/python/dtprof ext/packaging \
 	    tests/support tests/bench tests/lint $(wildcard examples/*/*.py)
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED) $(SETUP)
@@ -153,7 +153,7 @@ install: all install-command
 uninstall: uninstall-command
 	$(RM) -r "$(DESTDIR)$(EXTENSION_DIR)/dtprof.so" "$(DOCUMENTS)"
 
-include release/release.mk
+include ext/packaging/packaging.mk
 
 clean:
 	$(RM) -r $(BUILD)

@@ -60,7 +60,7 @@ def show_costs(title: str, paths: list[Path], seconds: list[float], results: lis
     kilobytes = statistics.mean(path.stat().st_size for path in paths) / 1e3
     samples = statistics.mean(sum(row[-1] for row in rows) for rows in results)
     print(f"| {title} | {kilobytes:.0f} kB | {samples:.0f} | {statistics.mean(map(len, results)):.0f} "
-          f"| {statistics.mean(seconds[:BUILDS]) * 1e3:.1f} ms | {statistics.median(seconds) * 1e3:.1f} ms |", flush=True)
+          f"| {statistics.mean(seconds[:BUILDS]) * 1e3:.1f} ms | {statistics.median(seconds) * 1e3:.1f} ms |")
 
 
 def save(recording: Path) -> Path:

@@ -14,7 +14,7 @@ __all__ = ["Option", "Path", "arrow", "connect", "load", "open_recording"]
 
 # dtprof.fleet is imported on first use, since it needs Dask.
 if TYPE_CHECKING:
-    from dtprof import fleet as fleet
+    from dtprof import fleet as fleet  # noqa: F401
 else:
     def __getattr__(name: str) -> ModuleType:
         if name != "fleet":

@@ -4,8 +4,8 @@ RELEASE_DIR ?= $(BUILD)
 
 # Debian packages with code that is linked statically, or that is all in a header.
 COMPILED_IN := libiberty-dev libxxhash-dev
-SHARED_LIBRARIES = $$(release/libraries.sh $(BUILD)/needs.so $(BUILD)/bin/dtprof)
-write_notices = libraries=$(SHARED_LIBRARIES) && release/notices.sh $(1) '$(COMPILED_IN)' $$libraries
+SHARED_LIBRARIES = $$(ext/packaging/libraries.sh $(BUILD)/needs.so $(BUILD)/bin/dtprof)
+write_notices = libraries=$(SHARED_LIBRARIES) && ext/packaging/notices.sh $(1) '$(COMPILED_IN)' $$libraries
 
 DEB_ROOT := $(abspath $(RELEASE_DIR))/deb/debian/dtprof
 DEB_PROGRAMS := $(DEB_ROOT)/usr/lib/*/dtprof.so $(DEB_ROOT)/usr/bin/dtprof
@@ -38,6 +38,11 @@ WHEEL_LICENSES := $(WHEEL_ROOT)/dtprof-$(VERSION).dist-info/licenses
 MANYLINUX = $$(objdump -p $(WHEEL_ROOT)/dtprof/lib/* $(WHEEL_ROOT)/dtprof/bin/* | \
 	sed -nE 's/.* GLIBC_([0-9]+)\.([0-9]+).*/manylinux_\1_\2/p' | sort -V | tail -n 1)
 
+all: $(BUILD)/loader.so
+
+$(BUILD)/loader.so: $(BUILD)/ext/sql/wheel/loader.o
+	@$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $<
+
 wheel: wheel-$(WHEEL_LIBRARIES)
 
 wheel-files: all
@@ -45,15 +50,14 @@ wheel-files: all
 	install -D -m 644 -t $(WHEEL_ROOT)/dtprof ext/python/dtprof/*.py ext/python/dtprof/py.typed
 	install -D -m 644 -t $(WHEEL_LICENSES) LICENSE
 	install -D -s -t $(WHEEL_ROOT)/dtprof/bin $(BUILD)/bin/dtprof
-	install -D -s -t $(WHEEL_ROOT)/dtprof/lib $(BUILD)/dtprof.so
-	$(CC) $(CFLAGS) $(LDFLAGS) -fPIC -shared -s -o $(WHEEL_ROOT)/dtprof/lib/loader.so release/loader.c
+	install -D -s -t $(WHEEL_ROOT)/dtprof/lib $(BUILD)/dtprof.so $(BUILD)/loader.so
 
 wheel-bundled: wheel-files
 	$(call write_notices,$(WHEEL_LICENSES)/libraries)
-	release/bundle.sh $(WHEEL_ROOT)/dtprof $(SHARED_LIBRARIES)
-	$(PYTHON) release/backend.py $(WHEEL_ROOT) $(MANYLINUX)_$$(uname -m) $(RELEASE_DIR)
+	ext/packaging/bundle.sh $(WHEEL_ROOT)/dtprof $(SHARED_LIBRARIES)
+	$(PYTHON) ext/packaging/backend.py $(WHEEL_ROOT) $(MANYLINUX)_$$(uname -m) $(RELEASE_DIR)
 
 wheel-system: wheel-files
-	$(PYTHON) release/backend.py $(WHEEL_ROOT) linux_$$(uname -m) $(RELEASE_DIR)
+	$(PYTHON) ext/packaging/backend.py $(WHEEL_ROOT) linux_$$(uname -m) $(RELEASE_DIR)
 
 .PHONY: deb wheel wheel-files wheel-bundled wheel-system

@@ -17,7 +17,7 @@ import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parent.parent
+SOURCE = Path(__file__).resolve().parents[2]
 VERSION = re.findall(r"^VERSION := (.*)", (SOURCE / "Makefile").read_text(), re.M)[0]
 RELEASE = f"dtprof-{VERSION}"
 
@@ -67,7 +67,7 @@ def build_sdist(sdist_directory: str, config_settings: Mapping[str, str] | None 
 
     name = f"{RELEASE}.tar.gz"
     with tarfile.open(Path(sdist_directory, name), "w:gz") as archive:
-        for part in "CHANGELOG.md LICENSE Makefile README.md pyproject.toml arch docs examples ext release sql".split():
+        for part in "CHANGELOG.md LICENSE Makefile README.md pyproject.toml arch docs examples ext sql".split():
             archive.add(SOURCE / part, f"{RELEASE}/{part}", filter=without_caches)
         information = tarfile.TarInfo(f"{RELEASE}/PKG-INFO")
         information.size = len(METADATA.encode())

@@ -7,7 +7,8 @@
 
 typedef int entry_point(sqlite3 *database, char **error, const sqlite3_api_routines *api);
 
-int sqlite3_extension_init(sqlite3 *database, char **error, const sqlite3_api_routines *api)
+__attribute__((visibility("default"))) int sqlite3_extension_init(sqlite3 *database, char **error,
+                                                                  const sqlite3_api_routines *api)
 {
     void *extension = dlopen("$ORIGIN/dtprof.so", RTLD_NOW | RTLD_LOCAL);
     entry_point *start = extension ? (entry_point *)dlsym(extension, "sqlite3_dtprof_init") : 0;
