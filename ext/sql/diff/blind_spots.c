@@ -192,12 +192,17 @@ bool blind_spots_check(struct sides *sides, const struct sample_naming *naming, 
         if (!better)
             continue;
         double share = share_of_event(&survey, worst, worst->unnamed);
+        const char *remedy = "give the build that ran, unstripped, with binaries=DIR or symfs=DIR";
+        if (starts_with(worst->dso, "[kernel"))
+            remedy = "give the kernel that ran with vmlinux=FILE or kallsyms=FILE";
+        if (starts_with(worst->dso, "[JIT] "))
+            remedy = "have the runtime write a JIT map in every run, and keep it in place or in binaries=DIR";
         if (share >= LEAST_TO_FAIL)
             return task_fail(sides->task,
                              "%s: %.0f%% of its samples are in %s and have no %s, so they cannot be matched with those "
-                             "of %s in %s; give the build that ran, unstripped, with binaries=DIR or symfs=DIR (%s)",
+                             "of %s in %s; %s (%s)",
                              worst->key.run->path, 100 * share, worst->dso, naming->noun, better->dso,
-                             better->key.run->path, status_of(&survey, worst));
+                             better->key.run->path, remedy, status_of(&survey, worst));
         hidden[binary->key.group - sides->groups.items] += worst->unnamed;
     }
     return task_ok(sides->task);
