@@ -250,6 +250,41 @@ def test_the_crystal_goes_round(db, user):
     assert rows(db, "SELECT time - ? FROM branches", START) == [7, 200, 40000, 60000, 111200]
 
 
+def test_code_that_was_mapped_after_the_last_time_in_the_trace(db, user):
+    recording = PtRecording()
+    thread = recording.process("user")
+    thread.load(user.path, time=START + 500)
+    packets = Packets().start(user["call_leaf"], START).tnt("T").time(START + 9).stop(user["choice"])
+    recording.trace(thread, packets)
+    recording.write("perf.data")
+    assert rows(db, "SELECT symbol FROM samples") == ["call_leaf", "leaf", "after_call"]
+
+
+@pytest.mark.parametrize("setup", [Setup(), Setup(0), Setup(per_thread=True)], ids=["timed", "untimed", "per thread"])
+def test_a_buffer_that_is_copied_after_its_process_has_ended(db, user, setup):
+    recording, thread = start(user, setup)
+    thread.exit(time=START + 9)
+    recording.copy(recording.queue_of(thread), bytes(call_and_return(user, time=START)), 0, thread.pid)
+    recording.write("perf.data")
+    assert path(db) == CALL_AND_RETURN
+    assert rows(db, "SELECT DISTINCT pid, tid, comm FROM branches") == [(100, 100, "user")]
+
+
+@pytest.mark.parametrize("loses_trace", [False, True])
+def test_a_call_is_given_up_if_its_thread_may_have_run_where_trace_was_lost(db, user, loses_trace):
+    recording, thread = start(user, Setup(whole_cpus=True))
+    for cpu, first, last in (0, "call_leaf", "leaf"), (1, "after_int", "transaction"), (0, "leaf", "choice"):
+        thread.cpu = cpu
+        recording.switch(thread, is_out=False)
+        packets = Packets().start(user[first], recording.tick())
+        if first == "leaf":
+            packets.tip(user["after_call"])
+        recording.trace(thread, packets.stop(user[last]), AUX_TRUNCATED * (loses_trace and cpu == 1))
+        recording.switch(thread, is_out=True)
+    recording.write("perf.data")
+    assert rows(db, "SELECT instructions FROM calls WHERE kind = 'call'") == [None if loses_trace else 2]
+
+
 def test_a_trace_of_the_kernel_too(db, user, kernel, tmp_path):
     recording, thread = start(user)
     packets = Packets().start(user["copy"]).fup(user["repeated"]).tip(kernel["interrupt"]).tip(user["repeated"])

@@ -1,25 +1,17 @@
 #include "counts/step_counts.h"
 
+// A step counts as one wherever its binary is loaded, so that many processes make no more entries than one.
 struct step_tally {
     struct step_key {
-        uint64_t context, start, target, shape;
+        struct location start, target;
+        const uint8_t *code; // which a kernel may have changed
+        const char *comm;
+        uint64_t shape;
     } key;
     int64_t executions, cycles, branch_cycles;
     struct trace_step step;
-    const char *comm;
 };
-ASSERT_KEY(struct step_key, context, start, target, shape);
-
-static __attribute__((noinline)) size_t find_entry(struct map *entries, struct step_key key,
-                                                   const struct trace_step *step, const char *comm)
-{
-    struct step_tally *entry = tally_put(struct step_tally, entries, &key);
-    if (entry && !entry->executions) {
-        entry->step = *step;
-        entry->comm = comm;
-    }
-    return entry ? entry - (struct step_tally *)entries->items + 1 : 0;
-}
+ASSERT_KEY(struct step_key, start, target, code, comm, shape);
 
 // What tells apart two steps that have one start and one target.
 ALWAYS_INLINE uint64_t shape_of(const struct trace_step *step)
@@ -28,10 +20,19 @@ ALWAYS_INLINE uint64_t shape_of(const struct trace_step *step)
            step->begins << 1 | step->ends;
 }
 
+// Executions are added up here first, in a table that is small enough for the processor's cache.
+struct recent_step {
+    uint64_t start, target, context;
+    uint32_t position; // of its entry, from 1
+    uint32_t executions;
+};
+
+enum { RECENT_BITS = 14 };
+
 struct step_counter {
     struct sample_stream *stream;
     struct map *entries;
-    struct shortcut *shortcuts;
+    struct recent_step *recent;
     int64_t branch_cycles; // since the last branch
 
     // Those of the last step, and what follows from them.
@@ -52,24 +53,52 @@ ALWAYS_INLINE void note_context(struct step_counter *counter, const struct trace
     counter->context = hash_mix(who->address_space, (uintptr_t)counter->comm);
 }
 
+static __attribute__((noinline)) size_t find_entry(struct step_counter *counter, const struct trace_step *step)
+{
+    struct resolver *resolver = &counter->stream->resolver;
+    const struct trace_context *who = &step->context;
+    const struct space *space = resolve_space(resolver, who->pid, who->moment);
+    struct step_key key = {resolve_code(resolver, space, who->moment, who->mode, step->start),
+                           step_location(resolver, step, step->target), step->code, counter->comm, shape_of(step)};
+    size_t known = counter->entries->count;
+    struct step_tally *entry = tally_put(struct step_tally, counter->entries, &key);
+    if (counter->entries->count > known)
+        entry->step = *step;
+    return entry ? entry - (struct step_tally *)counter->entries->items + 1 : 0;
+}
+
+static struct step_tally *entry_of(const struct step_counter *counter, const struct recent_step *recent)
+{
+    return (struct step_tally *)counter->entries->items + recent->position - 1;
+}
+
+static void flush_step(struct step_counter *counter, struct recent_step *recent)
+{
+    if (recent->executions)
+        entry_of(counter, recent)->executions += recent->executions;
+    recent->executions = 0;
+}
+
 // False if memory runs out.
 ALWAYS_INLINE bool count_step(struct step_counter *counter, const struct trace_step *step)
 {
     note_context(counter, &step->context);
-    struct step_key key = {counter->context, step->start, step->target, shape_of(step)};
-    struct shortcut *shortcut = shortcut_for(counter->shortcuts, key.start, key.target, key.context + key.shape);
-    if (!shortcut->position)
-        shortcut->position = find_entry(counter->entries, key, step, counter->comm);
-    if (!shortcut->position)
-        return false;
-    struct step_tally *entry = (struct step_tally *)counter->entries->items + shortcut->position - 1;
-    entry->executions++;
+    uint64_t target = step->target, context = counter->context + shape_of(step);
+    struct recent_step *recent = &counter->recent[pair_slot(step->start, target, context, RECENT_BITS)];
+    if (recent->start != step->start || recent->target != target || recent->context != context) {
+        flush_step(counter, recent);
+        *recent = (struct recent_step){step->start, target, context, find_entry(counter, step)};
+        if (!recent->position)
+            return false;
+    }
+    if (++recent->executions == UINT32_MAX)
+        flush_step(counter, recent);
     if (!step->cycles && !counter->branch_cycles)
         return true;
-    entry->cycles += step->cycles;
+    entry_of(counter, recent)->cycles += step->cycles;
     counter->branch_cycles += step->cycles;
     if (step_ends_in_branch(step)) {
-        entry->branch_cycles += counter->branch_cycles;
+        entry_of(counter, recent)->branch_cycles += counter->branch_cycles;
         counter->branch_cycles = 0;
     }
     return true;
@@ -94,9 +123,9 @@ static bool count_selected_step(struct step_counter *counter, const struct trace
 
 static void count_steps(struct sample_stream *stream, struct map *entries)
 {
-    struct shortcut *shortcuts AUTO_FREE = shortcuts_create();
-    struct step_counter counter = {stream, entries, shortcuts, .tid = -1, .address_space = UINT64_MAX};
-    while (shortcuts && trace_stream_read_steps(stream)) {
+    struct recent_step *recent AUTO_FREE = memory_zeroed(1 << RECENT_BITS, sizeof *recent);
+    struct step_counter counter = {stream, entries, recent, .tid = -1, .address_space = UINT64_MAX};
+    while (recent && trace_stream_read_steps(stream)) {
         const struct trace_steps *steps = &stream->traced->steps;
         if (steps->starts_stream)
             counter.branch_cycles = 0;
@@ -104,6 +133,8 @@ static void count_steps(struct sample_stream *stream, struct map *entries)
             if (stream->selector ? !count_selected_step(&counter, step) : !count_step(&counter, step))
                 return;
     }
+    for (size_t index = 0; recent && index < 1 << RECENT_BITS; index++)
+        flush_step(&counter, &recent[index]);
 }
 
 // The gaps that all threads met.
@@ -189,17 +220,13 @@ static bool build_step_counts(struct recording *recording, struct rows *rows, st
 {
     if (!recording_trace(recording, TRACE_OF_STEPS, task))
         return task_ok(task);
-    struct resolver resolver = {0};
     const struct decoded_trace *decoded = decode_once(recording, task);
-    if (!decoded || !resolver_open(&resolver, recording, task))
+    if (!decoded)
         return false;
     for (size_t index = 0; index < decoded->step_count; index++) {
         const struct step_tally *tally = &decoded->steps[index];
-        const struct trace_context *who = &tally->step.context;
-        struct location start = resolve_code(&resolver, resolve_space(&resolver, who->pid, who->moment), who->moment,
-                                             who->mode, tally->step.start);
-        rows_add(rows, (struct step_count){tally->step, tally->comm, start, tally->executions, tally->cycles,
-                                           tally->branch_cycles});
+        rows_add(rows, (struct step_count){tally->step, tally->key.comm, tally->key.start, tally->executions,
+                                           tally->cycles, tally->branch_cycles});
     }
     return true;
 }

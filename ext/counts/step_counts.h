@@ -15,5 +15,11 @@ struct step_count {
 // Rows of struct step_count, and of struct gap_count, whose owner is a dso.
 extern const struct row_source step_counts, gap_counts;
 
+// Where two addresses and a hash of all else belong in a table of 2 to the `width` slots.
+ALWAYS_INLINE size_t pair_slot(uint64_t first, uint64_t second, uint64_t context, unsigned width)
+{
+    return (first + (second << 24) + context) * 0x9e3779b97f4a7c15ULL >> (64 - width);
+}
+
 // Where an address of a step's thread lies; the dso is NULL for UNKNOWN.
 struct location step_location(struct resolver *resolver, const struct trace_step *step, int64_t ip);

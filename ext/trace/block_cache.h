@@ -20,7 +20,7 @@ ASSERT_KEY(struct block_key, address, view);
 // Zeroed, it is empty.
 struct block_cache {
     MAP(struct cached_block) blocks;
-    const struct cached_block *recent[4096]; // by address, since this is quicker than the map
+    const struct cached_block *recent[8192]; // by address, since this is quicker than the map
 };
 
 void block_cache_free(struct block_cache *cache);

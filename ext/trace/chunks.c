@@ -266,6 +266,10 @@ static void give_to_queue(struct trace *trace, const struct span *fragment)
     struct trace_queue *queue = map_get(&trace->queues->all, &of_cpu);
     if (!queue)
         queue = map_get(&trace->queues->all, &of_thread);
+    // Without a CPU in the record, only one CPU's queue can be meant.
+    if (!queue && fragment->cpu == UNKNOWN && trace->queues->all.count == 1 &&
+        (fragment->tid == UNKNOWN || trace->queues->all.items->key.cpu != UNKNOWN))
+        queue = trace->queues->all.items;
     bool is_overwritten = fragment->flags & PERF_AUX_FLAG_OVERWRITE;
     if (queue) {
         queue->is_overwritten |= is_overwritten;

@@ -114,7 +114,7 @@ void follower_forget_steps(struct follower *follower, size_t count)
 static struct trace_step *add_walked_step(struct follower *follower)
 {
     struct stream_state *now = &follower->now;
-    const struct cached_block *cached = now->walked_count ? block_at(follower, now->at) : NULL;
+    const struct cached_block *cached = now->walked_count ? follower_search_block(follower) : NULL;
     if (!cached || cached->block.count < now->walked_count)
         return NULL;
     uint64_t last = now->at.address;

@@ -160,7 +160,7 @@ void follow_to(struct follower *follower, struct code_point point, uint64_t tick
 void follow_interrupt(struct follower *follower, enum branch_kind kind)
 {
     struct stream_state *now = &follower->now;
-    const struct cached_block *cached = now->whereabouts == WHEREABOUTS_KNOWN ? block_at(follower, now->at) : NULL;
+    const struct cached_block *cached = now->whereabouts == WHEREABOUTS_KNOWN ? follower_search_block(follower) : NULL;
     const struct straight_run *block = cached && cached->block.count ? &cached->block : NULL;
     // `int` is traced like an interrupt that came just before it, and on some processors so is an entry to a guest.
     bool is_asked_for = block && kind != BRANCH_TX_ABORT && now->walked == block->last &&

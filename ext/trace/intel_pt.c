@@ -54,7 +54,7 @@ static void *create_reader(const struct trace *trace, const struct trace_host *h
         return NULL;
     reader->gaps = gaps;
     follower_open(&reader->follower, trace, host, NULL);
-    if (pt_packets_open(&reader->packets, trace))
+    if (vector_reserve(&reader->follower.steps, LEAST_STEPS_GIVEN) && pt_packets_open(&reader->packets, trace))
         return reader;
     free_reader(reader);
     return NULL;

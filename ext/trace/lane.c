@@ -3,7 +3,8 @@
 void trace_lane_open(struct trace_lane *lane, const struct trace *trace, const struct trace_host *host,
                      struct trace_gaps *gaps, const struct trace_filter *filter)
 {
-    *lane = (struct trace_lane){trace, trace->decoder->create_reader(trace, host, gaps), *filter};
+    *lane = (struct trace_lane){trace, trace->decoder->create_reader(trace, host, gaps), *filter,
+                                .next_chunk = trace->chunks.items};
 }
 
 void trace_lane_close(struct trace_lane *lane)
@@ -17,8 +18,11 @@ static bool enter_next_chunk(struct trace_lane *lane, struct task *task)
 {
     const struct trace *trace = lane->trace;
     lane->chunk = NULL;
-    while (!lane->chunk && lane->reader && lane->next_chunk < trace->chunks.count && task_ok(task)) {
-        const struct trace_chunk *chunk = &trace->chunks.items[lane->next_chunk++];
+    while (!lane->chunk && lane->reader && lane->next_chunk && task_ok(task)) {
+        const struct trace_chunk *chunk = lane->next_chunk;
+        lane->next_chunk = chunk == vector_last(&trace->chunks) ? NULL : chunk + 1;
+        if (lane->keeps_to_queue)
+            lane->next_chunk = chunk->next_in_queue;
         if (trace->decoder->start_chunk(lane->reader, chunk, &lane->filter))
             lane->chunk = chunk;
     }

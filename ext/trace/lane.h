@@ -8,8 +8,9 @@ struct trace_lane {
     const struct trace *trace;
     void *reader; // the decoder's
     struct trace_filter filter;
-    size_t next_chunk;
     const struct trace_chunk *chunk; // the one that the reader is in, if any
+    const struct trace_chunk *next_chunk;
+    bool keeps_to_queue; // that of `next_chunk`, in a trace that has stretches
 };
 
 void trace_lane_open(struct trace_lane *lane, const struct trace *trace, const struct trace_host *host,

@@ -130,7 +130,9 @@ static void add_buffer(struct cutter *cutter, const struct span *buffer, uint64_
         if (fragment && fragment->offset <= start) {
             stop = smaller(span_end(fragment), end);
             cutter->trace->missing_bytes -= stop - start;
-            add_chunks(cutter, buffer, fragment, start, stop);
+            struct span origin = *fragment;
+            origin.cpu = buffer->cpu;
+            add_chunks(cutter, buffer, &origin, start, stop);
         } else {
             stop = fragment ? smaller(fragment->offset, end) : end;
             add_chunks(cutter, buffer, &unannounced, start, stop);
@@ -185,6 +187,8 @@ void stretches_link_chunks(struct trace *trace, size_t queue_count)
     vector_each (chunk, &trace->chunks) {
         struct trace_chunk *previous = last_chunks[chunk->queue];
         last_chunks[chunk->queue] = chunk;
+        if (previous)
+            previous->next_in_queue = chunk;
         if (!previous || chunk->follows_loss)
             continue;
         previous->next = chunk;

@@ -26,6 +26,7 @@ struct trace_chunk {
     // Where trace runs on from chunk to chunk: its neighbours, or NULL, and the bytes before it in the stretch.
     const struct trace_chunk *previous, *next;
     uint64_t stretch_offset;
+    const struct trace_chunk *next_in_queue; // even after a loss
 };
 
 // A point at which trace is lacking, between chunks.

@@ -1,7 +1,7 @@
 #include "trace/turns.h"
 
 struct cpu_lane {
-    uint64_t key; // the CPU
+    uint64_t key; // the queue
     struct trace_lane lane;
     struct trace_steps steps; // those that have not been given yet
     int64_t time;             // at which the present turn began; INT64_MIN before the first
@@ -16,7 +16,8 @@ struct trace_turns {
 
 bool trace_needs_merging(const struct trace *trace)
 {
-    return trace->decoder->cutting == CUT_ANYWHERE && trace->has_timestamps && trace->schedules.count;
+    bool is_per_cpu = trace->chunks.count && !trace->chunks.items->is_per_thread;
+    return is_per_cpu && trace->decoder->cutting == CUT_ANYWHERE && trace->has_timestamps && trace->schedules.count;
 }
 
 struct trace_turns *trace_turns_create(const struct trace *trace, const struct trace_host *host,
@@ -25,14 +26,14 @@ struct trace_turns *trace_turns_create(const struct trace *trace, const struct t
     struct trace_turns *turns = memory_zeroed(1, sizeof *turns);
     if (!turns)
         return NULL;
-    struct trace_filter of_cpu = *filter;
     vector_each (chunk, &trace->chunks) {
-        uint64_t cpu = chunk->cpu;
-        struct cpu_lane *lane = map_put(&turns->lanes, &cpu);
+        uint64_t queue = chunk->queue;
+        struct cpu_lane *lane = map_put(&turns->lanes, &queue);
         if (lane && !lane->lane.trace) {
-            of_cpu.cpu = chunk->cpu;
             lane->time = INT64_MIN;
-            trace_lane_open(&lane->lane, trace, host, NULL, &of_cpu);
+            trace_lane_open(&lane->lane, trace, host, NULL, filter);
+            lane->lane.next_chunk = chunk;
+            lane->lane.keeps_to_queue = true;
         }
     }
     vector_each (lane, &turns->lanes)
