@@ -23,6 +23,14 @@ SETUPS = {
     "no context ids": Options(context_ids=False),
 }
 BRANCHES = "SELECT tid, cpu, from_ip, to_ip, flags FROM branches"
+COUNTED_AND_GROUPED = [
+    ("SELECT comm, mode, binary_id, address, field, samples, period FROM sample_counts",
+     "SELECT comm, mode, binary_id, address, field, count(*), sum(period) FROM samples GROUP BY 1, 2, 3, 4, 5"),
+    ("SELECT kind, from_dso, addr_from, to_dso, addr_to, branches, cycles FROM branch_counts",
+     "SELECT kind, from_dso, addr_from, to_dso, addr_to, count(*), sum(cycles) FROM branches GROUP BY 1, 2, 3, 4, 5"),
+    ("SELECT dso, sum(executions * instructions) FROM range_counts GROUP BY 1",
+     "SELECT dso, count(*) FROM samples GROUP BY 1"),
+]
 # What the filters of a recording give, and the same by WHERE.
 TRACE_AGREEMENTS = [
     ("SELECT id, time, tid FROM samples", "SELECT id, time, tid FROM samples WHERE {where}"),
@@ -83,14 +91,7 @@ def test_field_counts_are_exact(timed):
     assert one(timed, "SELECT loads FROM data_types WHERE type = 'struct account' AND field = 'flags'") == 25 * calls
 
 
-@pytest.mark.parametrize("counted, grouped", [
-    ("SELECT comm, mode, binary_id, address, field, samples, period FROM sample_counts",
-     "SELECT comm, mode, binary_id, address, field, count(*), sum(period) FROM samples GROUP BY 1, 2, 3, 4, 5"),
-    ("SELECT kind, from_dso, addr_from, to_dso, addr_to, branches, cycles FROM branch_counts",
-     "SELECT kind, from_dso, addr_from, to_dso, addr_to, count(*), sum(cycles) FROM branches GROUP BY 1, 2, 3, 4, 5"),
-    ("SELECT dso, sum(executions * instructions) FROM range_counts GROUP BY 1",
-     "SELECT dso, count(*) FROM samples GROUP BY 1"),
-])
+@pytest.mark.parametrize("counted, grouped", COUNTED_AND_GROUPED)
 def test_counted_tables_equal_their_group_by(timed, counted, grouped):
     assert collections.Counter(rows(timed, counted)) == collections.Counter(rows(timed, grouped))
 

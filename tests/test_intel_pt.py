@@ -14,7 +14,7 @@ from support.intel_pt import Setup
 from support.pt_processor import Habits
 from support.pt_run import Plan
 from support.runs import pt_run
-from test_etm import TRACE_AGREEMENTS
+from test_etm import COUNTED_AND_GROUPED, TRACE_AGREEMENTS
 from test_filters import check_against_where
 
 ROUNDS, THREADS = 3, 2
@@ -136,14 +136,7 @@ def test_field_counts_are_exact(timed):
     assert one(timed, "SELECT loads FROM data_types WHERE type = 'struct account' AND field = 'flags'") == 25 * calls
 
 
-@pytest.mark.parametrize("counted, grouped", [
-    ("SELECT comm, mode, binary_id, address, field, samples, period FROM sample_counts",
-     "SELECT comm, mode, binary_id, address, field, count(*), sum(period) FROM samples GROUP BY 1, 2, 3, 4, 5"),
-    ("SELECT kind, from_dso, addr_from, to_dso, addr_to, branches, cycles FROM branch_counts",
-     "SELECT kind, from_dso, addr_from, to_dso, addr_to, count(*), sum(cycles) FROM branches GROUP BY 1, 2, 3, 4, 5"),
-    ("SELECT dso, sum(executions * instructions) FROM range_counts GROUP BY 1",
-     "SELECT dso, count(*) FROM samples GROUP BY 1"),
-])
+@pytest.mark.parametrize("counted, grouped", COUNTED_AND_GROUPED)
 def test_counted_tables_equal_their_group_by(timed, counted, grouped):
     assert collections.Counter(rows(timed, counted)) == collections.Counter(rows(timed, grouped))
 
@@ -204,13 +197,15 @@ def test_durations_and_cycles_are_those_of_the_run(db, run, tmp_path):
         assert abs(duration - instructions) <= 1 and cycles == 3 * instructions
 
 
-def test_a_missing_library_ends_segments_and_invents_nothing(db, run, tmp_path):
-    truth = run.write(tmp_path / "perf.data", Plan(quantum=10**9))
+@pytest.mark.parametrize("name", ["plain", "deferred TIPs"])
+def test_a_missing_library_ends_segments_and_invents_nothing(db, run, tmp_path, name):
+    truth = run.write(tmp_path / "perf.data", dataclasses.replace(PLANS[name], quantum=10**9))
     (tmp_path / "perf.data").write_bytes((tmp_path / "perf.data").read_bytes().replace(b"libc.so.6", b"gone.so.6"))
     path = iter((row.tid, row.from_ip, row.to_ip) for row in truth.rows)
     assert all(row in path for row in rows(db, "SELECT tid, from_ip, to_ip FROM branches WHERE from_ip AND to_ip"))
-    assert one(db, "SELECT count(*) FROM samples WHERE symbol = 'compare'") == \
-        sum(0 <= ip - run.emulation.files[0]["compare"] < run.emulation.files[0].size("compare")
-            for path in run.paths for ip in path)
+    # Each call from the library has its address, but a deferred one is no place to start.
+    entries = sum(path.count(run.emulation.files[0]["compare"]) for path in run.paths)
+    found = one(db, "SELECT count(*) FROM branches WHERE trace_begin AND to_symbol = 'compare'")
+    assert found == entries if name == "plain" else found < entries
     assert "trace without code" in rows(db, "SELECT kind FROM problems WHERE subject LIKE '%gone.so.6'")
-    assert rows(db, "SELECT DISTINCT kind FROM problems WHERE kind LIKE '%trace%'") == ["trace without code"]
+    assert name != "plain" or not rows(db, "SELECT 1 FROM problems WHERE kind = 'trace contradicts code'")

@@ -181,6 +181,12 @@ def test_trace_that_contradicts_the_code(db, user, first, wrong):
     assert trace_problems(db) == [("trace contradicts code", 1)]
 
 
+def test_packets_of_the_path_while_trace_is_off(db, user):
+    packets = Packets().sync().tnt("TT").tip(user["call_leaf"]).tnt("T").stop(user["choice"])
+    assert decode(db, user, packets) == CALL_AND_RETURN
+    assert trace_problems(db) == [("trace contradicts code", 1)]
+
+
 def test_bytes_without_a_sync_point(db, user):
     assert decode(db, user, Packets().tnt("T").tip(user["call_leaf"]).tnt("T")) == []
     assert trace_problems(db) == [("trace without sync point", 1)]

@@ -130,17 +130,22 @@ static bool needs_no_confirming(const struct follower *follower, const struct tr
     return had_no_choice && step->context.mode == MODE_USER && !follower->now.is_astray;
 }
 
-static bool returns_to_a_call(struct follower *follower, const struct trace_step *step)
+bool follower_sees_call_before(struct follower *follower, struct code_point point)
 {
-    enum isa isa = follower->now.at.isa;
-    unsigned shortest_call = isa_is_x86(isa) ? 2 : 4, longest_call = isa_is_x86(isa) ? 7 : 4;
-    for (unsigned size = shortest_call; step->kind == BRANCH_RETURN && size <= longest_call; size++) {
-        const struct cached_block *before = block_at(follower, (struct code_point){step->target - size, isa});
+    unsigned shortest_call = isa_is_x86(point.isa) ? 2 : 4, longest_call = isa_is_x86(point.isa) ? 7 : 4;
+    for (unsigned size = shortest_call; size <= longest_call; size++) {
+        const struct cached_block *before = block_at(follower, (struct code_point){point.address - size, point.isa});
         if (before && before->block.count == 1 && before->block.waypoint.kind == BRANCH_CALL &&
-            before->block.next == (uint64_t)step->target)
+            before->block.next == point.address)
             return true;
     }
     return false;
+}
+
+static bool returns_to_a_call(struct follower *follower, const struct trace_step *step)
+{
+    return step->kind == BRANCH_RETURN &&
+           follower_sees_call_before(follower, (struct code_point){step->target, follower->now.at.isa});
 }
 
 static void drop_unconfirmed_steps(struct follower *follower)

@@ -78,6 +78,8 @@ void follower_free(struct follower *follower);
 // How many of the first steps can no longer change, while the stream goes on.
 size_t follower_final_steps(struct follower *follower);
 void follower_forget_steps(struct follower *follower, size_t count);
+// Whether a return could well lead to a point.
+bool follower_sees_call_before(struct follower *follower, struct code_point point);
 
 // The program is here: the target of the last branch, the start of trace, or a check of what is known.
 void follow_address(struct follower *follower, struct code_point point);

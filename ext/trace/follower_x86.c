@@ -19,8 +19,11 @@ static void switch_thread(struct follower *follower)
         now->schedule_time = now->context.time;
     if (now->is_thread_sure)
         now->schedule_time = trace_end_of_turn(follower->trace, now->cpu, now->schedule_time, now->context.tid);
-    now->is_thread_sure = true;
+    int64_t leaving = now->context.tid;
     follower_update_context(follower);
+    // If the records do not bear the switch out yet, only their times are left to go by.
+    now->is_thread_sure = now->context.tid != leaving;
+    now->awaits_switch = now->is_thread_sure;
 }
 
 // Makes a step of the block, and keeps the return stack as the processor does.

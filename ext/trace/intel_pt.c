@@ -24,7 +24,8 @@ struct pt_reader {
     const struct trace_chunk *chunk;
     enum { CHUNK_CHOSEN, CHUNK_BEGUN, CHUNK_DONE } progress;
     bool has_given_steps;
-    size_t given; // steps that the caller has seen
+    bool has_probed, defers_tips; // by the start of the trace
+    size_t given;                 // steps that the caller has seen
     trace_writes writes;
     MAP(struct pt_bookmark) bookmarks;
     struct pt_flow flow;
@@ -104,10 +105,12 @@ static void advance_unseen(struct pt_reader *reader, uint64_t limit, bool stops_
     }
 }
 
+// What the flow has learned of the processor is forgotten, since a reader that started here would not know it.
 static void enter_chunk(struct pt_reader *reader, const struct trace_chunk *chunk)
 {
     follower_enter_chunk(&reader->follower, chunk, 0);
     reader->flow.told_ticks = 0;
+    reader->flow.defers_tips = reader->defers_tips;
 }
 
 static void leave_bookmark(struct pt_reader *reader, const struct trace_chunk *next_chunk)
@@ -158,6 +161,18 @@ static void catch_up(struct pt_reader *reader, const struct trace_chunk *chunk, 
     }
 }
 
+// The recording does not say whether its processor defers TIPs, and that cannot be seen where code is missing.
+static void probe_processor(struct pt_reader *reader, struct task *task)
+{
+    enum { PROBED_SIZE = 16 << 10 };
+    const struct trace_chunk *first = reader->follower.trace->chunks.items;
+    pt_packets_seek(&reader->packets, (struct pt_position){first});
+    start_afresh(reader, first);
+    advance_unseen(reader, smaller(first->size, PROBED_SIZE), false, task);
+    reader->has_probed = true;
+    reader->defers_tips = reader->flow.defers_tips;
+}
+
 // Whether all of the chunk's steps come before the filter's first time. It decodes only from the last sync point.
 static bool ends_too_early(struct pt_reader *reader, struct task *task)
 {
@@ -182,6 +197,8 @@ static bool begin_chunk(struct pt_reader *reader, struct task *task)
     const struct trace_chunk *chunk = reader->chunk;
     uint64_t end = chunk_end_in_stretch(chunk);
     reader->follower.gaps = NULL;
+    if (!reader->has_probed)
+        probe_processor(reader, task);
     if (ends_too_early(reader, task))
         return false;
     catch_up(reader, chunk, task);

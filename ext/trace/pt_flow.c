@@ -1,5 +1,7 @@
 #include "trace/pt_flow.h"
 
+enum { SHORT_TNT_SIZE = 6, LONG_TNT_SIZE = 47 };
+
 static const struct pt_settings *settings_of(const struct follower *follower)
 {
     return &follower->trace->units.pt;
@@ -87,6 +89,16 @@ static void switch_on(struct pt_flow *flow, struct follower *follower)
         follow_gap(follower, flow->is_in_guest ? GAP_GUEST : GAP_UNSUPPORTED);
 }
 
+// For a packet that cannot come while trace is off. By erratum SKD010, the FUP after an overflow may be missing.
+static void expect_on(struct pt_flow *flow, struct follower *follower)
+{
+    if (flow->is_on)
+        return;
+    if (!flow->has_overflowed)
+        follow_gap(follower, GAP_MISMATCH);
+    switch_on(flow, follower);
+}
+
 static void follow_waiting_choices(struct pt_flow *flow, struct follower *follower)
 {
     if (has_news_of_time(flow)) {
@@ -102,11 +114,13 @@ static void follow_waiting_choices(struct pt_flow *flow, struct follower *follow
 // A processor may hold back TIPs until the TNT that it is filling is full. They then follow it, in their order.
 static void take_tnt(struct pt_flow *flow, struct follower *follower, const struct pt_packet_tnt *packet)
 {
+    expect_on(flow, follower);
     if (!is_followed(flow, follower) || !packet->bit_size)
         return;
     expect_no_tip(flow, follower);
     flow->choices = packet->payload;
     flow->choice_count = packet->bit_size;
+    flow->follows_full_tnt = packet->bit_size == SHORT_TNT_SIZE || packet->bit_size == LONG_TNT_SIZE;
     follow_waiting_choices(flow, follower);
 }
 
@@ -130,11 +144,21 @@ static void leave(struct pt_flow *flow, struct follower *follower, int64_t targe
     tell_time(flow, follower);
 }
 
+// What ran after a deferred TIP is in the TNT before it, so a follower that is lost cannot start there. The TIP of a
+// return is never deferred: it sends out a TNT that is not full, and leads to just after a call. So may that of a call,
+// if the function before its target ends in one that does not return; but compilers align functions.
+static bool may_be_too_late(const struct pt_flow *flow, struct follower *follower, int64_t target)
+{
+    enum { FUNCTION_ALIGNMENT = 16 };
+    if (!flow->defers_tips || follower->now.whereabouts != WHEREABOUTS_LOST)
+        return false;
+    return flow->follows_full_tnt || target % FUNCTION_ALIGNMENT == 0 ||
+           !follower_sees_call_before(follower, point_at(flow, target));
+}
+
 static void take_tip(struct pt_flow *flow, struct follower *follower, int64_t target)
 {
-    // Skylake's erratum SKD010: the FUP after an overflow may be missing.
-    if (!flow->is_on)
-        switch_on(flow, follower);
+    expect_on(flow, follower);
     if (target == UNKNOWN || !is_followed(flow, follower)) {
         bool was_followed = follower->now.whereabouts != WHEREABOUTS_LOST;
         leave(flow, follower, UNKNOWN);
@@ -142,6 +166,10 @@ static void take_tip(struct pt_flow *flow, struct follower *follower, int64_t ta
             break_off(flow, follower, flow->is_in_guest ? GAP_GUEST : GAP_UNSUPPORTED);
         return;
     }
+    // A follower that has gone astray may think that it sees this where it is not so.
+    flow->defers_tips = (flow->defers_tips || flow->choice_count) && !follower->now.is_astray;
+    if (may_be_too_late(flow, follower, target))
+        return;
     take_interrupt(flow, follower, true);
     follow_target(follower, point_at(flow, target));
     if (has_news_of_time(flow))

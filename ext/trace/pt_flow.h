@@ -35,6 +35,8 @@ struct pt_flow {
     enum branch_kind interrupt; // one whose FUP has come, and which waits for its TIP
     uint64_t choices;           // of a TNT that came before a TIP that it has to wait for
     unsigned choice_count;
+    bool defers_tips; // this has been seen to happen
+    bool follows_full_tnt;
     int64_t status_ip;
     struct pt_packet_ptw write; // that waits for its FUP
 

@@ -121,7 +121,7 @@ static struct span origin_of_buffer(const struct trace *trace, const struct span
 static void add_buffer(struct cutter *cutter, const struct span *buffer, uint64_t start, struct seam seam)
 {
     struct span unannounced = origin_of_buffer(cutter->trace, buffer);
-    for (uint64_t end = span_end(buffer) - seam.padding, stop = end; start < end; start = stop) {
+    for (uint64_t end = span_end(buffer) - seam.padding, stop; start < end; start = stop) {
         const struct span *fragment = pass_fragments(cutter, start);
         bool is_padding = cutter->next_fragment && !seam.is_unbroken && end - start <= LARGEST_PADDING &&
                           (!fragment || span_end(fragment) > end);

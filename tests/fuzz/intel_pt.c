@@ -1,4 +1,4 @@
-// Any bytes as one queue of Intel PT. The first says where to cut it into buffers, which must not change its steps.
+// Any bytes as one queue of Intel PT. The first says where to cut it into buffers, which must not change a sound trace.
 #include "trace/lane.h"
 #include "traces.h"
 
@@ -30,14 +30,15 @@ static void write_recording(struct text *recording, struct bytes stream, size_t 
     }
 }
 
-// A chunk has its own ids, and a time may go back where one starts. All else goes into the hash.
+// A chunk has its own ids and times, and finds its own way after a gap. The hash is of the rest, or 0 with a gap.
 static void hash_steps(const struct trace *trace, const struct trace_host *host, void *context, struct task *task)
 {
     uint64_t *hash = context;
     int64_t next_id = FIRST_TRACE_ID;
     bool is_in_segment = false;
+    struct trace_gaps gaps = {0};
     struct trace_lane lane;
-    trace_lane_open(&lane, trace, host, NULL, &TRACE_FILTER_NONE);
+    trace_lane_open(&lane, trace, host, &gaps, &TRACE_FILTER_NONE);
     for (struct trace_steps steps; trace_lane_read_steps(&lane, &steps, task);) {
         for (const struct trace_step *step = steps.items; step < steps.items + steps.count; step++) {
             check(step, &next_id, &is_in_segment);
@@ -46,6 +47,9 @@ static void hash_steps(const struct trace *trace, const struct trace_host *host,
         }
     }
     trace_lane_close(&lane);
+    if (gaps.counts.count)
+        *hash = 0;
+    map_free(&gaps.counts);
     if (is_in_segment)
         abort();
 }

@@ -5,6 +5,7 @@ from pathlib import Path
 from .btf import build_kernel, encode, with_btf
 from .database import DEMO, ROOT
 from .events import CONTEXT_DEFERRED, CONTEXT_KERNEL
+from .intel_pt import Packets
 from .mixed import write_mixed
 from .recording import BASIC, Field, Read, Recording
 from .small_traces import all_kinds, pt_packets
@@ -46,8 +47,12 @@ def trace(folder: Path) -> None:
 def intel_pt(folder: Path) -> None:
     # je, call, jmp *%rax, ret, ptwrite, jmp and syscall
     code = bytes.fromhex("7405 e802000000 ffe0 c3 f30faee0 ebf0 0f05")
+    sound = Packets().raw(code).start(1, 1000)
+    for _ in range(8):
+        sound.tnt("NT").tip(1).tnt("T").tip(1).stop(1).pge(1).tnt("T").sync(8).tip(1)
     for size in 1, 5:
-        (folder / str(size)).write_bytes(bytes([size]) + code * 8 + pt_packets(1, 1000))
+        (folder / f"sound-{size}").write_bytes(bytes([size]) + bytes(sound))
+        (folder / f"wild-{size}").write_bytes(bytes([size]) + code * 8 + pt_packets(1, 1000))
 
 
 def perf_data(folder: Path) -> None:
