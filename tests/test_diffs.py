@@ -191,6 +191,17 @@ def test_other_events_fail_with_the_cause(db, program, current, baseline, attrib
         rows(db, "SELECT * FROM report_diff")
 
 
+def test_the_two_kinds_of_core_are_not_compared(db):
+    for pmu, number, options in ("cpu_core", 4, {}), ("cpu_atom", 10, {"name": "baseline"}):
+        recording = Recording()
+        recording.pmus = {"cpu_core": 4, "cpu_atom": 10}
+        event = recording.event(f"{pmu}/cycles/", type=0, config=number << 32)
+        recording.process("program").sample(event, 1)
+        open_recording(db, recording.write(f"{pmu}.data"), **options)
+    with pytest.raises(sqlite3.OperationalError, match="has cpu_core/cycles/, but .* has cpu_atom/cycles/"):
+        rows(db, "SELECT * FROM report_diff")
+
+
 def test_an_event_without_a_match_is_not_new(db, program):
     open_pair(db, program, ["cycles", "instructions"], ["cycles", "branches"])
     found = rows(db, "SELECT event, change, basis FROM report_diff")

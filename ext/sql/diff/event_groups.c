@@ -14,8 +14,7 @@ static bool is_spelled_in_numbers(const struct run_event *event)
 
 static const char *meaning_of(struct pool *pool, const struct run_event *event)
 {
-    // Both clocks tick while a thread runs. Without a PMU, some releases of perf fall back on one and some on the
-    // other.
+    // Both clocks tick while a thread runs. Which one perf falls back on without a PMU depends on its release.
     static const char *const synonyms[][2] = {{"task-clock", "cpu-clock"},         {"cpu-cycles", "cycles"},
                                               {"branch-instructions", "branches"}, {"faults", "page-faults"},
                                               {"cs", "context-switches"},          {"migrations", "cpu-migrations"}};
@@ -23,10 +22,10 @@ static const char *meaning_of(struct pool *pool, const struct run_event *event)
     for (size_t i = 0; i < LENGTH(synonyms); i++)
         if (!strcmp(name, synonyms[i][0]))
             name = synonyms[i][1];
-    // The plain name of `cpu/event=0xd1/u` is only its PMU's.
-    bool names_only_pmu = same_text(name, event->pmu) || (!strcmp(name, "cpu") && strchr(event->name, '/'));
-    if (names_only_pmu && strchr(event->name, '/'))
-        return pool_intern(pool, event->name, strrchr(event->name, '/') - event->name);
+    // The plain name of `cpu/event=0xd1/u` is only its PMU's, which the header need not list.
+    const char *end_of_terms = strrchr(event->name, '/');
+    if (end_of_terms && (same_text(name, event->pmu) || same_text(name, "cpu")))
+        return pool_intern(pool, event->name, end_of_terms - event->name);
     return pool_intern(pool, name, strlen(name));
 }
 
@@ -68,15 +67,25 @@ static bool has_numbers_of_its_pmu(const struct run_event *event)
     return event->type == PERF_TYPE_RAW || event->type >= PERF_TYPE_MAX;
 }
 
+static bool names_its_pmu(const struct run_event *event)
+{
+    return event->pmu && starts_with(event->name, event->pmu) && event->name[strlen(event->pmu)] == '/';
+}
+
+// The number of most PMUs changes from boot to boot.
+static bool have_same_pmu(const struct run_event *a, const struct run_event *b)
+{
+    return a->pmu && b->pmu ? a->pmu == b->pmu : a->type == b->type;
+}
+
 static bool count_the_same(const struct run_event *a, const struct run_event *b)
 {
     // cpu_core/cycles/ is not cpu_atom/cycles/.
-    if (a->pmu && b->pmu && a->pmu != b->pmu && starts_with(a->name, a->pmu) && starts_with(b->name, b->pmu) &&
-        strchr(a->name, '/') && strchr(b->name, '/'))
+    if (names_its_pmu(a) && names_its_pmu(b) && a->pmu != b->pmu)
         return false;
     if (has_numbers_of_its_pmu(a) && has_numbers_of_its_pmu(b) &&
         (is_spelled_in_numbers(a) || is_spelled_in_numbers(b)))
-        return (a->pmu == b->pmu || a->type == b->type) && !memcmp(a->config, b->config, sizeof a->config);
+        return have_same_pmu(a, b) && !memcmp(a->config, b->config, sizeof a->config);
     return a->meaning == b->meaning;
 }
 
