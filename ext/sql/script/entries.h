@@ -22,8 +22,10 @@ struct entry_site {
     const struct stack *stack; // or NULL, and then the next two say where
     int64_t ip;
     struct location location;
-    bool has_chain;    // though it may be empty
-    struct bytes text; // for the reader to set
+    bool has_chain; // though it may be empty
+    // For the reader to set.
+    uint32_t uses;
+    struct bytes text;
 };
 
 // What only tracepoints and memory events have. A number that was not recorded is UNKNOWN.

@@ -4,8 +4,9 @@
 #include "symbols/preparation.h"
 
 enum { TIME_WIDTH = 12, TIME_DECIMALS = 6, PERIOD_WIDTH = 10, LONGEST_NUMBER = 24 };
-// Past this, the text of a stack is put together each time from that of its frames.
-enum { MOST_KEPT_SITE_BYTES = 256 << 20 };
+// The text of a site is kept once it has come up a few times, while there is room. Until then, that of a stack is put
+// together from those of its frames.
+enum { USES_BEFORE_KEEPING = 3, MOST_KEPT_SITE_BYTES = 64 << 20 };
 
 // What stands before a sample's time, and what follows its period.
 struct head_text {
@@ -173,7 +174,8 @@ static void add_site(struct script_writer *writer, struct entry_site *site, stru
     }
     size_t start = out->count;
     write_site(writer, site, out);
-    if (writer->kept_site_bytes < MOST_KEPT_SITE_BYTES) {
+    site->uses++;
+    if (site->uses >= USES_BEFORE_KEEPING && writer->kept_site_bytes < MOST_KEPT_SITE_BYTES) {
         site->text = keep(writer, text_string(out) + start, out->count - start);
         writer->kept_site_bytes += site->text.size;
     }
