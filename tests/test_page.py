@@ -148,6 +148,13 @@ def test_a_part_that_the_recording_cannot_give_says_why(browser, bank, tmp_path)
     assert complaints(browser) == []
 
 
+def test_a_filtered_page_says_so(browser, bank, tmp_path):
+    show(browser, make_page(tmp_path / "page.html", "-i", bank.with_name("perf.data"), "--time", "+0.35,+0.45"))
+    assert "101 samples of page-faults" in find(browser, "header").text
+    assert "time=+0.35,+0.45" in find(browser, ".filters").text
+    assert texts(browser, ".timeline > .label")[1:] == ["writer 101"] and texts(browser, ".axis span")[0] == "350 ms"
+
+
 def test_the_sql_that_is_shown_runs(browser, bank):
     show(browser, bank)
     statements = browser.execute_script("""return [...document.querySelectorAll('section')].map(section =>

@@ -13,10 +13,13 @@ import pytest
 from support import runs, small_traces
 from support.command import dtprof
 from support.coresight import Options, Packets, TraceRecording
+from support.database import BUILD
 from support.events import CONTEXT_USER
 from support.kernel_events import KernelEvents
+from support.mixed import write_mixed
 from support.recording import BASIC, Field, Recording
 from support.tools import build, needs_perf_record, run
+from test_hosting import host
 
 PERF = os.environ.get("PERF", "perf")
 SOURCE = """
@@ -180,6 +183,20 @@ def test_an_spe_record_is_one_line(db):
     small_traces.spe_recording().write("perf.data")
     first, *others = sorted(int(sample.frames[0][0], 16) for sample in parse(script()))
     assert others == [first, first + 4]
+
+
+def tracepoints():
+    kernel = KernelEvents("sched:sched_switch", stacks=True)
+    kernel.switch(10, 1, kernel.process("a", 7), kernel.process("b", 8))
+    return kernel.recording
+
+
+@pytest.mark.parametrize("write", [lambda path: write_mixed(path, 40), lambda path: tracepoints().write(path),
+                                   lambda path: small_traces.etm_recording().write(path)],
+                         ids=["stacks", "tracepoints", "trace"])
+def test_each_allocation_may_fail(tmp_path, write):
+    assert int(host("allocations", write(tmp_path / "perf.data"), "SELECT * FROM script",
+                    BUILD / "tests/failing/dtprof.so")) > 30
 
 
 def corpus_options(path, tmp_path):

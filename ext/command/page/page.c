@@ -10,7 +10,7 @@ static const char fixed_text[] = {
 #include "page.html.inc"
 };
 
-// The sections of `dtprof summary`, for each of the page's events.
+// The sections of `dtprof summary`, for each of the events that parts.sql chooses.
 static void add_summaries(struct page_writer *writer)
 {
     struct text *json = &writer->json;

@@ -25,7 +25,9 @@ function heading(event) {
     ];
     const machine = [header.hostname, header.arch, header.cpu_description, header.os_release].filter(Boolean);
     return make('header', make('h1', document.title), make('p', totals), make('p.faint', machine.join(' \u00b7 ')),
-        header.command_line && make('p.faint', make('code.command', header.command_line)));
+        header.command_line && make('p.faint', make('code.command', header.command_line)),
+        header.filters && make('p.filters', 'Only the samples with ', make('code', header.filters),
+            '. The queries on this page need the same filters.'));
 }
 
 function eventChoice(chosen) {

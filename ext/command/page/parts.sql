@@ -2,7 +2,8 @@
 -- parameters are columns of that row, or of a row above it, and :most is how many functions and types to show.
 
 -- PART header OF page
-SELECT key, value FROM header;
+SELECT key, value FROM header WHERE key IN ('hostname', 'arch', 'cpu_description', 'os_release', 'command_line',
+                                            'first_sample_time', 'last_sample_time', 'filters');
 
 -- PART events OF page
 SELECT event, name, sum(samples) AS samples, sum(period) AS period, count(*) OVER () AS event_count
