@@ -63,6 +63,17 @@ def test_every_label_of_a_heat_map_can_be_read(db, browser, tmp_path, line_size)
             ] == []
 
 
+@pytest.mark.parametrize("name, label", [
+    ("std::panic::catch_unwind::<std::rt::lang_start_internal::{closure#0}, fn() -> isize>", "…panic::catch_unwind"),
+    ("<std::collections::HashMap<K, V> as core::ops::index::Index<&Q>>::index", "…index::Index::index"),
+    ("core::slice::<impl core::iter::Extend<T> for [T]>::copy_from", "…[T]::copy_from"),
+    ("std::ostream::operator<<", "…ostream::operator<<"), ("a_very_long_name_of_a_c_function", "a_very_long_name_of…")])
+def test_a_label_that_does_not_fit_keeps_the_function(db, browser, tmp_path, name, label):
+    (tmp_path / "flame.svg").write_text(one(db, "SELECT flame_graph('main', 1)"))
+    show(browser, tmp_path / "flame.svg")
+    assert browser.execute_script("return fitName(arguments[0], 20)", name) == label
+
+
 @pytest.mark.parametrize("width", [500, 1280])
 def test_a_flame_graph_starts_on_the_first_screen_and_fits_its_labels(db, browser, tmp_path, width):
     method = "storage::engine::detail::Table<std::pair<long, long>, std::allocator<long> >::find"

@@ -46,8 +46,11 @@ function flameSection(event) {
         find();
     }
 
+    const flaws = page.problems.rows.filter(problem => problem.kind.endsWith(' stacks'));
     const content = [
         note('Callers are above the functions that they call, under the name of their thread. Click a frame to zoom.'),
+        flaws.map(flaw => make('p.absence', `${counted(flaw.count, 'sample')} with ${flaw.kind}, in `,
+            make('code', flaw.subject), ': ', prose(flaw.advice))),
         make('div.controls', reset, search, found), details, frame,
     ];
     return {parts, content, start, reveal};

@@ -1,10 +1,21 @@
 // Zoom, search and labels for a graph that flame_graph.c drew. Names reach this only as the text of elements.
 'use strict';
 
+// Without the arguments of templates and generics: `a::B<int>::f::<T>` is `a::B::f`, and `<T as U>::f` is `U::f`.
+function plainName(name) {
+    let plain = name.replaceAll('->', '\u2192'), longer;
+    do {
+        longer = plain;
+        plain = longer.replace(/<[^<>]* as ([^<>]*)>/g, '$1').replace(/(?<=\w)(::)?<(?!impl )[^<>]*>/g, '')
+            .replace(/<(?:impl )?(?:[^<>]* for )?([^<>]*)>(?=::)/g, '$1');
+    } while (plain !== longer);
+    return plain;
+}
+
 // The most of a name that fits in `room` characters. A qualified name says most at its end.
 function fitName(name, room) {
     if (name.length <= room) return name;
-    const plain = name.replaceAll('<...>', '');
+    const plain = plainName(name);
     if (plain.length <= room) return plain;
     const scopes = plain.split('::');
     while (scopes.length > 1 && scopes.join('::').length >= room) scopes.shift();
