@@ -138,9 +138,10 @@ def test_short_names_are_what_the_source_says(db, tmp_path):
     ("Table<Key<long, long>, Value<long> >::find", 20, "Table<...>::find"),
     ("Table<long>::operator<<", 5, "Table<...>::operator<<"),
     ("<Table<fn(u8) -> u8> as Drop>::drop", 5, "<Table<...> as Drop>::drop"),
+    ("m::<impl Table<u8>>::get::<fn(u8), isize>", 5, "m::<impl Table<...>>::get::<...>"),
     ("a < b", 1, "a < b"),
     ("<" * 5000, 1, "<" * 5000),
     (None, 80, None),
-], ids=range(10))
+], ids=range(11))
 def test_a_long_name_keeps_its_end(db, name, width, short):
     assert one(db, "SELECT short_name(?, ?)", name, width) == short

@@ -119,8 +119,9 @@ static void read_template(struct name_reader *reader, unsigned level)
         count--;
     if (count == 1 && use_alias(out, first))
         return;
-    // In Rust's `<T as Trait>::f`, the brackets hold the type itself.
+    // In Rust's `<T as Trait>::f` and `m::<impl T>::f`, the brackets hold the type itself; in `f::<T>` they do not.
     bool follows_name = out->count && is_word_part(out->items[out->count - 1]);
+    follows_name |= ends_with(text_string(out), "::") && !starts_with(first, "impl ");
     if (follows_name && level >= reader->kept_levels) {
         text_add(out, "<...>");
         return;
