@@ -269,7 +269,7 @@ static void list_functions(const struct debug_info *info, struct unit *unit, Dwa
 {
     die_each_child (child, scope) {
         int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_subprogram)
+        if (tag == DW_TAG_subprogram && (dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges)))
             add_ranges(info, &child, &unit->functions);
         bool is_namespace = tag == DW_TAG_namespace || tag == DW_TAG_module;
         bool may_hold_functions = tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||

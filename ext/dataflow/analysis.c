@@ -149,7 +149,7 @@ static struct choice choice_at(struct analysis *analysis, uint64_t address)
     if (study) {
         size_t count = vector_count_up_to(&study->verdicts, address, address);
         bool is_found = count && study->verdicts.items[count - 1].address == address;
-        choice = is_found ? study->verdicts.items[count - 1].choice : (struct choice){.reason = REASON_TOO_COMPLEX};
+        choice = is_found ? *study->verdicts.items[count - 1].choice : (struct choice){.reason = REASON_TOO_COMPLEX};
     }
     if (choice.reason && instruction.access_size != UNKNOWN)
         choice.probe.size = instruction.access_size;

@@ -262,7 +262,7 @@ static void run_step(struct pass *pass, struct step *step)
         run_operation(pass, &function->operations.items[step->first_operation + i]);
     if (step->branch_kind == BRANCH_RETURN)
         note_use(pass, USE_RETURN, 0, pass->cells[function->abi->results[0]], constant(0));
-    else if (step->branch_kind == BRANCH_JMP && step->target != UNKNOWN && step_at(function, step->target) == NO_STEP)
+    else if (step->branch_kind == BRANCH_JMP && step->target != UNKNOWN && step->target_step == NO_STEP)
         note_arguments(pass, constant(0));
 }
 
@@ -406,6 +406,12 @@ static void run_block(struct pass *pass, uint32_t index)
     block->exit = block->end_change == first_change ? block->entry : save_state(pass);
 }
 
+static bool share_page(const struct function *function, struct state a, struct state b, uint32_t cell)
+{
+    const uint32_t *pages = function->state_pages.items + cell / CELLS_PER_PAGE;
+    return cell < a.count && cell < b.count && pages[a.first] == pages[b.first];
+}
+
 // True if a back edge changes a cell that its loop was assumed to keep.
 static bool find_loop_cells(struct function *function, struct basic_block *block)
 {
@@ -415,6 +421,10 @@ static bool find_loop_cells(struct function *function, struct basic_block *block
         if (!is_live_edge(other, block) || other->order < block->order)
             continue;
         for (uint32_t cell = 0; cell < block->entry.count; cell++) {
+            if (cell % CELLS_PER_PAGE == 0 && share_page(function, block->entry, other->exit, cell)) {
+                cell += CELLS_PER_PAGE - 1;
+                continue;
+            }
             struct value before = value_in(function, block->entry, cell), after = value_in(function, other->exit, cell);
             if (before.node == NODE_UNSET || same_value(before, after) ||
                 (cell >= REGISTER_SCRATCH && cell < FIRST_SLOT) || block->loop_cells[cell / 64] >> cell % 64 & 1)

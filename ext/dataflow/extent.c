@@ -21,6 +21,9 @@ static const struct symbol *function_symbol_at(const struct symbol_table *table,
 // gcc moves the unlikely blocks of `name` to `name.cold`. Gives the symbol of the other part, or NULL.
 static const struct symbol *other_part(struct symbol_table *table, const struct symbol *symbol, const char *cold_suffix)
 {
+    // This spares a binary whose own functions all have DWARF the index of its symbols' names.
+    if (ends_with(symbol->linkage_name, "@plt"))
+        return NULL;
     LOCAL_TEXT(name);
     if (cold_suffix)
         text_append(&name, symbol->linkage_name, cold_suffix - symbol->linkage_name);

@@ -34,6 +34,7 @@ struct flow_steps function_flow(const struct function *function, struct arena *a
 {
     size_t count = function->steps.count;
     struct flow_builder builder = {function, arena_allocate(arena, count * sizeof *builder.steps)};
+    (void)vector_reserve(&builder.edges, count + function->blocks.count);
     for (uint32_t i = 0; builder.steps && i < count; i++) {
         const struct step *step = &function->steps.items[i];
         const struct basic_block *block = &function->blocks.items[step->block];

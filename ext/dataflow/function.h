@@ -77,6 +77,7 @@ struct node {
 struct step {
     uint64_t address;
     int64_t target;
+    uint32_t target_step; // of a jump within the function; else NO_STEP
     uint32_t first_operation, first_change, block;
     uint16_t access_size;
     uint8_t size, operation_count, flow, branch_kind, access;

@@ -35,9 +35,25 @@ static bool decode_range(struct function *function, struct address_range range)
     return true;
 }
 
+// Growing by steps would copy the larger lists several times.
+static bool reserve_usual_room(struct function *function, const struct extent *extent)
+{
+    enum { USUAL_INSTRUCTION_SIZE = 4 };
+    uint64_t count = 0;
+    vector_each (part, &extent->ranges) {
+        uint64_t stored = binary_bytes(function->binary, part->low).size;
+        count += (part->high - part->low < stored ? part->high - part->low : stored) / USUAL_INSTRUCTION_SIZE;
+    }
+    count = (count < MOST_STEPS ? count : MOST_STEPS) * 9 / 8;
+    return vector_reserve(&function->steps, count) && vector_reserve(&function->operations, count * 3 / 2) &&
+           vector_reserve(&function->nodes, count + NODE_ENTRY + REGISTER_COUNT) &&
+           vector_reserve(&function->changes, count * 3 / 2) && vector_reserve(&function->blocks, count / 4) &&
+           vector_reserve(&function->pages, count / 2);
+}
+
 bool function_decode(struct function *function, struct extent *extent)
 {
-    if (!vector_sort_by(&extent->ranges, low))
+    if (!vector_sort_by(&extent->ranges, low) || !reserve_usual_room(function, extent))
         return false;
     vector_each (part, &extent->ranges)
         if ((!function->steps.count || part->low > vector_last(&function->steps)->address) &&
@@ -48,6 +64,10 @@ bool function_decode(struct function *function, struct extent *extent)
         return false;
     if (function->has_only_prototypes)
         function_resolve_kernel_branches(function);
+    vector_each (step, &function->steps) {
+        bool is_jump = step->branch_kind == BRANCH_JMP || step->branch_kind == BRANCH_JCC || step->is_switched;
+        step->target_step = is_jump && step->target != UNKNOWN ? step_at(function, step->target) : NO_STEP;
+    }
     return true;
 }
 
@@ -60,12 +80,6 @@ uint32_t step_at(const struct function *function, uint64_t address)
 {
     uint32_t step = step_from(function, address);
     return step < function->steps.count && function->steps.items[step].address == address ? step : NO_STEP;
-}
-
-static uint32_t jump_target(const struct function *function, const struct step *step)
-{
-    bool is_jump = step->branch_kind == BRANCH_JMP || step->branch_kind == BRANCH_JCC || step->is_switched;
-    return is_jump && step->target != UNKNOWN ? step_at(function, step->target) : NO_STEP;
 }
 
 // A call that never returns, or a trap, only misleads if other code follows it, and that code is a branch's target.
@@ -99,11 +113,9 @@ static bool split_into_blocks(struct function *function)
     steps[function->entry_step].is_leader = true;
     vector_each (target, &function->table_steps)
         steps[*target].is_leader = true;
-    vector_each (step, &function->steps) {
-        uint32_t target = jump_target(function, step);
-        if (target != NO_STEP)
-            steps[target].is_leader = true;
-    }
+    vector_each (step, &function->steps)
+        if (step->target_step != NO_STEP)
+            steps[step->target_step].is_leader = true;
     end_flow_before_targets(function);
 
     function->blocks.count = 0;
@@ -136,9 +148,8 @@ static void list_edges(const struct function *function, edge_list *edges)
     (void)vector_push(edges, (struct edge){{entry, steps[function->entry_step].block}});
     for (uint32_t i = 0; i < entry; i++) {
         const struct step *last = &steps[function->blocks.items[i].end - 1];
-        uint32_t target = jump_target(function, last);
-        if (target != NO_STEP)
-            (void)vector_push(edges, (struct edge){{i, steps[target].block}});
+        if (last->target_step != NO_STEP)
+            (void)vector_push(edges, (struct edge){{i, steps[last->target_step].block}});
         if (falls_through(function, last))
             (void)vector_push(edges, (struct edge){{i, i + 1}});
     }

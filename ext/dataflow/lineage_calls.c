@@ -18,7 +18,7 @@ bool step_leaves_function(const struct function *function, const struct step *st
         return step->branch_kind == BRANCH_CALL || step->branch_kind == BRANCH_RETURN;
     if (step->target == UNKNOWN)
         return !is_jump_through_table(function, step);
-    return step_at(function, step->target) == NO_STEP;
+    return step->target_step == NO_STEP;
 }
 
 struct value indirect_target(const struct function *function, uint32_t index)

@@ -29,6 +29,23 @@ static struct subject subject_at(struct analysis *analysis, uint64_t address)
     return (struct subject){hash_mix(origin, (uintptr_t)function) | 1, is_described};
 }
 
+// Most accesses have only a reason, and those share their choices.
+static void keep_verdicts(struct analysis *analysis, const verdict_list *verdicts, struct study *study)
+{
+    struct arena *arena = &analysis->store.arena;
+    struct kept_verdict *kept = arena_allocate(arena, verdicts->count * sizeof *kept);
+    for (size_t i = 0; kept && i < verdicts->count; i++) {
+        const struct choice *choice = &verdicts->items[i].choice;
+        const struct choice **shared = &analysis->untyped_choices[choice->reason][choice->may_borrow];
+        kept[i].address = verdicts->items[i].address;
+        kept[i].choice = *shared ? *shared : arena_copy(arena, choice, sizeof *choice);
+        if (choice->reason)
+            *shared = kept[i].choice;
+    }
+    study->verdicts.items = kept;
+    study->verdicts.count = memory_failed() ? 0 : verdicts->count;
+}
+
 static struct study make_study(struct analysis *analysis, uint64_t address, bool is_described)
 {
     struct arena *arena = &analysis->store.arena;
@@ -38,10 +55,8 @@ static struct study make_study(struct analysis *analysis, uint64_t address, bool
         return study;
     study.flow = function_flow(&function, arena);
     verdict_list verdicts AUTO_FREE = {0};
-    if (is_described && function_verdicts(&function, &verdicts)) {
-        study.verdicts.items = arena_copy(arena, verdicts.items, verdicts.count * sizeof *verdicts.items);
-        study.verdicts.count = verdicts.count;
-    }
+    if (is_described && function_verdicts(&function, &verdicts))
+        keep_verdicts(analysis, &verdicts, &study);
     if (analysis->keeps_lineages && task_ok(analysis->store.task))
         study.lineage = function_lineage(&function, &verdicts);
     return study;

@@ -4,11 +4,16 @@
 #include "dataflow/flow.h"
 #include "dataflow/verdicts.h"
 
+struct kept_verdict {
+    uint64_t address;
+    const struct choice *choice;
+};
+
 // A part is empty if the function is too large or too tangled for it.
 struct study {
     struct flow_steps flow;
     struct {
-        const struct verdict *items; // by address; none unless the source of types describes the function
+        const struct kept_verdict *items; // by address; none unless the source of types describes the function
         size_t count;
     } verdicts;
     bool has_sought_lineage; // only a query for owners asks for it

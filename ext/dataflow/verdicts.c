@@ -224,6 +224,8 @@ bool function_verdicts(struct function *function, verdict_list *verdicts)
     if (!function_attach_facts(function) || !function_find_temporaries(function) || !function_derive_views(function))
         return false;
     find_used_bits(function);
+    if (!vector_reserve(verdicts, function->steps.count / 2))
+        return false;
     bool lacks_classes = meets_undefined_class(function);
     for (uint32_t i = 0; i < function->steps.count; i++) {
         const struct step *step = &function->steps.items[i];

@@ -127,7 +127,8 @@ static void derive_sum(struct function *function, const struct node *node, struc
     result->residue = plus(first->residue, residue);
 
     // A sum is one node wherever it is computed, so its operands are seen from its first use.
-    struct views other = {0};
+    struct views other;
+    other.count = 0;
     views_of(function, node->a, node->step, &result->views);
     if (magnitude(node->scale) == 1 && !second->is_per_cpu_offset)
         views_of(function, node->b, node->step, &other);

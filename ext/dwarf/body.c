@@ -121,14 +121,14 @@ static void read_variable(struct body_reader *reader, Dwarf_Die *die, Dwarf_Die 
     Dwarf_Block block;
     if (!dwarf_attr(die, DW_AT_location, &attribute))
         return;
-    struct variable_piece piece = {.name = dwarf_diename(die),
-                                   .type = type_of(reader->store, die),
+    struct variable_piece piece = {.type = type_of(reader->store, die),
                                    .is_parameter = dwarf_tag(die) == DW_TAG_formal_parameter,
                                    .is_inlined = reader->inline_depth,
                                    .is_permanent = !dwarf_formblock(&attribute, &block),
                                    .origin = {die->addr, die->cu}};
     if (!is_worth_reading(&piece))
         return;
+    piece.name = dwarf_diename(die);
     Dwarf_Op *operations;
     Dwarf_Addr base;
     size_t count;

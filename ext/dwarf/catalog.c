@@ -48,7 +48,7 @@ static void add_variable(struct index *index, Dwarf_Die *die, bool is_in_functio
     Dwarf_Op *operations;
     size_t count = 0;
     uint64_t address;
-    bool has_location = dwarf_attr(die, DW_AT_location, &location);
+    bool has_location = dwarf_hasattr(die, DW_AT_location) && dwarf_attr(die, DW_AT_location, &location);
     bool is_declaration = !has_location && dwarf_hasattr(die, DW_AT_declaration);
     if (is_declaration ? !index->is_whole_binary : !is_in_function)
         add_name(index, NAMES_OF_VARIABLES, symbol_name_of(die), die);
@@ -100,7 +100,7 @@ static void add_entry(struct index_walk walk, Dwarf_Die *die)
         if (index->enters_functions)
             add_children(walk, die);
     } else if (is_aggregate_tag(tag) || tag == DW_TAG_namespace) {
-        if (index->is_whole_binary || (walk.is_in_c && !index->enters_functions))
+        if (index->is_whole_binary || index->lists_common_structs)
             add_struct(index, die, die, walk.scope);
         if (index->is_whole_binary && !walk.is_in_c)
             walk.scope = hash_text(dwarf_diename(die), walk.scope);
@@ -147,6 +147,7 @@ static struct index *make_index(struct catalog *catalog, Dwarf_Die *unit, bool e
         return NULL;
     index->is_whole_binary = !unit;
     index->enters_functions = enters_functions;
+    index->lists_common_structs = catalog->binary->is_kernel && !enters_functions;
     if (unit)
         add_unit(index, unit);
     bool is_complete = (unit || add_every_unit(catalog, index)) && vector_sort_by(&index->names, hash) &&

@@ -24,7 +24,7 @@ struct index {
     VECTOR(void *) structs;                   // in the order of the file
     VECTOR(struct placed_entry) variables[2]; // static, then thread-local
     pointer_map seen;                         // imported units and struct definitions
-    bool is_whole_binary, enters_functions;
+    bool is_whole_binary, enters_functions, lists_common_structs;
 };
 
 struct thread_symbol {
@@ -49,7 +49,7 @@ struct catalog {
 void catalog_free(struct catalog *catalog);
 
 // Of every unit if `unit` is NULL. Only an index that enters functions has their static variables and local types.
-// Of a unit's two, the other has the functions and, in C, the structs.
+// Of a unit's two, the other has the functions and, in a kernel, the structs.
 // NULL if the task failed.
 const struct index *catalog_index(struct catalog *catalog, Dwarf_Die *unit, bool enters_functions);
 // The last entry with a name, or NULL; index_earlier gives the others. `index` may be NULL.

@@ -24,6 +24,12 @@ static inline uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t otherw
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? otherwise : number;
 }
 
+// The same for one that few entries have. Its absence shows without reading the others.
+static inline uint64_t die_rare_number(Dwarf_Die *die, unsigned name, uint64_t otherwise)
+{
+    return dwarf_hasattr(die, name) ? die_number(die, name, otherwise) : otherwise;
+}
+
 static inline bool is_aggregate_tag(int tag)
 {
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;

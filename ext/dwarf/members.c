@@ -65,10 +65,10 @@ static void add_member(const struct type *parent, Dwarf_Die *die, member_list *m
     member.name = pool_printable(&store->pool, dwarf_diename(die));
     member.type = type_of(store, die);
     member.first_bit = member.offset * 8;
-    member.bit_size = bounded(die_number(die, DW_AT_bit_size, 0));
+    member.bit_size = bounded(die_rare_number(die, DW_AT_bit_size, 0));
     if (!member.name && dwarf_hasattr(die, DW_AT_artificial))
         member.name = "<tag>";
-    member.is_aligned = has_parts(member.type) && die_number(die, DW_AT_alignment, 1) > 1;
+    member.is_aligned = has_parts(member.type) && die_rare_number(die, DW_AT_alignment, 1) > 1;
     member.is_vtable_pointer = member.name && starts_with(member.name, "_vptr");
     if (member.bit_size)
         place_bit_field(store, &member);

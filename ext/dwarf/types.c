@@ -75,21 +75,12 @@ static struct type *read_typedef(struct type_store *store, Dwarf_Die *die, unsig
     return type;
 }
 
-static struct type *read_new_type(struct type_store *store, Dwarf_Die *die, unsigned depth)
+static struct type *read_sized_type(struct type_store *store, Dwarf_Die *die, unsigned depth)
 {
     uint64_t size = die_number(die, DW_AT_byte_size, 0), encoding;
     int tag = dwarf_tag(die);
     struct type *type;
-    if (dwarf_hasattr(die, DW_AT_signature))
-        return referenced_type(store, die, DW_AT_signature, depth);
     switch (tag) {
-    case DW_TAG_typedef: return read_typedef(store, die, depth);
-    case DW_TAG_const_type:
-    case DW_TAG_volatile_type:
-    case DW_TAG_restrict_type:
-    case DW_TAG_atomic_type:
-    case DW_TAG_immutable_type: return referenced_type(store, die, DW_AT_type, depth);
-    case DW_TAG_array_type: return read_array(store, die, depth);
     case DW_TAG_pointer_type:
     case DW_TAG_reference_type:
     case DW_TAG_rvalue_reference_type:
@@ -103,9 +94,25 @@ static struct type *read_new_type(struct type_store *store, Dwarf_Die *die, unsi
         encoding = die_number(die, DW_AT_encoding, 0);
         return new_type(store, die,
                         encoding == DW_ATE_float || encoding == DW_ATE_complex_float ? TYPE_FLOAT : TYPE_INTEGER, size);
+    default: return is_aggregate_tag(tag) ? read_aggregate(store, die, size) : &store->void_type;
+    }
+}
+
+static struct type *read_new_type(struct type_store *store, Dwarf_Die *die, unsigned depth)
+{
+    if (dwarf_hasattr(die, DW_AT_signature))
+        return referenced_type(store, die, DW_AT_signature, depth);
+    switch (dwarf_tag(die)) {
+    case DW_TAG_typedef: return read_typedef(store, die, depth);
+    case DW_TAG_const_type:
+    case DW_TAG_volatile_type:
+    case DW_TAG_restrict_type:
+    case DW_TAG_atomic_type:
+    case DW_TAG_immutable_type: return referenced_type(store, die, DW_AT_type, depth);
+    case DW_TAG_array_type: return read_array(store, die, depth);
     case DW_TAG_subprogram:
     case DW_TAG_subroutine_type: return read_function(store, die);
-    default: return is_aggregate_tag(tag) ? read_aggregate(store, die, size) : &store->void_type;
+    default: return read_sized_type(store, die, depth);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "symbols/identity.h"
 #include "symbols/jit.h"
 #include "symbols/kernel.h"
+#include "symbols/kernel_parts.h"
 #include "symbols/kernel_search.h"
 #include "symbols/process.h"
 
@@ -182,6 +183,8 @@ bool dso_open(struct dso *dso, struct task *task)
 
 struct binary *dso_binary(const struct dso *dso)
 {
+    if (dso->has_listed_symbols && !kernel_parts_may_have_code(dso))
+        return NULL;
     struct binary *binary = dso->cached ? cached_binary_whole(dso->cached) : NULL;
     if (binary && dso->has_listed_symbols && (!binary->image->has_code || !dso->list.table.symbols.count))
         return NULL;

@@ -17,6 +17,13 @@ bool kernel_parts_may_have_live_code(const struct dso *dso)
     return dso->list.table.symbols.count && dso->set->live_code.kcore;
 }
 
+bool kernel_parts_may_have_code(const struct dso *dso)
+{
+    // Without the first two, putting it together leaves the image alone.
+    return !dso->parts || dso->parts->boot_files.count || kernel_parts_may_have_live_code(dso) ||
+           dso->cached->binary->image->has_code;
+}
+
 uint64_t kernel_parts_hash(const struct dso *dso)
 {
     const struct kernel_parts *parts = dso->parts;

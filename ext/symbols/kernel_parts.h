@@ -24,6 +24,8 @@ struct kernel_parts {
 
 void kernel_parts_note_fault(struct kernel_parts *parts, const char *path, const char *reason);
 bool kernel_parts_may_have_live_code(const struct dso *dso);
+// It reads none of them.
+bool kernel_parts_may_have_code(const struct dso *dso);
 // Differs if the binary that they make may.
 uint64_t kernel_parts_hash(const struct dso *dso);
 uint64_t kernel_parts_memory_size(const struct kernel_parts *parts);
