@@ -1,4 +1,7 @@
 """A kernel's code and BTF, from the files that a machine has without its debug package."""
+import os
+import random
+import re
 import struct
 from pathlib import Path
 
@@ -191,3 +194,34 @@ def test_a_compressed_module_with_the_btf_in_sysfs(db, tmp_path, kernels, tool, 
     assert "its BTF needs the kernel's" in one(db, "SELECT status FROM binaries WHERE dso = '[my_fs]'")
     put("root/sys/kernel/btf/vmlinux", kernel.btf)
     assert one(db, "SELECT status FROM binaries WHERE dso = '[my_fs]'") == "types from BTF, and no lines"
+
+
+def bytes_read():
+    return int(re.search(r"rchar: (\d+)", Path("/proc/self/io").read_text())[1])
+
+
+def test_later_recordings_of_a_kernel_read_neither_its_code_nor_its_kallsyms(db, kernels):
+    kernel, size = kernels["x86_64"], 1 << 20
+    plain = kernel.copy("-S") + random.Random(1).randbytes(size)
+    put(BOOT, bzimage(compress(plain, "gzip"), len(plain)))
+    Path("kallsyms").write_text(kernel.kallsyms(SLIDE) + "\n" * size)
+    sizes_read = []
+    # The first is never asked for code, so the second must still unpack it.
+    for name in "names", "first", "second":
+        kernel.record([kernel.elf["pick"]], SLIDE, "_text").write(name)
+        before = bytes_read()
+        open_recording(db, name, symfs="root", kallsyms="kallsyms")
+        assert rows(db, "SELECT symbol FROM samples") == ["pick"]
+        assert name == "names" or sampled_instruction(db) == [("pick", "mov", 8)]
+        sizes_read.append(round((bytes_read() - before) / size))
+    assert sizes_read == [1, 1, 0]
+    assert described(db) == "types from BTF, and no lines"
+
+
+def test_a_kallsyms_that_was_replaced_in_place_is_read_again(db, kernels):
+    kernel = kernels["x86_64"]
+    for name in "pick", "take":
+        Path("kallsyms").write_text(kernel.kallsyms(SLIDE).replace("pick", name))
+        os.utime("kallsyms", (1, 1))
+        open_recording(db, kernel.record([kernel.elf["pick"]], SLIDE, "_text").write(name), kallsyms="kallsyms")
+        assert rows(db, "SELECT symbol FROM samples") == [name]

@@ -58,6 +58,8 @@ struct dso {
     struct kallsyms *kallsyms; // of which `list` is then a view
     const char *list_file, *list_status;
     uint64_t list_slide;
+    bool needs_running_list;       // for modules, since `list` is an older copy
+    struct kallsyms *running_list; // once one has asked
 
     // For a kernel or a module that is put together: see kernel_parts.h.
     struct kernel_parts *parts; // those of `cached`

@@ -27,6 +27,7 @@ void dso_set_free(struct dso_set *set)
         analysis_free((*dso)->borrower);
         cached_binary_release((*dso)->cached);
         dso_drop_list(*dso);
+        kallsyms_release((*dso)->running_list);
         watch_free(&(*dso)->watch);
         vector_free(&(*dso)->anonymous_code);
         vector_free(&(*dso)->jit_lines);

@@ -7,6 +7,8 @@
 
 enum { PAGE = 4096 };
 
+static const char running_kallsyms[] = "/proc/kallsyms";
+
 // Takes over `kallsyms`, which may be NULL.
 static void use_kallsyms(struct dso *kernel, struct kallsyms *kallsyms)
 {
@@ -34,12 +36,12 @@ static bool try_kallsyms(struct dso *kernel, const char *path, struct text *trie
 }
 
 // perf keeps a copy under the kernel's build id, which is also quicker to read than /proc/kallsyms.
-static bool try_cached_kallsyms(struct dso *kernel, const char *root, struct text *tried)
+static bool try_cached_kallsyms(struct dso *kernel, const char *root, const struct build_id *id, struct text *tried)
 {
-    if (!root || !kernel->build_id.size)
+    if (!root || !id->size)
         return false;
     LOCAL_TEXT(path);
-    text_add_build_id_path(&path, root, &kernel->build_id);
+    text_add_build_id_path(&path, root, id);
     size_t folder_size = path.count;
     text_add(&path, "/kallsyms");
     watch_add(&kernel->watch, text_string(&path));
@@ -50,12 +52,31 @@ static bool try_cached_kallsyms(struct dso *kernel, const char *root, struct tex
            try_kallsyms(kernel, text_string(&path), tried);
 }
 
+static struct build_id running_build_id(void)
+{
+    return build_id_in_notes("/sys/kernel/notes", BYTE_ORDER == BIG_ENDIAN);
+}
+
 bool kernel_is_running(const struct dso *kernel)
 {
-    struct build_id running = build_id_in_notes("/sys/kernel/notes", BYTE_ORDER == BIG_ENDIAN);
+    struct build_id running = running_build_id();
     if (kernel->build_id.size)
         return build_id_equals(&running, &kernel->build_id);
     return dso_set_is_from_this_kernel(kernel->set) && kernel->anchor_address;
+}
+
+// A compressed recording has no build ids, and the kernel takes ten times as long to write its list as a copy takes to
+// read. The copy will do for the kernel's own symbols if they have not moved. Modules may have come and gone since.
+static bool try_copy_of_running_kallsyms(struct dso *kernel)
+{
+    LOCAL_TEXT(unused);
+    struct build_id id = running_build_id();
+    if (kernel->build_id.size || !kernel->anchor_symbol ||
+        !try_cached_kallsyms(kernel, kernel->set->options->search.buildid_dir, &id, &unused))
+        return false;
+    const struct symbol *anchor = symbol_table_scan_for(&kernel->list.table, kernel->anchor_symbol);
+    kernel->needs_running_list = anchor && anchor->address == kernel->anchor_address;
+    return kernel->needs_running_list;
 }
 
 // A list from the user or from the recording is taken for the same boot's, unless its addresses say otherwise.
@@ -80,12 +101,12 @@ static bool read_kallsyms(struct dso *kernel, bool *is_same_boot, struct text *t
     }
     *is_same_boot = false;
     vector_each (folder, &options->search.folders)
-        if (try_cached_kallsyms(kernel, *folder, tried))
+        if (try_cached_kallsyms(kernel, *folder, &kernel->build_id, tried))
             return true;
-    if (try_cached_kallsyms(kernel, options->search.buildid_dir, tried))
+    if (try_cached_kallsyms(kernel, options->search.buildid_dir, &kernel->build_id, tried))
         return true;
     if (kernel_is_running(kernel))
-        return try_kallsyms(kernel, "/proc/kallsyms", tried);
+        return try_copy_of_running_kallsyms(kernel) || try_kallsyms(kernel, running_kallsyms, tried);
     text_add(tried, "; /proc/kallsyms: this machine runs another kernel");
     return false;
 }
@@ -228,6 +249,12 @@ static const struct symbol_table *same_boot_symbols(struct dso *module)
 {
     struct dso *kernel = module->set->kernel;
     load_kallsyms(kernel);
+    const char *failure;
+    if (kernel->needs_running_list)
+        kernel->running_list = kallsyms_from_file(&kernel->set->cache->kallsyms, running_kallsyms, &failure);
+    kernel->needs_running_list = false;
+    if (kernel->running_list)
+        return &kernel->running_list->list.table;
     return kernel->list_slide ? NULL : &kernel->list.table;
 }
 
@@ -249,7 +276,7 @@ static void take_listed_symbols(struct dso *module)
         (void)vector_push(&module->list.table.symbols, symbol);
     }
     if (module->list.table.symbols.count) {
-        module->file = module->set->kernel->list_file;
+        module->file = module->set->kernel->running_list ? running_kallsyms : module->set->kernel->list_file;
         dso_note_status(module, "symbols only; module %s", module->status);
     }
 }

@@ -13,7 +13,8 @@ static bool add_work(struct preparation *preparation, struct dso *dso, struct pl
     dso_find_files(dso, task);
     if (place ? !place_with_address(place, task) : (dso->kind != DSO_KERNEL || dso->cached) && !dso_open(dso, task))
         return false;
-    uint64_t key = dso->cached ? (uintptr_t)dso->cached : (uintptr_t)dso;
+    // A kernel may be added both before and after one of its modules has opened it.
+    uint64_t key = dso->cached && dso->kind != DSO_KERNEL ? (uintptr_t)dso->cached : (uintptr_t)dso;
     struct binary_work *work = map_put(&preparation->binaries, &key);
     if (work)
         work->dso = dso;

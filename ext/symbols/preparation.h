@@ -17,7 +17,7 @@ enum {
 };
 
 struct binary_work {
-    uint64_t key; // the cached binary, or the dso if it has none
+    uint64_t key; // the cached binary, or else the dso
     struct dso *dso;
     place_works places;
 
