@@ -1,28 +1,13 @@
 #include "sql/script/writer.h"
 
 #include "perfdata/tracepoints.h"
-#include "symbols/preparation.h"
 
 enum { TIME_WIDTH = 12, TIME_DECIMALS = 6, PERIOD_WIDTH = 10, LONGEST_NUMBER = 24 };
-// The text of a site is kept once it has come up a few times, while there is room. Until then, that of a stack is put
-// together from those of its frames.
-enum { USES_BEFORE_KEEPING = 3, MOST_KEPT_SITE_BYTES = 64 << 20 };
 
 // What stands before a sample's time, and what follows its period.
 struct head_text {
     struct bytes thread, event;
 };
-
-static void add_bytes(struct text *out, struct bytes bytes)
-{
-    text_append(out, (const char *)bytes.data, bytes.size);
-}
-
-static struct bytes keep(struct script_writer *writer, const char *text, size_t size)
-{
-    const uint8_t *copy = arena_copy(&writer->arena, text, size);
-    return (struct bytes){copy, copy ? size : 0};
-}
 
 // Writes backwards from `end`, and gives the start. The last `decimals` digits follow a point.
 static inline char *put_number(char *end, uint64_t number, int decimals, int width)
@@ -74,111 +59,9 @@ static const struct head_text *write_head(struct script_writer *writer, const st
     if (key->cpu != UNKNOWN)
         text_format(&thread, "[%03" PRId64 "] ", key->cpu);
     text_format(&event, "%*s: ", writer->event_width, event_name);
-    struct head_text text = {keep(writer, thread.items, thread.count), keep(writer, event.items, event.count)};
+    struct head_text text = {keep_text(&writer->arena, thread.items, thread.count),
+                             keep_text(&writer->arena, event.items, event.count)};
     return arena_copy(&writer->arena, &text, sizeof text);
-}
-
-static void add_function(struct text *out, int64_t ip, const char *name, int64_t offset)
-{
-    text_format(out, "%16" PRIx64 " %s", ip == UNKNOWN ? 0 : ip, name ? name : "[unknown]");
-    if (name && offset != UNKNOWN)
-        text_format(out, "+0x%" PRIx64, offset);
-}
-
-static const char *path_of(const struct place *place)
-{
-    if (!place || place->dso->kind == DSO_NOWHERE)
-        return "[unknown]";
-    // perf knows a module's file only by its build id.
-    bool is_bare_module = place->dso->kind == DSO_MODULE && !place->dso->build_id.size;
-    return is_bare_module ? place->dso->name : place->dso->path;
-}
-
-// The place is NULL for the unknown end of a branch.
-static void write_spot(struct script_writer *writer, const struct frame *frame, struct text *out)
-{
-    const struct place *place = frame->place ? place_with_symbol(frame->place, writer->task) : NULL;
-    const char *path = path_of(place);
-    add_function(out, frame->ip, place ? place->symbol : NULL, place ? place->symbol_offset : UNKNOWN);
-    text_add(out, " (");
-    text_add_printable(out, path, strlen(path));
-    text_add(out, ")");
-}
-
-static void write_frame(struct script_writer *writer, const struct frame *frame, struct text *out)
-{
-    struct place *place = frame->place;
-    bool has_inlined = writer->recording->has_inlined_frames && place && place_with_symbol(place, writer->task) &&
-                       place_with_inlined(place, writer->task);
-    for (size_t i = 0; has_inlined && i < place->inlined_count; i++) {
-        text_add(out, "\t");
-        add_function(out, frame->ip, place->inlined[i], place->symbol_offset);
-        text_add(out, " (inlined)\n");
-    }
-    text_add(out, "\t");
-    write_spot(writer, frame, out);
-    text_add(out, "\n");
-}
-
-typedef void frame_writer(struct script_writer *writer, const struct frame *frame, struct text *out);
-
-static void add_kept(struct script_writer *writer, struct kept_frame *kept, frame_writer *write, struct text *out)
-{
-    if (!kept)
-        return;
-    if (kept->text.data) {
-        add_bytes(out, kept->text);
-        return;
-    }
-    size_t start = out->count;
-    write(writer, &kept->key, out);
-    kept->text = keep(writer, text_string(out) + start, out->count - start);
-}
-
-static void add_spot(struct script_writer *writer, struct frame spot, struct text *out)
-{
-    add_kept(writer, map_put(&writer->spots, &spot), write_spot, out);
-}
-
-static void add_frame(struct script_writer *writer, struct frame frame, struct text *out)
-{
-    add_kept(writer, map_put(&writer->frames, &frame), write_frame, out);
-}
-
-static struct frame leaf_of(const struct entry_site *site)
-{
-    return (struct frame){site->ip, place_at(site->location, PLACE_OF_CODE)};
-}
-
-static void write_site(struct script_writer *writer, const struct entry_site *site, struct text *out)
-{
-    if (site->stack) {
-        text_add(out, "\n");
-        for (size_t depth = 0; depth < site->stack->depth; depth++)
-            add_frame(writer, site->stack->frames[depth], out);
-    } else if (site->has_chain) { // tools that read this would drop a sample that has no frame
-        text_add(out, "\n");
-        add_frame(writer, leaf_of(site), out);
-    } else {
-        text_add(out, " ");
-        add_spot(writer, leaf_of(site), out);
-    }
-    text_add(out, "\n");
-}
-
-static void add_site(struct script_writer *writer, struct entry_site *site, struct text *out)
-{
-    if (site->text.data) {
-        add_bytes(out, site->text);
-        return;
-    }
-    size_t start = out->count;
-    write_site(writer, site, out);
-    site->uses++;
-    if (site->uses >= USES_BEFORE_KEEPING && writer->kept_site_bytes < MOST_KEPT_SITE_BYTES) {
-        site->text = keep(writer, text_string(out) + start, out->count - start);
-        writer->kept_site_bytes += site->text.size;
-    }
 }
 
 static void add_detail(struct text *out, const char *format, uint64_t is_recorded, int64_t value)
@@ -232,21 +115,29 @@ void script_add_sample(struct script_writer *writer, struct entry_part *part, st
     if (is_tracepoint && !has_stacks(event))
         text_add(out, "\n");
     else
-        add_site(writer, &part->sites.items[entry->site], out);
+        site_texts_add(&writer->sites, &part->sites.items[entry->site], out);
 }
 
+// A column of fixed width, such as `tr end  return`.
 static void add_flags(const struct branch *branch, struct text *out)
 {
-    char flags[] = "                        ";
-    char *at = flags + 2;
+    enum { WIDTH = 24 };
+    size_t start = out->count;
     bool is_edge = branch->trace_begin || branch->trace_end;
     // In perf's flags, a plain jump is the absence of all the other kinds.
     const char *kind = is_edge && branch->kind == BRANCH_JMP ? NULL : branch_kind_name(branch->kind);
+    text_add(out, "  ");
     if (is_edge)
-        at = mempcpy(at, branch->trace_begin ? "tr strt " : "tr end  ", 8);
+        text_add(out, branch->trace_begin ? "tr strt " : "tr end  ");
     if (kind)
-        memcpy(at, kind, strnlen(kind, 8));
-    text_append(out, flags, sizeof flags - 1);
+        text_add(out, kind);
+    if (out->count - start < WIDTH)
+        text_append(out, "                        ", WIDTH - (out->count - start));
+}
+
+static void add_branch_end(struct script_writer *writer, struct branch_stream *stream, int64_t ip, struct text *out)
+{
+    site_texts_add_spot(&writer->sites, (struct frame){ip, branch_end_place(&stream->samples, ip)}, out);
 }
 
 void script_add_branch(struct script_writer *writer, struct branch_stream *stream, struct text *out)
@@ -264,26 +155,10 @@ void script_add_branch(struct script_writer *writer, struct branch_stream *strea
     add_bytes(out, head->text->event);
     add_flags(branch, out);
     text_add(out, " ");
-    add_spot(writer, (struct frame){branch->from_ip, branch_end_place(&stream->samples, branch->from_ip)}, out);
+    add_branch_end(writer, stream, branch->from_ip, out);
     text_add(out, " => ");
-    add_spot(writer, (struct frame){branch->to_ip, branch_end_place(&stream->samples, branch->to_ip)}, out);
+    add_branch_end(writer, stream, branch->to_ip, out);
     text_add(out, "\n");
-}
-
-// Names the places of all stacks ahead of the writing, on several threads.
-static bool prepare_stacks(struct recording *recording, const struct script_entries *entries, struct task *task)
-{
-    unsigned needs = NEEDS_SYMBOLS | (recording->has_inlined_frames ? NEEDS_INLINED : 0);
-    struct preparation preparation = {.threads = recording->threads, .needs = needs};
-    pointer_map added CLEANUP(map_free) = {0};
-    for (const struct entry_part *part = entries->parts; part < entries->parts + entries->part_count; part++)
-        vector_each (site, &part->sites)
-            for (size_t depth = 0; site->stack && depth < site->stack->depth; depth++) {
-                struct place *place = site->stack->frames[depth].place;
-                if (!pointer_map_get(&added, (uintptr_t)place) && pointer_map_set(&added, (uintptr_t)place, place))
-                    preparation_add(&preparation, place->dso, place, task);
-            }
-    return preparation_run(&preparation, task);
 }
 
 bool script_writer_open(struct script_writer *writer, struct recording *recording, const struct script_entries *entries,
@@ -293,13 +168,12 @@ bool script_writer_open(struct script_writer *writer, struct recording *recordin
     vector_each (event, &recording->file->events)
         if ((int)strlen((*event)->name) > writer->event_width)
             writer->event_width = (int)strlen((*event)->name);
-    return prepare_stacks(recording, entries, task);
+    return site_texts_open(&writer->sites, recording, entries, task);
 }
 
 void script_writer_close(struct script_writer *writer)
 {
     arena_free(&writer->arena);
-    map_free(&writer->frames);
-    map_free(&writer->spots);
+    site_texts_close(&writer->sites);
     map_free(&writer->branch_heads);
 }

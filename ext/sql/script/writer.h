@@ -6,23 +6,16 @@
 // printf would take most of the time, so it writes only what can be kept and used again.
 #pragma once
 
-#include "sql/script/entries.h"
+#include "sql/script/site_texts.h"
 #include "streams/branch_stream.h"
-
-struct kept_frame {
-    struct frame key;
-    struct bytes text;
-};
 
 struct script_writer {
     struct recording *recording;
     struct task *task;
     int event_width;
-
-    struct arena arena;                   // of all the texts that are kept
-    MAP(struct kept_frame) frames, spots; // a frame of a stack has its inlined functions; a spot stands on a line
+    struct site_texts sites;
     MAP(struct entry_head) branch_heads;
-    size_t kept_site_bytes;
+    struct arena arena; // of the heads' texts
 };
 
 bool script_writer_open(struct script_writer *writer, struct recording *recording, const struct script_entries *entries,
