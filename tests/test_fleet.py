@@ -78,7 +78,7 @@ def test_saved_profiles_stand_in_for_recordings(fleet, dtprof, paths, tmp_path):
 def test_no_cluster_is_needed(fleet, paths):
     import dask
     with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "tasks"}):
-        frame = fleet.query(paths, BY_SYMBOL.replace("GROUP", "WHERE samples > ? GROUP"), [9])
+        frame = fleet.query(paths, BY_SYMBOL.replace("GROUP", "WHERE samples > ? GROUP"), [9], pid=iter([100]))
         assert totals_of(frame) == expected_totals(range(10, HOSTS))
         assert len(fleet.query([], BY_SYMBOL)) == 0
 

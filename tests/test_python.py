@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.database import DEMO, ROOT, one, rows
+from support.mixed import write_mixed
 from support.recording import Recording
 from support.tools import run
 
@@ -98,6 +99,22 @@ def test_every_table_has_its_declared_types_even_with_no_rows(dtprof, demo, pyar
         declared = rows(demo, "SELECT name, type FROM pragma_table_info(?)", table)
         schema = dtprof.arrow(demo, f"SELECT * FROM {table} LIMIT 0").schema
         assert [(field.name, str(field.type)) for field in schema] == [(name, names[kind]) for name, kind in declared]
+
+
+def test_the_values_of_every_table_fit_its_types(dtprof, tmp_path, pyarrow):
+    path = write_mixed(tmp_path / "perf.data", 300)
+    db = dtprof.connect(path)
+    dtprof.open_recording(db, path, name="baseline")
+    compared = 0
+    for table in rows(db, "SELECT name FROM dtprof_tables"):
+        try:
+            expected = db.execute(f"SELECT * FROM {table}").fetchall()
+        except sqlite3.OperationalError:  # it needs another kind of recording
+            continue
+        found = dtprof.arrow(db, f"SELECT * FROM {table}").read_all().to_pylist()
+        assert [tuple(row.values()) for row in found] == expected, table
+        compared += len(expected) > 0
+    assert compared > 30
 
 
 def test_batches_hold_the_rows(dtprof, demo, pyarrow):

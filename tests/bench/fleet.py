@@ -76,22 +76,21 @@ def die_once(partition: Any, fatal_path: str, mark: Path) -> Any:
     return partition
 
 
-def on_workers(paths: list[Path], workers: int, kills: bool) -> tuple[float, Totals]:
-    """The workers start before the clock, with nothing analysed. Dask replaces the one that is killed."""
+def on_workers(paths: list[Path], expected: Totals, kills: bool = False) -> float:
+    """The time that the current cluster takes. Dask replaces the worker that is killed."""
     import pandas
 
-    from dtprof import fleet
-    from support.cluster import local_cluster
-
-    with local_cluster(workers), tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        frame = fleet.query(paths, QUERY)
+        frame = dtprof.fleet.query(paths, QUERY)
         if kills:
             frame = frame.map_partitions(die_once, str(paths[HOSTS // 2]), Path(folder, "killed"), meta=frame)
         sums = frame.groupby(["type_id", "field"], dropna=False).samples.sum(split_out=1).compute()
         seconds = time.perf_counter() - start
         assert Path(folder, "killed").exists() == kills
-    return seconds, {tuple(None if pandas.isna(part) else part for part in key): count for key, count in sums.items()}
+    totals = {tuple(None if pandas.isna(part) else part for part in key): count for key, count in sums.items()}
+    assert totals == expected, "the totals are not those of one connection"
+    return seconds
 
 
 def main() -> bool:
@@ -110,16 +109,19 @@ def main() -> bool:
         for type_id, _, field, samples in rows:
             expected[type_id, field] += samples
 
-    print("\n| Run | Time | Ratio to one worker | Totals, against one connection's |\n|---|---|---|---|")
-    seconds: list[float] = []
-    agrees = True
-    for title, workers, kills in ("One worker", 1, False), ("Two workers", 2, False), ("Two, one killed", 2, True):
-        taken, totals = on_workers(paths, workers, kills)
-        seconds.append(taken)
-        agrees &= totals == expected
-        print(f"| {title} | {taken:.1f} s | {seconds[0] / taken:.2f} | {'equal' if totals == expected else 'DIFFER'} |",
-              flush=True)
-    return agrees and seconds[0] / seconds[1] >= WANTED_RATIO
+    from support.cluster import local_cluster
+
+    # Workers start before the clock, with nothing analysed.
+    with local_cluster(1):
+        one, one_again = on_workers(paths, expected), on_workers(paths, expected)
+    with local_cluster(2):
+        two, two_again = on_workers(paths, expected), on_workers(paths, expected)
+    with local_cluster(2):
+        killed = on_workers(paths, expected, kills=True)
+    print("\n| Query | One worker | Two | Ratio |\n|---|---|---|---|")
+    for title, alone, shared in ("First", one, two), ("Again", one_again, two_again), ("One killed", one, killed):
+        print(f"| {title} | {alone:.1f} s | {shared:.1f} s | {alone / shared:.2f} |")
+    return one / two >= WANTED_RATIO
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """One query over many recordings, on Dask. Each worker decodes recordings where they lie, and sends only the rows.
 
     frame = dtprof.fleet.query(paths, "SELECT event, symbol, period FROM report_symbols")
-    frame.groupby(["event", "symbol"], dropna=False).period.sum().compute()
+    frame.groupby(["event", "symbol"], dropna=False).period.sum(split_out=1).compute()
 """
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import os
 import sqlite3
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -62,6 +62,8 @@ def query(paths: Iterable[Path] | Mapping[str, Iterable[Path]], sql: str, parame
     """
     if "name" in options:
         raise ValueError("name= cannot be given: each recording is opened as the current one")
+    # Each recording needs them anew.
+    options = {key: list(option) if isinstance(option, Iterator) else option for key, option in options.items()}
     with closing(connect()) as connection:
         schema = declared_schema(connection, sql, parameters, types or {})
     for name in {"recording", "problem"} & set(schema.names):
@@ -113,7 +115,7 @@ def _with_types(job: _Job, shares: Sequence[_Share]) -> _Job:
         job = dataclasses.replace(job, schema=schema)
     if shares and untyped_names(job.schema):
         raise ValueError(f"the first recordings give no value for {', '.join(untyped_names(job.schema))}, so the type "
-                         f"is unknown; CAST it in the query, or name it in types= ({problem or 'they could be read'})")
+                         f"is unknown; CAST it in the query, or name it in types= (the last one's problem: {problem})")
     return job
 
 
