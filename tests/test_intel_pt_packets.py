@@ -279,16 +279,18 @@ def test_a_buffer_that_is_copied_after_its_process_has_ended(db, user, setup):
 @pytest.mark.parametrize("loses_trace", [False, True])
 def test_a_call_is_given_up_if_its_thread_may_have_run_where_trace_was_lost(db, user, loses_trace):
     recording, thread = start(user, Setup(whole_cpus=True))
-    for cpu, first, last in (0, "call_leaf", "leaf"), (1, "after_int", "transaction"), (0, "leaf", "choice"):
+    other = thread.spawn(101)
+    other.cpu = 1
+    recording.trace(other, Packets().sync(time=recording.tick()), AUX_TRUNCATED * loses_trace)
+    for cpu, first, last in (0, "call_leaf", "leaf"), (1, None, None), (0, "leaf", "choice"):
         thread.cpu = cpu
         recording.switch(thread, is_out=False)
-        packets = Packets().start(user[first], recording.tick())
-        if first == "leaf":
-            packets.tip(user["after_call"])
-        recording.trace(thread, packets.stop(user[last]), AUX_TRUNCATED * (loses_trace and cpu == 1))
+        if first:
+            packets = Packets().start(user[first], recording.tick())
+            recording.trace(thread, (packets.tip(user["after_call"]) if first == "leaf" else packets).stop(user[last]))
         recording.switch(thread, is_out=True)
     recording.write("perf.data")
-    assert rows(db, "SELECT instructions FROM calls WHERE kind = 'call'") == [None if loses_trace else 2]
+    assert rows(db, "SELECT instructions FROM calls WHERE kind = 'call'") == [None if loses_trace else 1]
 
 
 def test_a_trace_of_the_kernel_too(db, user, kernel, tmp_path):
@@ -315,6 +317,16 @@ def test_the_thread_changes_where_the_kernel_switches(db, user, kernel, tmp_path
     decode_with_kcore(db, tmp_path, recording, kernel)
     assert rows(db, "SELECT symbol, tid FROM samples") == [
         ("enter_kernel", 100), *[("schedule", 100)] * 3, ("__switch_to", 101), ("switched", 101), ("after_int", 101)]
+
+
+def test_a_switch_that_the_time_has_not_reached_comes_with_the_time(db, user, kernel, tmp_path):
+    """A trace that starts in the kernel may start between a switch's record and the switch."""
+    recording, thread = start(user, Setup(whole_cpus=True))
+    thread.itrace_start()
+    thread.switch(True, thread.spawn(101), time=START + 100)
+    recording.trace(thread, Packets().start(kernel["schedule"], START).tnt("NN").time(START + 200).tnt("N").pgd())
+    decode_with_kcore(db, tmp_path, recording, kernel)
+    assert rows(db, "SELECT tid FROM samples WHERE symbol IN ('schedule', 'switched')") == [100, 100, 100, 101]
 
 
 def test_code_that_the_kernel_changes_while_it_is_traced(db, user, kernel, tmp_path):
