@@ -21,8 +21,8 @@ struct packed_section {
     pthread_mutex_t lock;
 };
 
-// Any thread may call these. They are false if it is damaged, or if the file could not be read.
-// Sets `plain` and `plain_size`.
+// Any thread may call these. They are false if it is damaged, or if the file could not be read. Both set `plain` and
+// `plain_size`.
 bool packed_section_reserve(struct packed_section *section);
 bool packed_section_inflate(struct packed_section *section);
 // Inflates it, unless another thread is doing so.

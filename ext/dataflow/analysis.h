@@ -1,5 +1,6 @@
 // Which type and field each instruction of one binary accesses. A function is analysed when one of its addresses is
-// first asked for, and no answer depends on the order of the questions. One thread at a time.
+// first asked for, and no answer depends on the order of the questions. One thread at a time: each of a binary's
+// readers has an analysis of its own.
 #pragma once
 
 #include "base/task.h"

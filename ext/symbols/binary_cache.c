@@ -180,45 +180,46 @@ static uint64_t most_unused_size(void)
     return size < most ? size : most;
 }
 
+struct unused_binary {
+    uint64_t last_use, size;
+    struct cached_binary *cached;
+};
+
+static void remove_emptied_entries(struct binary_cache *cache)
+{
+    pointer_map kept = {0};
+    vector_each (entry, &cache->binaries)
+        if (entry->value && !pointer_map_set(&kept, entry->key, entry->value))
+            cached_binary_release(entry->value);
+    map_free(&cache->binaries);
+    cache->binaries = kept;
+}
+
 // The largest is spared: it may be the kernel, which the next recording needs too and is the slowest to read again.
 void binary_cache_trim(struct binary_cache *cache)
 {
-    uint64_t total = 0, largest_size = 0;
-    const struct cached_binary *largest = NULL;
-    vector_each (item, &cache->binaries) {
-        uint64_t size = unused_size(*item);
-        total += size;
-        if (size >= largest_size) {
-            largest_size = size;
-            largest = *item;
-        }
+    LOCAL_VECTOR(struct unused_binary, unused);
+    struct unused_binary largest = {0};
+    uint64_t total = 0;
+    vector_each (entry, &cache->binaries) {
+        struct cached_binary *cached = entry->value;
+        struct unused_binary item = {cached->last_use, unused_size(cached), cached};
+        if (item.size && vector_push(&unused, item))
+            total += item.size;
+        if (item.size > largest.size)
+            largest = item;
     }
-    const uint64_t limit = most_unused_size();
-    size_t kept = 0;
-    vector_each (item, &cache->binaries) {
-        uint64_t size = unused_size(*item);
-        if (size && *item != largest && total - largest_size > limit) {
-            total -= size;
-            cached_binary_release(*item);
-        } else {
-            cache->binaries.items[kept++] = *item;
-        }
-    }
-    cache->binaries.count = kept;
-}
-
-// Removes the binary with `key`, and returns it.
-static struct cached_binary *take_out(struct binary_cache *cache, uint64_t key)
-{
-    vector_each (item, &cache->binaries) {
-        struct cached_binary *cached = *item;
-        if (cached->key != key)
+    const uint64_t limit = most_unused_size() + largest.size;
+    if (total <= limit || !vector_sort_by(&unused, last_use))
+        return;
+    vector_each (item, &unused) {
+        if (total <= limit || item->cached == largest.cached)
             continue;
-        memmove((void *)item, (void *)(item + 1), (char *)vector_last(&cache->binaries) - (char *)item);
-        cache->binaries.count--;
-        return cached;
+        total -= item->size;
+        map_get(&cache->binaries, &item->cached->key)->value = NULL;
+        cached_binary_release(item->cached);
     }
-    return NULL;
+    remove_emptied_entries(cache);
 }
 
 struct cached_binary *cached_binary_create(struct binary *binary)
@@ -242,22 +243,27 @@ struct cached_binary *binary_cache_share(struct binary_cache *cache, struct cach
     fresh->key = hash_mix(key_of(fresh->binary), fresh->base ? fresh->base->key : 0);
     if (fresh->owner)
         fresh->key = hash_mix(fresh->key, kernel_parts_hash(fresh->owner));
-    struct cached_binary *cached = take_out(cache, fresh->key);
+    struct pointer_entry *entry = map_put(&cache->binaries, &fresh->key);
+    if (!entry)
+        return fresh;
+    struct cached_binary *cached = entry->value;
     if (cached && needs_no_owner(cached) && cached_binary_is_current(cached) &&
         cached_binary_has_same_split_files(cached)) {
         cached_binary_release(fresh);
     } else {
         cached_binary_release(cached);
         cached = fresh;
+        entry->value = fresh;
     }
-    cached->references += vector_push(&cache->binaries, cached);
+    cached->references++;
+    cached->last_use = ++cache->use_count;
     return cached;
 }
 
 void binary_cache_clear(struct binary_cache *cache)
 {
-    vector_each (cached, &cache->binaries)
-        cached_binary_release(*cached);
-    vector_free(&cache->binaries);
+    vector_each (entry, &cache->binaries)
+        cached_binary_release(entry->value);
+    map_free(&cache->binaries);
     kallsyms_cache_clear(&cache->kallsyms);
 }

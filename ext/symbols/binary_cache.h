@@ -16,6 +16,7 @@ struct cached_binary {
     MAP(struct reader_binding) bindings;
     unsigned reader_count; // one more than the highest in `bindings`
     uint64_t key;
+    uint64_t last_use; // the cache's `use_count` then
     unsigned references;
 
     // For a kernel or a module that is put together: see kernel_parts.h.
@@ -29,7 +30,8 @@ struct cached_binary {
 };
 
 struct binary_cache {
-    VECTOR(struct cached_binary *) binaries; // the most recently used last
+    pointer_map binaries; // by key
+    uint64_t use_count;
     struct kallsyms_cache kallsyms;
 };
 

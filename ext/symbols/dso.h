@@ -58,13 +58,13 @@ struct dso {
     struct kallsyms *kallsyms; // of which `list` is then a view
     const char *list_file, *list_status;
     uint64_t list_slide;
-    bool needs_running_list;       // for modules, since `list` is an older copy
-    struct kallsyms *running_list; // once one has asked
+    struct kallsyms *running_list; // for modules, if `list` is an older copy
+    bool needs_running_list;       // and no module has asked for it yet
 
     // For a kernel or a module that is put together: see kernel_parts.h.
-    struct kernel_parts *parts; // those of `cached`
     bool has_listed_symbols;    // its binary has those of `list`,
     uint64_t list_shift;        // this much lower
+    struct kernel_parts *parts; // those of `cached`
 };
 
 void dso_note_code(struct dso *dso, const struct mapping *mapping);

@@ -59,9 +59,8 @@ static bool open_or_unpack(void *context, size_t index, struct task *task)
 static void prepare_flow(struct place *place, struct task *task)
 {
     const struct flow_step *step = place_flow_step(place, task);
-    if (!step)
-        return;
-    cause_prepare(&(struct stop){place_analysis(place), dso_binary(place->dso), step, task, .is_maskable = true});
+    if (step)
+        cause_prepare(&(struct stop){place_analysis(place), dso_binary(place->dso), step, task, .is_maskable = true});
 }
 
 static void prepare_place(struct place *place, unsigned needs, struct task *task)
@@ -127,7 +126,7 @@ static void read_alone(const struct binary_reading *reading)
     }
 }
 
-// Also reads what the readers then share.
+// Also reads what the readers then share: the symbols, and for types the first reader's analysis.
 static void divide_once(void *context)
 {
     const struct binary_reading *reading = context;
