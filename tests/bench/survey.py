@@ -27,13 +27,10 @@ COUNTERPARTS = {
     "layout": "annotate --stdio --data-type",
     "lines": FLAT + "-s srcline",
     "symbols": FLAT + "-s dso,sym",
-    "threads": FLAT + "-s comm,tid",
+    "threads": FLAT + "-s pid",
     "timeline": FLAT + "-s time",
     "type_tree": FLAT + "--hierarchy -s type,typeoff",
     "types": FLAT + "-s type",
-    # The converters of AutoFDO and BOLT start from these lines.
-    "autofdo": "script -G -F ip,brstack",
-    "bolt": "script -G -F pid,ip,brstack",
     "branches": FLAT + "-b -s dso_from,symbol_from,symbol_to",
     "c2c": "c2c report --stdio -g none",
     "false_sharing": "c2c report --stdio -g none",
@@ -41,17 +38,20 @@ COUNTERPARTS = {
     "mem": FLAT + "--no-branch-stack --mem-mode -s mem,sym",
     "mispredictions": FLAT + "-b -s mispredict,symbol_from",
     "remote_types": FLAT + "--no-branch-stack --mem-mode -s mem,type",
-} | {case.name: case.perf for case in waits.CASES}
+} | {case.name: f"{case.perf} 2>&1" for case in waits.CASES}
 NEED_HARDWARE = ["autofdo", "bolt", "branches", "c2c", "false_sharing", "ipc", "loops", "mem", "mispredictions",
                  "remote_types"]
 
-IN_PYTHON = """import sqlite3, sys
+# It prints its own time, without that of starting the interpreter.
+IN_PYTHON = """import sqlite3, sys, time
+start = time.perf_counter()
 db = sqlite3.connect(":memory:")
 db.enable_load_extension(True)
 db.load_extension(sys.argv[1])
 db.execute("SELECT dtprof_open(?)", sys.argv[2:3]).fetchall()
 for query in sys.argv[3:]:
     db.execute(query).fetchall()
+print(time.perf_counter() - start)
 """
 
 # A JIT, short C programs with and without debug information, and much time in the kernel, all at once.
@@ -103,14 +103,18 @@ def time_report(report: str, path: Path) -> Timing | None:
     if report.endswith("diff"):
         queries.insert(0, f"SELECT 1 WHERE dtprof_open('{path}', 'name=baseline') IS NULL")
         baseline = '--baseline "$1"'
-    interfaces = [command(path, f"{baseline} report_{report}"), shell(path, "; ".join(queries)),
-                  [sys.executable, "-c", IN_PYTHON, str(EXTENSION), str(path), *queries]]
+    processes = [command(path, f"{baseline} report_{report}"), shell(path, "; ".join(queries))]
+    python = [sys.executable, "-c", IN_PYTHON, str(EXTENSION), str(path), *queries]
     try:
-        ours = [min(run_once(words).seconds for _ in range(ROUNDS)) for words in interfaces]
+        ours = [min(run_once(words).seconds for _ in range(ROUNDS)) for words in processes]
+        ours.append(min(float(run_once(python).output) for _ in range(ROUNDS)))
     except subprocess.CalledProcessError as error:
         print(f"| {report} | {path} | {' '.join(error.stderr.splitlines()[-1:])} |")
         return None
     fastest = fastest_perf(path, COUNTERPARTS[report], MOST_RATIO * max(ours)) if report in COUNTERPARTS else None
+    if fastest and fastest[1].seconds < math.inf and not fastest[1].output:
+        print(f"| {report} | {path} | perf printed nothing, as it does for an unknown key |")
+        return None
     name = path.parent.name if path.name == "perf.data" else path.stem
     return Timing(report, f"{name}, {path.stat().st_size / 1e6:.1f} MB", ours, fastest[1].seconds if fastest else None)
 
