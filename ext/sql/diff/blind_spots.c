@@ -4,9 +4,9 @@
 
 #include <math.h>
 
-// As shares of a run's event,
+// The share of a run's event that a blind spot must have to fail the diff.
 static const double LEAST_TO_FAIL = 0.01;
-// and as shares of the samples in one binary: how much more of them one run must leave unnamed than another.
+// How much more of one binary's samples a run leaves unnamed than another: enough to ask why, and beyond doubt.
 static const double SUSPECT_GAP = 0.1, PLAIN_GAP = 0.8;
 enum { LEAST_SAMPLES_FOR_GAP = 20 };
 
