@@ -16,7 +16,7 @@ struct gathered_column {
     enum column_type type;
     MAP(struct gathered_value) values; // in the order first seen
     VECTOR(uint32_t) numbers;          // of each row's value, from 1; 0 is NULL
-    bool is_listed;                    // once it is packed
+    enum coding coding;                // once it is packed
 };
 
 // A zeroed one is empty.

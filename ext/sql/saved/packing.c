@@ -194,7 +194,9 @@ static size_t trial_size(bool (*add)(const struct recipe *, struct text *), cons
 
 static bool can_be_context(const struct gathered_column *column, enum coding coding)
 {
-    return column->values.count && (coding == CODING_LISTED ? column->is_listed : column->type == COLUMN_INTEGER);
+    if (!column->values.count || column->coding == CODING_GUIDED)
+        return false;
+    return coding == CODING_LISTED ? column->coding == CODING_LISTED : column->type == COLUMN_INTEGER;
 }
 
 // A context must also be unpacked to read the column, so it has to be worth that.
@@ -217,7 +219,7 @@ static struct recipe with_best_context(const struct gathered_part *part, size_t 
     return best;
 }
 
-// Only a listed column can be the context of another, and a guide takes time to read, so the other codings must be
+// A listed column makes the best context for another, and a guide takes time to read, so the other codings must be
 // clearly smaller.
 static void take_if_smaller(struct recipe *best, struct recipe other)
 {
@@ -239,7 +241,7 @@ bool pack_column(struct gathered_part *part, size_t index, struct text *blob)
     if (guiding && guiding->type == COLUMN_BLOB && column->type == COLUMN_TEXT)
         for (enum guided_form form = GUIDED_AS_HEX; form <= GUIDED_AS_REVERSED_HEX; form++)
             take_if_smaller(&recipe, (struct recipe){part, column, CODING_GUIDED, 0, part->rows, form});
-    column->is_listed = recipe.coding == CODING_LISTED;
+    column->coding = recipe.coding;
     LOCAL_TEXT(bytes);
     return add_column(&recipe, &bytes) && pack_bytes(&bytes, blob);
 }
