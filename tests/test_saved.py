@@ -11,12 +11,15 @@ from contextlib import closing
 
 import pytest
 
+from support import runs
+from support.coresight import Options
 from support.database import DEMO, EXTENSION, connect, one, open_recording, rows
 from support.events import CONTEXT_USER
 from support.mixed import write_mixed
 from support.recording import Field, Recording
 from support.saved import assert_same_as_live, outcome, save
-from support.small_traces import etm_recording, spe_recording
+from support.small_traces import etm_recording, pt_recording, spe_recording
+from support.tools import run
 
 NOT_SAVED = "was not saved in this file"
 
@@ -48,10 +51,18 @@ def empty_recording():
     return recording
 
 
-@pytest.mark.parametrize("make", [etm_recording, spe_recording, empty_recording])
+@pytest.mark.parametrize("make", [etm_recording, pt_recording, spe_recording, empty_recording])
 def test_traces_and_an_empty_recording_are_the_same(db, tmp_path, make):
     open_recording(db, make().write(tmp_path / "perf.data"))
     save(db, "saved.db", "samples=1")
+    assert_same_as_live(db, "saved.db")
+
+
+def test_the_trace_of_a_real_program_is_the_same(db, tmp_path):
+    runs.traced_run(tmp_path, 200).write_etm(tmp_path / "perf.data", Options(), quantum=500_000)
+    open_recording(db, "perf.data")
+    save(db, "saved.db")
+    assert one(db, "SELECT count(*) FROM report_loops('saved.db')") > 0
     assert_same_as_live(db, "saved.db")
 
 
@@ -236,6 +247,26 @@ def test_a_save_that_is_cut_short_leaves_the_old_file_or_none(mixed, tmp_path, i
                                 preexec_fn=limit_files, capture_output=True, text=True)
         assert result.returncode == -signal.SIGXFSZ if is_killed else f"{name}: cannot write" in result.stderr
         assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_file_system_with_no_nameless_files(mixed, tmp_path):
+    source = tmp_path / "like_nfs.c"
+    source.write_text("""#define _GNU_SOURCE
+        #include <errno.h>
+        #include <fcntl.h>
+        int open(const char *path, int flags, ...) __attribute__((alias("refuse")));
+        int refuse(const char *path, int flags, int mode) {
+            errno = EOPNOTSUPP;
+            return (flags & O_TMPFILE) == O_TMPFILE ? -1 : openat(AT_FDCWD, path, flags, mode);
+        }""")
+    run("gcc", "-w", "-U_FORTIFY_SOURCE", "-shared", "-fPIC", source, "-o", tmp_path / "like_nfs.so")
+    os.mkdir("share")
+    saving = ["sqlite3", ":memory:", f".load {EXTENSION}",
+              "SELECT dtprof_save('share/saved.db', 'recording=mixed.data')"]
+    assert subprocess.run(["env", "LD_PRELOAD=./like_nfs.so", "TMPDIR=absent", *saving]).returncode
+    run("env", "LD_PRELOAD=./like_nfs.so", "TMPDIR=share", *saving, saving[-1])
+    assert os.listdir("share") == ["saved.db"]
+    assert_same_as_live(mixed, "share/saved.db")
 
 
 def test_an_interrupted_save_leaves_nothing(mixed):

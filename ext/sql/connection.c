@@ -105,7 +105,8 @@ void call_set_error(const struct call *call, int code, sqlite3_context *context)
 
 void announce_problems(const struct connection *connection, struct recording *recording)
 {
-    if (!recording->dsos.has_new_problems || recording->is_spoiled)
+    // A lack of memory from before is for an outer call to report, and would be cleared below.
+    if (!recording->dsos.has_new_problems || recording->is_spoiled || memory_failed())
         return;
     struct rows problems AUTO_FREE = {.row_size = sizeof(struct problem)};
     if (recording->saved)
