@@ -9,8 +9,9 @@
 --   source_file TEXT  the file of the innermost inlined code
 --   source_line INTEGER  its line
 CREATE TEMP VIEW report_lines AS
-SELECT event, round(100.0 * sum(period) / sum(sum(period)) OVER (PARTITION BY event), 2) AS percent,
+WITH totals AS MATERIALIZED (SELECT event, sum(period) AS period FROM dtprof_place_counts GROUP BY event)
+SELECT event, round(100.0 * sum(period) / (SELECT period FROM totals WHERE event = counts.event), 2) AS percent,
        sum(samples) AS samples, sum(period) AS period, dso, symbol, source_file, source_line
-FROM dtprof_place_counts
+FROM dtprof_place_counts AS counts
 GROUP BY event, dso, symbol, source_file, source_line
 ORDER BY event, period DESC, dso, symbol, source_file, source_line;

@@ -76,6 +76,13 @@ def test_a_deferred_user_chain(db, tmp_path):
     assert p.folded(db) == ["middle;leaf;[kernel.kallsyms]", "[kernel.kallsyms]"]
 
 
+@pytest.mark.parametrize("chain", [[], [CONTEXT_USER], [CONTEXT_USER, 0]])
+def test_a_chain_with_no_address_stands_for_the_sampled_one(db, tmp_path, chain):
+    p = Process(tmp_path)
+    p.thread.sample(p.event, p.elf["leaf"], callchain=chain)
+    assert p.folded(db) == ["leaf"]
+
+
 def test_lbr_call_stack(db, tmp_path):
     p = Process(tmp_path, fields=Field.BRANCH_STACK, branch_type=BRANCH_CALL_STACK)
     p.sample(CONTEXT_USER, p.elf["leaf"] + 1, 0xbad, branches=[

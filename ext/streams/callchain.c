@@ -103,6 +103,14 @@ static void finish_kernel_chain(const struct sample_stream *stream, callchain *c
         (void)vector_push(chain, chain_end_marker(END_AT_LIMIT));
 }
 
+static bool has_address(const callchain *chain)
+{
+    vector_each (entry, chain)
+        if (*entry && *entry < (uint64_t)PERF_CONTEXT_MAX)
+            return true;
+    return false;
+}
+
 bool callchain_read_with(struct sample_stream *stream, struct frame_sites *sites, callchain *chain)
 {
     const struct sample *sample = &stream->sample;
@@ -118,7 +126,11 @@ bool callchain_read_with(struct sample_stream *stream, struct frame_sites *sites
         append_unwound(stream, sites, chain);
     else
         finish_kernel_chain(stream, chain, big_endian);
-    if (!chain->count && sample->ip != UNKNOWN)
+    if (has_address(chain))
+        return true;
+    // An s390 kernel records the user half's marker and no address.
+    chain->count = 0;
+    if (sample->ip != UNKNOWN)
         (void)vector_push(chain, sample->ip);
     return chain->count;
 }
