@@ -29,15 +29,6 @@ void dso_note_status(struct dso *dso, const char *format, ...)
     dso->status = pool_printable(&dso->set->pool, status);
 }
 
-void dso_drop_list(struct dso *dso)
-{
-    if (dso->kallsyms)
-        dso->list = (struct symbol_list){0};
-    symbol_list_free(&dso->list);
-    kallsyms_release(dso->kallsyms);
-    dso->kallsyms = NULL;
-}
-
 struct symbol_table *dso_listed_symbols(struct dso *dso)
 {
     return dso->kallsyms ? &dso->kallsyms->list.table : dso_listed_symbols(dso);

@@ -78,7 +78,6 @@ bool dso_check_debug_info(struct dso *dso, struct task *task);
 // The same for `file` and `debug_file` only, which for a kernel are known once it is unpacked.
 bool dso_name_files(struct dso *dso, struct task *task);
 void dso_note_status(struct dso *dso, const char *format, ...) PRINTF_LIKE(2);
-void dso_drop_list(struct dso *dso);
 // The table of `list`, in which names may be looked up.
 struct symbol_table *dso_listed_symbols(struct dso *dso);
 // Describes `list`, given what its parser returned.

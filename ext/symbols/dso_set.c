@@ -21,6 +21,15 @@ struct dso *dso_set_add(struct dso_set *set, enum dso_kind kind, const char *pat
     return !memory_failed() && vector_push(&set->all, dso) ? dso : NULL;
 }
 
+void dso_drop_list(struct dso *dso)
+{
+    if (dso->kallsyms)
+        dso->list = (struct symbol_list){0};
+    symbol_list_free(&dso->list);
+    kallsyms_release(dso->kallsyms);
+    dso->kallsyms = NULL;
+}
+
 void dso_set_free(struct dso_set *set)
 {
     vector_each (dso, &set->all) {

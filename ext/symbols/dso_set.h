@@ -58,6 +58,8 @@ struct dso_set {
 
 // NULL when memory runs out.
 struct dso *dso_set_add(struct dso_set *set, enum dso_kind kind, const char *path, const char *name);
+// Frees a dso's list of symbols, or releases the kallsyms that it is a view of.
+void dso_drop_list(struct dso *dso);
 void dso_set_free(struct dso_set *set);
 // False if one of the binaries that were opened has changed on disk.
 bool dso_set_is_current(const struct dso_set *set);

@@ -1,4 +1,4 @@
-"""Fields and lines for samples that are spread over a large C++ library, with 260 MB of compressed DWARF."""
+"""Fields and lines for samples that are spread over a large C++ library, whose DWARF inflates to 270 MB."""
 import random
 import sysconfig
 from pathlib import Path
@@ -11,7 +11,8 @@ from support.recording import Recording
 # Debian's librados2 has it, and librados2-dbg its debug file.
 LIBRARY = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "ceph/libceph-common.so.2")
 SAMPLES, ROUNDS = 10_000, 3
-MOST_MEGABYTES = {"report_fields": 600, "report_lines": 350}
+THREADS = 2  # each further one takes about 10 MB
+MOST_MEGABYTES = {"report_fields": 600, "report_lines": 300}
 
 
 def write_spread_samples(path: Path) -> None:
@@ -32,7 +33,8 @@ def main() -> bool:
     print("| Report | Time | Memory | Most wanted | Rows |\n" + "|---" * 5 + "|")
     is_within_limits = True
     for report, most in MOST_MEGABYTES.items():
-        run = median_run([run_once(shell(path, f"SELECT * FROM {report}")) for _ in range(ROUNDS)])
+        query = f"SELECT 1 WHERE dtprof_open('{path}', 'threads={THREADS}') IS NULL; SELECT * FROM {report}"
+        run = median_run([run_once(shell(path, query)) for _ in range(ROUNDS)])
         rows = len(run.output.splitlines())
         print(f"| {report} | {run.seconds:.2f} s | {run.megabytes:.0f} MB | {most} MB | {rows} |", flush=True)
         # Without the debug file there would be a few rows, and nothing to measure.
