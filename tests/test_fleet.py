@@ -137,7 +137,7 @@ def test_a_changed_file_is_read_anew(fleet, tmp_path):
     query = "SELECT symbol, samples FROM sample_counts"
     kept = fleet.query([write_host(tmp_path / "perf.data", 3)], query).persist()
     assert totals_of(kept) == {"load_ttl": 3}
-    assert totals_of(fleet.query([write_host(tmp_path / "perf.data", 6)], query)) == {"load_ttl": 6}
+    assert totals_of(fleet.query([write_host(tmp_path / "perf.data", 6)], query).persist()) == {"load_ttl": 6}
 
 
 def test_parquet_keeps_the_types_and_every_bit_of_an_address(fleet, paths, tmp_path):
