@@ -225,3 +225,12 @@ def test_a_kallsyms_that_was_replaced_in_place_is_read_again(db, kernels):
         os.utime("kallsyms", (1, 1))
         open_recording(db, kernel.record([kernel.elf["pick"]], SLIDE, "_text").write(name), kallsyms="kallsyms")
         assert rows(db, "SELECT symbol FROM samples") == [name]
+
+
+def test_names_from_a_kallsyms_outlive_the_recording_that_first_showed_them(db, kernels):
+    kernel = kernels["x86_64"]
+    Path("kallsyms").write_text(kernel.kallsyms(SLIDE))
+    for number in range(40):
+        path = kernel.record([kernel.elf["pick"]], SLIDE, "_text").write(f"{number}.data")
+        open_recording(db, path, kallsyms="kallsyms")
+        assert rows(db, "SELECT symbol FROM samples") == ["pick"]

@@ -31,7 +31,7 @@ void dso_note_status(struct dso *dso, const char *format, ...)
 
 struct symbol_table *dso_listed_symbols(struct dso *dso)
 {
-    return dso->kallsyms ? &dso->kallsyms->list.table : dso_listed_symbols(dso);
+    return dso->kallsyms ? &dso->kallsyms->list.table : &dso->list.table;
 }
 
 void dso_note_list_status(struct dso *dso, const char *failure)
@@ -184,7 +184,7 @@ struct binary *dso_binary(const struct dso *dso)
 
 struct symbol_table *dso_symbols(struct dso *dso)
 {
-    return dso_elf_binary(dso) || dso->list_shift ? binary_symbols(dso->cached->binary) : &dso->list.table;
+    return dso_elf_binary(dso) || dso->list_shift ? binary_symbols(dso->cached->binary) : dso_listed_symbols(dso);
 }
 
 bool dso_address_of_offset(struct dso *dso, uint64_t offset, uint64_t *address)
