@@ -223,11 +223,15 @@ def test_only_a_saved_profile_or_an_empty_file_is_replaced(demo, tmp_path):
     assert not list(tmp_path.glob(".dtprof*"))
 
 
-@pytest.mark.parametrize("mode", [0o600, 0o644])
-def test_it_is_as_private_as_the_recording(mixed, mode):
+@pytest.mark.parametrize("mode, mask, expected", [(0o640, 0o022, 0o600), (0o644, 0o022, 0o644), (0o644, 0o077, 0o600)])
+def test_it_is_as_private_as_the_recording(mixed, mode, mask, expected):
     os.chmod("mixed.data", mode)
-    save(mixed, "saved.db")
-    assert os.stat("saved.db").st_mode & 0o777 == mode
+    earlier = os.umask(mask)
+    try:
+        save(mixed, "saved.db")
+    finally:
+        os.umask(earlier)
+    assert os.stat("saved.db").st_mode & 0o777 == expected
 
 
 @pytest.mark.parametrize("is_killed", [False, True])

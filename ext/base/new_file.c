@@ -17,11 +17,11 @@ static void add_folder(struct text *text, const char *path)
         text_add(text, "./");
 }
 
-int new_file_open(const char *path)
+int new_file_open(const char *path, mode_t mode)
 {
     LOCAL_TEXT(folder);
     add_folder(&folder, path);
-    int descriptor = open(text_string(&folder), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    int descriptor = open(text_string(&folder), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
     // NFS and some others have no nameless files. One from elsewhere is copied there once it is complete.
     if (descriptor < 0 && errno == EOPNOTSUPP)
         return file_open_temporary();
@@ -58,8 +58,12 @@ static bool copy_as(int descriptor, const char *path, mode_t mode)
     return true;
 }
 
-bool new_file_publish(int descriptor, const char *path, mode_t mode)
+bool new_file_publish(int descriptor, const char *path)
 {
+    struct stat status;
+    if (stat(path, &status) && fstat(descriptor, &status))
+        return false;
+    mode_t mode = status.st_mode & 0666;
     if (fchmod(descriptor, mode) || fsync(descriptor))
         return false;
     if (link_as(descriptor, path))

@@ -185,8 +185,10 @@ static struct snapshot *take_snapshot(struct table_cursor *cursor, sqlite3_value
 
 static bool comes_in_order(const struct plan *plan, const struct schema *schema)
 {
-    return !plan->order_count ||
-           (plan->order[0].sign == TERM_ASCENDING && plan->order[0].column == schema_sorted_column(schema));
+    for (int i = 0; i < plan->order_count; i++)
+        if (plan->order[i].sign != TERM_ASCENDING || plan->order[i].column != schema_sorted_column(schema))
+            return false;
+    return true;
 }
 
 static bool start_single_run(struct table_cursor *cursor, sqlite3_value **arguments)

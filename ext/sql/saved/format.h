@@ -41,11 +41,15 @@ enum guided_form { GUIDED_AS_IT_IS, GUIDED_AS_HEX, GUIDED_AS_REVERSED_HEX };
 // The text that stands for a blob, in one of the forms of hex.
 static inline void add_guided_hex(struct text *text, struct bytes bytes, enum guided_form form)
 {
+    if (!vector_reserve(text, text->count + 2 * bytes.size + 1))
+        return;
+    char *next = text->items + text->count;
     for (size_t i = 0; i < bytes.size; i++) {
         uint8_t byte = bytes.data[form == GUIDED_AS_HEX ? i : bytes.size - 1 - i];
-        char digits[] = {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
-        text_append(text, digits, sizeof digits);
+        *next++ = "0123456789abcdef"[byte >> 4];
+        *next++ = "0123456789abcdef"[byte & 15];
     }
+    text_truncate(text, next - text->items);
 }
 
 enum listed_step {

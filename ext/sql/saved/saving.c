@@ -23,7 +23,6 @@ struct saving {
     VECTOR(const struct table *) requested;
 
     char *target; // the path, with a link followed
-    mode_t mode;
     struct text summary;
 };
 
@@ -118,15 +117,12 @@ static bool choose_target(struct saving *saving)
         saving->target = NULL;
         if (errno != ENOENT)
             return fail_to_write(saving);
-        // perf keeps a recording from other users, because of the kernel's addresses.
-        saving->mode = 0600 | (stat(file->path, &status) ? 0 : status.st_mode & 0044);
         saving->target = memory_copy_text(saving->path);
         return saving->target;
     }
     saving->target = realpath(saving->path, NULL);
     if (!saving->target || stat(saving->target, &status) || access(saving->target, W_OK))
         return fail_to_write(saving);
-    saving->mode = status.st_mode & 0666;
     bool is_empty = S_ISREG(status.st_mode) && !status.st_size && !is_part_of(file, saving->target);
     return is_empty || is_saved_profile(saving->target) ||
            task_fail(&saving->call.task,
@@ -259,7 +255,10 @@ static void summarize(struct saving *saving, size_t cut_count)
 static bool write_file(struct saving *saving)
 {
     struct profile_writer *writer = &saving->writer;
-    int descriptor = new_file_open(saving->target);
+    // perf keeps a recording from other users, because of the kernel's addresses.
+    struct stat status;
+    bool is_public = !stat(writer->recording->file->path, &status) && (status.st_mode & S_IROTH);
+    int descriptor = new_file_open(saving->target, is_public ? 0644 : 0600);
     if (descriptor < 0)
         return fail_to_write(saving);
     if (!writer_open(writer, descriptor))
@@ -277,7 +276,7 @@ static bool write_file(struct saving *saving)
     // Something else may have taken the name by now.
     if (!task_ok(writer->task) || !choose_target(saving))
         return false;
-    return new_file_publish(descriptor, saving->target, saving->mode) || fail_to_write(saving);
+    return new_file_publish(descriptor, saving->target) || fail_to_write(saving);
 }
 
 static void save(sqlite3_context *context, int count, sqlite3_value **values)
@@ -289,7 +288,8 @@ static void save(sqlite3_context *context, int count, sqlite3_value **values)
         struct saving_watch *outer = connection->saving;
         connection->saving = &saving.watch;
         saving.writer = (struct profile_writer){connection, saving.writer.recording, &saving.call.task, saving.path};
-        write_file(&saving);
+        if (!write_file(&saving) && task_ok(&saving.call.task))
+            task_fail(&saving.call.task, "%s could not be saved; try again", saving.path);
         connection->saving = outer;
     }
     writer_close(&saving.writer);

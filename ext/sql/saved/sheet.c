@@ -136,7 +136,7 @@ static size_t table_bytes(size_t columns, size_t combinations)
 
 static bool choose_bundle(struct sheet *sheet, struct sheet_column *column)
 {
-    struct numbering best CLEANUP(numbering_free) = {0};
+    struct numbering best = {0};
     size_t least_growth = sheet->rows * CELL_BYTES;
     vector_each (bundle, &sheet->bundles) {
         size_t before = table_bytes(bundle->column_count, distinct(&bundle->combinations));
@@ -165,7 +165,6 @@ static bool choose_bundle(struct sheet *sheet, struct sheet_column *column)
     struct bundle *bundle = &sheet->bundles.items[column->bundle];
     numbering_free(&bundle->combinations);
     *bundle = (struct bundle){bundle->column_count + 1, best};
-    best = (struct numbering){0};
     return true;
 }
 

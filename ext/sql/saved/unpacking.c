@@ -89,6 +89,12 @@ static bool read_listed_steps(struct unpacked_column *column, const struct unpac
     const size_t value_count = column->value_count;
     uint64_t number = 0, listed = 0;
     for (size_t row = 0; row < rows; row++) {
+        // Most rows repeat the one above.
+        for (; !context && row + 8 < rows && cursor_left(&steps) > 8 && !load_u64(steps.at, false); row += 8) {
+            for (size_t i = 0; i < 8; i++)
+                set_row_number(numbers, row + i, number);
+            steps.at += 8;
+        }
         uint32_t *seen = context ? &last_seen[row_number(contexts, row)] : NULL;
         uint64_t step = take_step(&steps);
         if (step == STEP_NEW)
@@ -223,37 +229,53 @@ static bool take_guiding_column(struct unpacking *unpacking)
 // So that reading a cell needs no check.
 static bool has_guide_rows(const struct unpacking *unpacking)
 {
+    struct unpacked_part *part = unpacking->part;
     const struct unpacked_column *column = unpacking->column;
-    size_t rows = unpacking->part->part->rows, guide_rows = unpacking->part->guide->part->rows;
-    for (size_t row = 0; row < rows; row++)
-        if ((uint64_t)unpacked_cell(column->guide_rows, row).integer >= guide_rows && !row_number(column->numbers, row))
+    if (part->sound_guide_rows == column->guide_rows)
+        return true;
+    bool is_sound = true;
+    for (size_t row = 0; row < part->part->rows; row++) {
+        if ((uint64_t)unpacked_cell(column->guide_rows, row).integer < part->guide->part->rows)
+            continue;
+        if (!row_number(column->numbers, row))
             return false;
+        is_sound = false;
+    }
+    if (is_sound)
+        part->sound_guide_rows = column->guide_rows;
     return true;
 }
 
-static bool read_guided_column(struct unpacking *unpacking, const struct unpacked_column *guide_rows)
+// `others` has the numbers of the values that are not the guide's.
+static bool place_others(struct unpacking *unpacking, struct row_numbers others, size_t count)
 {
     struct unpacked_column *column = unpacking->column;
     size_t rows = unpacking->part->part->rows;
-    column->guide_rows = guide_rows;
-    if (!take_guiding_column(unpacking))
-        return false;
-    uint64_t other_count = cursor_uleb(&unpacking->cursor);
-    if (other_count > rows || !read_listed_column(unpacking, other_count, NULL))
-        return false;
-    struct row_numbers others = column->numbers;
-    void *owned AUTO_FREE = others.items;
     column->numbers = allocate_numbers(rows, column->value_count);
     if (!column->numbers.items)
         return false;
-    for (size_t i = 0, row = 0; i < other_count; i++, row++) {
+    for (size_t i = 0, row = 0; i < count; i++, row++) {
         uint64_t gap = take_step(&unpacking->cursor);
         if (gap >= rows - row)
             return false;
         row += gap;
         set_row_number(column->numbers, row, row_number(others, i) + 1);
     }
-    return has_guide_rows(unpacking);
+    return true;
+}
+
+static bool read_guided_column(struct unpacking *unpacking, const struct unpacked_column *guide_rows)
+{
+    unpacking->column->guide_rows = guide_rows;
+    if (!take_guiding_column(unpacking))
+        return false;
+    uint64_t other_count = cursor_uleb(&unpacking->cursor);
+    if (other_count > unpacking->part->part->rows || !read_listed_column(unpacking, other_count, NULL))
+        return false;
+    struct row_numbers others = unpacking->column->numbers;
+    bool is_placed = place_others(unpacking, others, other_count);
+    free(others.items);
+    return is_placed && has_guide_rows(unpacking);
 }
 
 static bool read_column(struct unpacked_part *part, size_t index, struct task *task)

@@ -34,7 +34,8 @@ struct unpacked_part {
     struct saved_file *file;
     const struct saved_table *table;
     const struct saved_part *part;
-    struct unpacked_part *guide; // once it is needed
+    struct unpacked_part *guide;                    // once it is needed
+    const struct unpacked_column *sound_guide_rows; // a column that has a row of the guide in every row
     size_t expanded_bytes;
     struct pool pool;
     pointer_map indexes; // by a hash of their columns
