@@ -1,4 +1,5 @@
 """A kernel's code and BTF, from the files that a machine has without its debug package."""
+import ctypes
 import os
 import random
 import re
@@ -227,10 +228,19 @@ def test_a_kallsyms_that_was_replaced_in_place_is_read_again(db, kernels):
         assert rows(db, "SELECT symbol FROM samples") == [name]
 
 
-def test_names_from_a_kallsyms_outlive_the_recording_that_first_showed_them(db, kernels):
+@pytest.fixture
+def overwritten_when_freed():
+    """Has glibc overwrite what is freed, so that a later use of it shows."""
+    perturb = -6
+    ctypes.CDLL(None).mallopt(perturb, 0x55)
+    yield
+    ctypes.CDLL(None).mallopt(perturb, 0)
+
+
+def test_names_from_a_kallsyms_outlive_the_recording_that_first_showed_them(db, kernels, overwritten_when_freed):
     kernel = kernels["x86_64"]
     Path("kallsyms").write_text(kernel.kallsyms(SLIDE))
-    for number in range(40):
-        path = kernel.record([kernel.elf["pick"]], SLIDE, "_text").write(f"{number}.data")
-        open_recording(db, path, kallsyms="kallsyms")
-        assert rows(db, "SELECT symbol FROM samples") == ["pick"]
+    for count in range(1, 4):  # each takes the place of the last
+        kernel.record([kernel.elf["pick"]] * count, SLIDE, "_text").write("perf.data")
+        open_recording(db, "perf.data", kallsyms="kallsyms")
+        assert rows(db, "SELECT symbol FROM samples") == ["pick"] * count

@@ -15,8 +15,8 @@ struct cached_binary {
     struct analysis *analyses[MOST_READERS]; // each is made on first use
     MAP(struct reader_binding) bindings;
     unsigned reader_count; // one more than the highest in `bindings`
-    uint64_t key;
-    uint64_t last_use; // the cache's `use_count` then
+    uint64_t key;          // 0 unless it has been in the cache
+    uint64_t last_use;     // the cache's `use_count` then
     unsigned references;
 
     // For a kernel or a module that is put together: see kernel_parts.h.

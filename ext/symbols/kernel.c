@@ -160,7 +160,15 @@ static bool can_be_shared(const struct dso *dso)
 {
     const struct cached_binary *cached = dso->cached;
     bool has_types = dso->may_have_types || cached->binary->btf.size;
-    return has_types && !dso->has_listed_symbols && !live_code_exists(&dso->set->live_code);
+    bool has_unshared_base = cached->base && !cached->base->key;
+    return has_types && !dso->has_listed_symbols && !live_code_exists(&dso->set->live_code) && !has_unshared_base;
+}
+
+// The same for a kernel that is put together. Without a kallsyms, any symbols that it has are the recording's own.
+static bool parts_can_be_shared(const struct dso *kernel)
+{
+    return kernel->parts && (kernel->kallsyms || !kernel->has_listed_symbols) &&
+           !live_code_exists(&kernel->set->live_code);
 }
 
 static void share_if_possible(struct dso *dso)
@@ -318,7 +326,7 @@ void kernel_finish_opening(struct dso *dso)
         dso->slide = dso->list_slide + dso->list_shift;
         note_boot(dso, dso->slide);
     }
-    if (!is_module && dso->cached && dso->parts && !live_code_exists(&dso->set->live_code)) {
+    if (!is_module && parts_can_be_shared(dso)) {
         dso->cached = binary_cache_share(dso->set->cache, dso->cached);
         dso->parts = dso->cached->parts;
     }
