@@ -11,6 +11,13 @@ struct located_frame {
     enum place_kind kind;
 };
 
+static uint64_t hash_of_location(const struct located_frame *frame)
+{
+    return hash_mix(frame->location.offset, (frame->location.dso->index * 4 + frame->kind) << 44);
+}
+
+enum { UNCHAINED_COUNT = 1 << 14 };
+
 struct chain_walk {
     struct frame_sites *sites;
     struct resolver *resolver;
@@ -18,6 +25,7 @@ struct chain_walk {
     struct located_frame *frames; // with room for every entry
     size_t count;
     struct dso *nowhere; // holds every address that is no code
+    uint64_t *unchained; // the reader's
     enum mode mode;
     enum stack_end end;
     size_t leaf;        // the first frame in the present mode
@@ -187,8 +195,18 @@ static bool follows_call(struct chain_walk *walk, size_t depth)
 // What a function with a frame pointer returns to is code, even if no mapping of it was recorded, as for `mremap`.
 static bool is_vouched_for(struct chain_walk *walk, size_t depth)
 {
-    return walk->frames[depth].ip >= FIRST_PAGE_END &&
-           frame_is_chained(rules_of(walk, &walk->frames[depth - 1]), walk->sites->recording->arch);
+    if (walk->frames[depth].ip < FIRST_PAGE_END)
+        return false;
+    // Without frame pointers nearly every chain comes here, and a small table misses the cache less than the sites do.
+    const struct located_frame *callee = &walk->frames[depth - 1];
+    uint64_t hash = hash_of_location(callee);
+    if (walk->unchained && walk->unchained[hash % UNCHAINED_COUNT] == hash)
+        return false;
+    if (frame_is_chained(rules_of(walk, callee), walk->sites->recording->arch))
+        return true;
+    if (walk->unchained)
+        walk->unchained[hash % UNCHAINED_COUNT] = hash;
+    return false;
 }
 
 // In code without frame pointers, the kernel takes any data that the register leads to for a frame. From the first
@@ -314,7 +332,7 @@ static int64_t id_of_stack(const struct chain_walk *walk)
     uint64_t hash = walk->end;
     for (size_t depth = 0; depth < walk->count; depth++) {
         const struct located_frame *frame = &walk->frames[depth];
-        uint64_t where = hash_mix(frame->location.offset, (frame->location.dso->index * 4 + frame->kind) << 44);
+        uint64_t where = hash_of_location(frame);
         hash += hash_mix(where + (depth + 1) * 0xbf58476d1ce4e5b9ULL, frame->ip);
     }
     return hash_to_id(hash_mix(hash, walk->count));
@@ -323,11 +341,13 @@ static int64_t id_of_stack(const struct chain_walk *walk)
 void stack_reader_open(struct stack_reader *reader, const struct sample_stream *stream)
 {
     *reader = (struct stack_reader){.sites = {stream->recording, stream->task, .is_one_of_many = true}};
+    reader->unchained = memory_zeroed(UNCHAINED_COUNT, sizeof *reader->unchained);
 }
 
 void stack_reader_close(struct stack_reader *reader)
 {
     frame_sites_free(&reader->sites);
+    free(reader->unchained);
     vector_free(&reader->frames);
 }
 
@@ -335,9 +355,13 @@ bool stack_reader_identify(struct stack_reader *reader, struct resolver *resolve
 {
     if (!vector_reserve(&reader->frames, chain->count))
         return false;
-    struct chain_walk walk = {
-        &reader->sites,     resolver, chain, reader->frames.items, .nowhere = resolver->timeline->dsos->nowhere,
-        .mode = chain->mode};
+    struct chain_walk walk = {&reader->sites,
+                              resolver,
+                              chain,
+                              reader->frames.items,
+                              .nowhere = resolver->timeline->dsos->nowhere,
+                              .unchained = reader->unchained,
+                              .mode = chain->mode};
     add_frames(&walk);
     drop_stale_return_address(&walk);
     if (walk.mode == MODE_USER && (walk.end == END_OF_CHAIN || walk.end == END_AT_LIMIT))

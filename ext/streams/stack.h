@@ -55,6 +55,7 @@ size_t stack_inlined_count(const struct stack *stack, size_t depth, struct task 
 // For a thread that reads stacks alongside others. It does in two steps what stack_of_chain does, and needs no key.
 struct stack_reader {
     struct frame_sites sites;
+    uint64_t *unchained; // hashes of recent frames that keep no frame pointer, or NULL
     // The stack that was last identified.
     int64_t id;
     VECTOR(struct located_frame) frames;
