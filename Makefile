@@ -10,10 +10,14 @@ PREFIX ?= /usr/local
 EXTENSION_DIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/usr/lib/$(shell $(CC) -print-multiarch),$(PREFIX)/lib)
 MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc)) --no-print-directory
 
+# Distributions have libipt only for x86. Elsewhere, Intel PT is decoded if you build it and give LIBIPT=-lipt.
+IS_X86 := $(filter x86_64% i686%,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m))
+LIBIPT ?= $(if $(IS_X86),-lipt)
+
 COMMAND_PACKAGES := libprotobuf-c-dev protobuf-c-compiler
 BUILD_PACKAGES := gcc libc6-dev pkg-config sqlite3 libsqlite3-dev libdw-dev libelf-dev libdebuginfod-dev \
 	libcapstone-dev libzydis-dev libopencsd-dev libzstd-dev liblzma-dev libdeflate-dev libiberty-dev \
-	libtraceevent-dev libxxhash-dev libbpf-dev libipt-dev $(COMMAND_PACKAGES)
+	libtraceevent-dev libxxhash-dev libbpf-dev $(if $(IS_X86),libipt-dev) $(COMMAND_PACKAGES)
 TEST_PACKAGES := python3-pytest python3-pytest-xdist python3-pyelftools libcmocka-dev g++ clang lld rustc \
 	binutils-multiarch dwarves dwz elfutils zstd xz-utils qemu-user linux-perf libdebuginfod1 libstb-dev llvm golang-go \
 	chromium chromium-driver python3-selenium python3-pip bash-completion \
@@ -31,11 +35,13 @@ SETUP := $(call wanted_by,setup,setup)
 
 LIBRARIES := libdw libelf capstone libzstd liblzma libdeflate libtraceevent libbpf
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DDTPROF_VERSION='"$(VERSION)"' -Iext -Iarch -I$(BUILD) -pthread \
-	-Wall -Wextra -Wno-missing-field-initializers \
+	-Wall -Wextra -Wno-missing-field-initializers $(if $(LIBIPT),,-DWITHOUT_LIBIPT) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
-PROJECT_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lZydis -lopencsd_c_api -lipt -liberty -lm -pthread $(LDLIBS)
+PROJECT_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lZydis -lopencsd_c_api $(LIBIPT) \
+	-liberty -lm -pthread $(LDLIBS)
 
-SOURCES := $(filter-out ext/command/% ext/sql/wheel/%,$(wildcard ext/*/*.c ext/*/*/*.c arch/*.c arch/*/*.c))
+LEFT_OUT := ext/command/% ext/sql/wheel/% $(if $(LIBIPT),,$(addprefix ext/trace/,intel_pt.c pt_flow.c pt_packets.c))
+SOURCES := $(filter-out $(LEFT_OUT),$(wildcard ext/*/*.c ext/*/*/*.c arch/*.c arch/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 CORE_OBJECTS := $(filter-out $(BUILD)/ext/sql/%,$(OBJECTS))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c) tests/hosts/host.c) $(BUILD)/tests/failing/dtprof.so

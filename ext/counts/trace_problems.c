@@ -10,6 +10,8 @@ static const char *undecoded_advice(const struct trace *trace, struct pool *pool
     if (trace->units.unknown_version)
         cause = pool_format(pool, "its metadata has version %" PRIu64 ", which is newer than this dtprof",
                             trace->units.unknown_version);
+    else if (trace->decoder == &intel_pt_decoder && !trace->decoder->contents)
+        cause = "this dtprof was built without libipt";
     else if (trace->decoder && trace->decoder->contents)
         cause = "its metadata names no trace unit of a known kind, or no event of the recording";
     return pool_format(

@@ -1,5 +1,9 @@
 #include "trace/decoder.h"
 
+#ifdef WITHOUT_LIBIPT
+const struct trace_decoder intel_pt_decoder = {AUXTRACE_INTEL_PT, "Intel PT"};
+#endif
+
 static const struct trace_decoder intel_bts = {AUXTRACE_INTEL_BTS, "Intel BTS"};
 
 static const struct trace_decoder *const decoders[] = {&etm_decoder, &spe_decoder, &intel_pt_decoder, &intel_bts};

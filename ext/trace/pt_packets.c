@@ -133,25 +133,6 @@ bool pt_packets_next(struct pt_packets *packets, struct pt_packet *packet, struc
     return !is_cut_off;
 }
 
-// The packet before a PSB may end in the same two bytes, so the PSB is the end of the pattern.
-static const uint8_t *first_sync_point(struct bytes bytes)
-{
-    static const uint8_t pattern[PSB_SIZE] = {EXTENDED, PSB, EXTENDED, PSB, EXTENDED, PSB, EXTENDED, PSB,
-                                              EXTENDED, PSB, EXTENDED, PSB, EXTENDED, PSB, EXTENDED, PSB};
-    const uint8_t *found = memmem(bytes.data, bytes.size, pattern, PSB_SIZE), *end = bytes.data + bytes.size;
-    while (found && end - found >= PSB_SIZE + 2 && !memcmp(found + PSB_SIZE, pattern, 2))
-        found += 2;
-    return found;
-}
-
-const uint8_t *pt_last_sync_point(struct bytes bytes)
-{
-    const uint8_t *last = NULL, *end = bytes.data + bytes.size;
-    for (const uint8_t *found; (found = first_sync_point(bytes)); last = found)
-        bytes = (struct bytes){found + PSB_SIZE, end - found - PSB_SIZE};
-    return last;
-}
-
 bool pt_packets_find_sync(struct pt_packets *packets, uint64_t limit, struct task *task)
 {
     struct pt_position *at = &packets->at;
@@ -159,7 +140,7 @@ bool pt_packets_find_sync(struct pt_packets *packets, uint64_t limit, struct tas
     while (at->offset < limit) {
         struct bytes bytes = peek(packets, task);
         bytes.size = smaller(bytes.size, limit - at->offset + LOOKAHEAD);
-        const uint8_t *found = first_sync_point(bytes);
+        const uint8_t *found = pt_first_sync_point(bytes);
         if (found && found - bytes.data + LOOKAHEAD > (ptrdiff_t)bytes.size && found != bytes.data) {
             at->offset = smaller(at->offset + (found - bytes.data), limit); // to see how the pattern goes on
         } else if (found) {

@@ -1,12 +1,12 @@
 // The packets of a stretch of Intel PT, which libipt takes apart, read through a window.
 #pragma once
 
+#include "trace/pt_sync.h"
 #include "trace/stretches.h"
 
 #include <intel-pt.h>
 
-// A PSB is the sync point: a pattern that no other packets can form. None is longer.
-enum { PSB_SIZE = 16, PT_WINDOW = 32 << 10 };
+enum { PT_WINDOW = 32 << 10 };
 
 // Where in its stretch a reader is.
 struct pt_position {
@@ -37,6 +37,3 @@ bool pt_packets_next(struct pt_packets *packets, struct pt_packet *packet, struc
 bool pt_packets_find_sync(struct pt_packets *packets, uint64_t limit, struct task *task);
 // Moves to the last PSB that starts in a chunk. False if there is none, and then the position is of no use.
 bool pt_packets_find_last_sync(struct pt_packets *packets, const struct trace_chunk *chunk, struct task *task);
-
-// NULL if the bytes hold no whole PSB.
-const uint8_t *pt_last_sync_point(struct bytes bytes);

@@ -1,7 +1,7 @@
 #include "trace/stretches.h"
 
 #include "trace/decoder.h"
-#include "trace/pt_packets.h"
+#include "trace/pt_sync.h"
 
 // Chunks are what threads share out, and what a filter skips.
 enum { LARGEST_CHUNK = 256 << 10 };

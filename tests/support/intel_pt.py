@@ -1,11 +1,14 @@
 """Writes Intel PT packets with libipt's encoder, and the records that carry them."""
 
 import ctypes
+import ctypes.util
 import functools
 import itertools
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import pytest
 
 from .coresight import AUX_SNAPSHOT
 from .events import Field
@@ -29,6 +32,8 @@ SUPPRESSED, UPDATE_16, UPDATE_32, SIGN_EXTENDED, UPDATE_48, FULL = 0, 1, 2, 3, 4
 
 class _Encoder:
     def __init__(self) -> None:
+        if not ctypes.util.find_library("ipt"):
+            pytest.skip("libipt is not installed", allow_module_level=True)
         self._library = ctypes.CDLL("libipt.so.2")
         self._library.pt_alloc_encoder.restype = ctypes.c_void_p
         self._buffer = ctypes.create_string_buffer(32)
