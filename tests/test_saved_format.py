@@ -88,6 +88,19 @@ def test_columns_are_read_as_the_manual_says(db, saved):
     assert len(rows(db, "SELECT * FROM cpus WHERE cpu = 5 OR node = 0")) == 2
 
 
+@pytest.mark.parametrize("form, guide_type, guide_values, expected", [
+    (0, "TEXT", b"x\0y\0", ["y", "own", "x"]), (1, "BLOB", b"\2\1\xab\1\xcd", ["cd", "own", "01ab"]),
+    (2, "BLOB", b"\2\1\xab\1\xcd", ["cd", "own", "ab01"])])
+def test_guided_columns_are_read_as_the_manual_says(db, saved, form, guide_type, guide_values, expected):
+    write_blob(saved, 9000, bytes([0, 0, 2, 2, 1, 1]) + guide_values)
+    write_blob(saved, 9001, bytes([1, 0, 3, 3, 0, 2]))  # the guide's rows: 1, none and 0
+    write_blob(saved, 9002, bytes([2, 1, 3, form, 1, 1, 1]) + b"own\0" + bytes([1]))
+    rewrite_table(saved, "header", lambda _: (
+        f"leader\twhole\ncolumn\tkey\t{guide_type}\npart\t2\t9000\n"
+        "table\theader\twhole\nguide\tleader\ncolumn\tguide row\tINTEGER\ncolumn\tkey\tTEXT\npart\t3\t9001"))
+    assert rows(db, "SELECT key FROM header") == expected
+
+
 def test_changes_to_the_plain_side_do_not_reach_dtprof(db, saved):
     expected = [rows(db, query) for query in QUERIES]
     run_plain(saved, "DROP TABLE dtprof_values; DROP TABLE report_symbols; CREATE TABLE notes(text);"
