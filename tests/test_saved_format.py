@@ -1,4 +1,5 @@
 """Saved profiles from other releases, damaged ones and hostile ones."""
+import lzma
 import random
 import re
 import shutil
@@ -7,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from support.database import connect, one, open_recording, rows
+from support.database import ROOT, connect, one, open_recording, rows
 from support.mixed import write_mixed
 from support.saved import blobs_of, outcome, read_blob, rewrite_table, save, write_blob
 
@@ -34,6 +35,24 @@ def saved(db, original, tmp_path):
 def run_plain(path, script):
     with closing(sqlite3.connect(path)) as plain:
         plain.executescript(script)
+
+
+def test_the_first_format_still_opens(db, tmp_path):
+    """The file must never be made anew. It has 900 samples of support.mixed, and its plain copies give its rows."""
+    (tmp_path / "old.db").write_bytes(lzma.decompress((ROOT / "tests/saved/format-1.db.xz").read_bytes()))
+    assert open_recording(db, "old.db", keep_going=1).endswith("cycles, page-faults; saved with cpu=0-3")
+    assert one(db, "SELECT count(*) FROM samples") == one(db, "SELECT sum(samples) FROM report_symbols") == 900
+    assert NOT_SAVED in outcome(db, "SELECT * FROM branches")
+    assert "no lock events" in outcome(db, "SELECT * FROM report_locks")
+    assert one(db, "SELECT count(*) FROM data_types JOIN type_members USING (member_id)") > 10
+    open_recording(db, "old.db", name="baseline")
+    assert rows(db, "SELECT DISTINCT change FROM report_diff") == [0]
+    with closing(sqlite3.connect("old.db")) as plain:
+        names = rows(plain, "SELECT name FROM saved_contents WHERE state = 'whole' AND rows > 0")
+        assert len(names) > 30
+        for name in names:
+            columns = one(plain, "SELECT group_concat(printf('\"%w\"', name)) FROM pragma_table_info(?)", name)
+            assert rows(db, f"SELECT {columns} FROM {name}") == rows(plain, f"SELECT {columns} FROM {name}"), name
 
 
 def test_a_file_that_lacks_a_column_or_a_table(db, saved):
