@@ -58,7 +58,7 @@ void grid_start(struct grid *grid, sqlite3_stmt *statement, struct grid_style st
         const char *name = printable(sqlite3_column_name(statement, i));
         enum number_kind kind = number_kind_of(name);
         // Through a pipe, numbers stay fit for a script.
-        if (!style.width && (style.is_query || kind != NUMBER_ADDRESS))
+        if (!style.width && (style.is_query || kind == NUMBER_DURATION || kind == NUMBER_TIME))
             kind = NUMBER_PLAIN;
         (void)vector_push(&grid->columns, (struct grid_column){name, kind, text_kind_of(name)});
     }
