@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 
 enum { STACK_SIZE = 8 << 20 };
 
@@ -14,6 +15,8 @@ struct team {
     size_t count;
     atomic_size_t next;
     atomic_bool stop;
+    bool starts_apart;
+    cpu_set_t processors; // that the caller may use
 };
 
 struct worker {
@@ -67,6 +70,25 @@ static void *work(void *argument)
     return NULL;
 }
 
+// A new thread may wait for milliseconds behind the one that made it, which is much of a report's time. So it starts on
+// another processor, and is then let go. A seccomp filter may kill a process for that, so under one it is not done.
+static bool start_apart(pthread_attr_t *attributes, cpu_set_t *processors)
+{
+    if (prctl(PR_GET_SECCOMP) || sched_getaffinity(0, sizeof *processors, processors))
+        return false;
+    cpu_set_t others = *processors;
+    CPU_CLR(sched_getcpu(), &others);
+    return CPU_COUNT(&others) && !pthread_attr_setaffinity_np(attributes, sizeof others, &others);
+}
+
+static void *work_on_new_thread(void *argument)
+{
+    const struct team *team = ((struct worker *)argument)->team;
+    if (team->starts_apart)
+        sched_setaffinity(0, sizeof team->processors, &team->processors);
+    return work(argument);
+}
+
 static void join(struct worker *caller, pthread_t thread)
 {
     for (;;) {
@@ -94,11 +116,12 @@ bool parallel_run(struct task *task, unsigned threads, size_t count, parallel_jo
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    team.starts_apart = threads > 1 && count > 1 && start_apart(&attributes, &team.processors);
     size_t started = 1;
     for (; started < threads && started < count && started < MOST_THREADS; started++) {
         workers[started] = (struct worker){.team = &team, .task = {.poll = poll_team, .owner = &team}};
         if (!memory_has_room(STACK_SIZE) ||
-            pthread_create(&workers[started].thread, &attributes, work, &workers[started]))
+            pthread_create(&workers[started].thread, &attributes, work_on_new_thread, &workers[started]))
             break;
     }
     pthread_attr_destroy(&attributes);
