@@ -9,9 +9,8 @@
 --   source_file TEXT  the file of the innermost inlined code
 --   source_line INTEGER  its line
 CREATE TEMP VIEW report_lines AS
-WITH totals AS MATERIALIZED (SELECT event, sum(period) AS period FROM dtprof_place_counts GROUP BY event)
-SELECT event, round(100.0 * sum(period) / (SELECT period FROM totals WHERE event = counts.event), 2) AS percent,
-       sum(samples) AS samples, sum(period) AS period, dso, symbol, source_file, source_line
-FROM dtprof_place_counts AS counts
-GROUP BY event, dso, symbol, source_file, source_line
+WITH totals AS MATERIALIZED (SELECT event, sum(period) AS period FROM dtprof_line_counts GROUP BY event)
+SELECT event, round(100.0 * period / (SELECT period FROM totals WHERE event = counts.event), 2) AS percent,
+       samples, period, dso, symbol, source_file, source_line
+FROM dtprof_line_counts AS counts
 ORDER BY event, period DESC, dso, symbol, source_file, source_line;

@@ -92,6 +92,7 @@ def counted(db, table, source, keys, sums):
 
 def test_counted_samples(mixed):
     counted(mixed, "sample_counts", "copy_samples", ["event", "comm", "mode", *PLACE, *TYPE, "access"], SUMS)
+    counted(mixed, "line_counts", "copy_samples", "event dso symbol source_file source_line".split(), SUMS)
     counted(mixed, "symbol_counts", "copy_samples", "event comm mode binary_id dso symbol symbol_address".split(), SUMS)
     counted(
         mixed, "data_types", "copy_samples", ["event", *TYPE], SUMS | {
