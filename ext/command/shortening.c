@@ -1,6 +1,7 @@
 #include "command/shortening.h"
 
 #include "base/short_name.h"
+#include "base/vector.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -18,7 +19,9 @@ static size_t measure_character(const char *text, size_t *width)
 size_t display_width(const char *text)
 {
     size_t width = 0;
-    while (*text)
+    while (text[width] && isascii(text[width]))
+        width++;
+    for (text += width; *text;)
         text += measure_character(text, &width);
     return width;
 }
@@ -201,11 +204,10 @@ void add_shortened(struct text *out, const char *text, enum text_kind kind, size
 
 void add_padding(struct text *out, size_t count)
 {
-    static const char spaces[] = "                                ";
-    for (size_t size; count; count -= size) {
-        size = count < strlen(spaces) ? count : strlen(spaces);
-        text_append(out, spaces, size);
-    }
+    if (!count || !vector_reserve(out, out->count + count + 1))
+        return;
+    memset(out->items + out->count, ' ', count);
+    text_truncate(out, out->count + count);
 }
 
 void print_wrapped(const char *start, const char *text, size_t indent, size_t width)
