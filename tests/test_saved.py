@@ -325,3 +325,12 @@ def test_the_encoding_of_the_hosts_database_does_not_matter(mixed):
     ("'a', 'recording=absent'", "absent: cannot open")])
 def test_bad_arguments(mixed, arguments, message):
     assert message in outcome(mixed, f"SELECT dtprof_save({arguments})")
+
+
+@pytest.mark.parametrize("option", ["skid", "inline"])
+def test_what_was_saved_switched_off_cannot_be_switched_on(db, option):
+    open_recording(db, DEMO / "perf.data", **{option: 0})
+    db.execute("SELECT dtprof_save('off.db')")
+    assert f"{option}=0" in open_recording(db, "off.db")
+    with pytest.raises(sqlite3.OperationalError, match=f"{option}=1 cannot be applied"):
+        open_recording(db, "off.db", **{option: 1})

@@ -46,8 +46,8 @@ static void set_defaults(struct options *options)
     options->naming.search.buildid_dir =
         cache.count ? arena_copy_text(&options->arena, cache.items, cache.count) : NULL;
     options->threads = parallel_processors();
-    options->skid = true;
-    options->inlines = true;
+    options->skid = ON_BY_DEFAULT;
+    options->inlines = ON_BY_DEFAULT;
 }
 
 struct options *options_create(struct options *base)

@@ -7,6 +7,9 @@
 
 enum { MOST_RUNS = 1000 };
 
+// What `skid` and `inlines` are until they are given, which a saved profile must tell from 1.
+enum { ON_BY_DEFAULT = 2 };
+
 // Shared by the recordings that use them, and never changed once shared.
 struct options {
     unsigned references;

@@ -58,6 +58,10 @@ static bool check_options(struct recording *recording, struct task *task)
 {
     saved_facts given AUTO_FREE = {0};
     saved_facts_add_options(&given, recording->options, &recording->pool);
+    if (recording->options->skid == 1 && has_fact(recording->saved, &(struct saved_fact){OPTION "skid", "0"}))
+        add_option(&given, &recording->pool, "skid", "1");
+    if (recording->options->inlines == 1 && has_fact(recording->saved, &(struct saved_fact){OPTION "inline", "0"}))
+        add_option(&given, &recording->pool, "inline", "1");
     if (!task_ok(task))
         return false;
     vector_each (option, &given)
