@@ -12,12 +12,14 @@ WITH pairs AS MATERIALIZED (
     SELECT event, pmu, name = 'instructions' AS is_instructions, min(event_index)
     FROM dtprof_events WHERE name IN ('cycles', 'cpu-cycles', 'instructions')
     GROUP BY pmu, is_instructions
-), functions AS (
+), functions AS MATERIALIZED (
     SELECT pmu, dso, symbol, sum(is_instructions * period) AS instructions, sum((NOT is_instructions) * period) AS cycles
     FROM dtprof_symbol_counts JOIN pairs USING (event)
     GROUP BY pmu, dso, symbol
+), totals AS MATERIALIZED (
+    SELECT pmu, sum(cycles) AS cycles FROM functions GROUP BY pmu
 )
-SELECT pmu, round(100.0 * cycles / sum(cycles) OVER (PARTITION BY pmu), 2) AS percent,
+SELECT pmu, round(100.0 * cycles / (SELECT cycles FROM totals WHERE pmu IS functions.pmu), 2) AS percent,
        round(1.0 * instructions / cycles, 2) AS ipc, instructions, cycles, dso, symbol
 FROM functions
 WHERE (SELECT count(DISTINCT is_instructions) FROM pairs) = 2

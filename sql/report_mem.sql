@@ -12,12 +12,15 @@
 --   dso TEXT  the binary
 --   symbol TEXT  the function
 CREATE TEMP VIEW report_mem AS
-SELECT event, round(coalesce(100.0 * sum(total_weight) / sum(sum(total_weight)) OVER (PARTITION BY event),
-                             100.0 * sum(samples) / sum(sum(samples)) OVER (PARTITION BY event)), 2) AS percent,
+WITH totals AS MATERIALIZED (
+    SELECT event, sum(total_weight) AS weight, sum(samples) AS samples FROM dtprof_memory_symbol_counts GROUP BY event
+)
+SELECT event, round(coalesce(100.0 * sum(total_weight) / (SELECT weight FROM totals WHERE event = counts.event),
+                             100.0 * sum(samples) / (SELECT samples FROM totals WHERE event = counts.event)), 2) AS percent,
        sum(samples) AS samples, sum(total_weight) AS total_weight,
        round(1.0 * sum(total_weight) / sum(samples), 1) AS mean_weight,
        mem_op, mem_level, mem_hit, mem_remote, dso, symbol
-FROM dtprof_memory_symbol_counts
+FROM dtprof_memory_symbol_counts AS counts
 GROUP BY event, mem_op, mem_level, mem_hit, mem_remote, dso, symbol
 UNION ALL
 SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL

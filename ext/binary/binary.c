@@ -110,7 +110,8 @@ const struct patch_site *binary_uncertain_site(const struct binary *binary, uint
 
 bool binary_decode(struct binary *binary, uint64_t address, struct instruction *instruction)
 {
-    struct code code = binary_code(binary, address);
+    enum { LONGEST_INSTRUCTION = 16 };
+    struct code code = {image_some_bytes_at(binary->image, address, LONGEST_INSTRUCTION), address, binary->big_endian};
     if (!code.bytes.size || !binary->arch->instructions)
         return false;
     binary->arch->instructions->decode(&code, instruction);

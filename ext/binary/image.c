@@ -329,6 +329,23 @@ struct bytes image_bytes_at(const struct image *image, uint64_t address)
     return (struct bytes){section->data + offset, section->size - offset};
 }
 
+struct bytes image_some_bytes_at(const struct image *image, uint64_t address, size_t most)
+{
+    enum { WINDOW = 32 << 10 }; // that is loaded at once, since the file is opened anew for each loading
+    const struct section *section = section_around(image, address);
+    if (!section || !section->data || image->header.e_type == ET_REL ||
+        __atomic_load_n(&section->is_loaded, __ATOMIC_ACQUIRE)) {
+        struct bytes rest = image_bytes_at(image, address);
+        return (struct bytes){rest.data, rest.size < most ? rest.size : most};
+    }
+    uint64_t offset = address - section->address, start = offset / WINDOW * WINDOW;
+    size_t size = section->size - offset < most ? section->size - offset : most;
+    uint64_t end = align_up(offset + size, WINDOW) < section->size ? align_up(offset + size, WINDOW) : section->size;
+    if (!image_load(image, section->data - image->bytes.data + start, end - start))
+        return (struct bytes){0};
+    return (struct bytes){section->data + offset, size};
+}
+
 Elf_Scn *image_find_section(const struct image *image, const char *name, GElf_Shdr *header)
 {
     GElf_Shdr unwanted;

@@ -75,6 +75,8 @@ bool image_load_section(const struct image *image, Elf_Scn *section);
 const struct section *image_section_at(const struct image *image, uint64_t address);
 // From an address to the end of its section; empty if the file has no bytes there. Any thread may call it.
 struct bytes image_bytes_at(const struct image *image, uint64_t address);
+// The first `most` of those, without loading the whole section: a stack needs a few instructions of a large program.
+struct bytes image_some_bytes_at(const struct image *image, uint64_t address, size_t most);
 // As image_section_at, without loading it.
 const struct section *image_section_around(const struct image *image, uint64_t address);
 bool image_is_code(const struct image *image, uint64_t address);

@@ -217,8 +217,7 @@ static void print_owner_changes(const struct request *request, const char *condi
                   ", baseline_percent, coalesce(owner, '(' || owner_reason || ')') AS owner, owner_function");
 }
 
-// As `report_mem`, with its rows split by snoop and TLB, as in `perf mem report`. The report raises the error for a
-// recording that has no memory samples.
+// As `report_mem`, with its rows split by snoop and TLB, as in `perf mem report`.
 static const char memory_rows[] =
     "SELECT event, round(coalesce(100.0 * sum(total_weight) / sum(sum(total_weight)) OVER (PARTITION BY event), "
     "                             100.0 * sum(samples) / sum(sum(samples)) OVER (PARTITION BY event)), 2) AS percent, "
@@ -226,7 +225,8 @@ static const char memory_rows[] =
     "       iif(mem_remote, 'remote ', '') || mem_level || iif(mem_hit = 0, ' miss', '') AS level, "
     "       mem_snoop AS snoop, mem_tlb AS tlb, dso, symbol "
     "FROM dtprof_memory_symbol_counts GROUP BY event, op, level, snoop, tlb, dso, symbol "
-    "ORDER BY event, percent DESC, samples DESC, dso, symbol LIMIT (SELECT count(*) * 0 - 1 FROM report_mem)";
+    "ORDER BY event, percent DESC, samples DESC, dso, symbol "
+    "LIMIT (SELECT coalesce(dtprof_error(max(note)), -1) FROM dtprof_memory_note)";
 
 const struct terminal_view *terminal_view_of(const char *report)
 {

@@ -70,9 +70,7 @@ static bool has_extended_back_chain(const struct place *place)
     const struct binary *binary = dso_binary(place->dso);
     if (!chain || !chain->is_back_chain || !binary || !place->symbol || place->kind != PLACE_OF_CODE)
         return false;
-    struct bytes code = binary_bytes(binary, place->symbol_address);
-    if (code.size > (uint64_t)place->symbol_offset)
-        code.size = place->symbol_offset;
+    struct bytes code = image_some_bytes_at(binary->image, place->symbol_address, place->symbol_offset);
     return extends_back_chain(code, binary->big_endian);
 }
 
