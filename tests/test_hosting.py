@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from support.command import COMMAND
 from support.database import BUILD, DEMO, EXTENSION
 from support.mixed import write_mixed
 from support.recording import Recording
@@ -52,7 +53,7 @@ def test_each_allocation_may_fail_in_a_trace(tmp_path, make, query):
 
 def test_each_allocation_may_fail_in_a_saved_profile(small, tmp_path):
     saved = tmp_path / "saved.db"
-    run("sqlite3", ":memory:", f".load {EXTENSION}", f"SELECT dtprof_save('{saved}', 'recording={small}')")
+    run(COMMAND, "-i", small, "--binaries", DEMO, "save", saved)
     query = ("SELECT * FROM report_annotate; SELECT count(*) FROM stack_counts CROSS JOIN frames USING (stack_id);"
              "SELECT count(*) FROM data_types CROSS JOIN type_members USING (type_id)")
     assert int(host("allocations", saved, query, BUILD / "tests/failing/dtprof.so")) > 30

@@ -20,7 +20,7 @@ bool recording_needs_unwinding(const struct recording *recording)
 static void append(callchain *chain, struct bytes addresses, bool big_endian)
 {
     size_t count = addresses.size / 8;
-    if (!vector_reserve(chain, chain->count + count))
+    if (!count || !vector_reserve(chain, chain->count + count))
         return;
     uint64_t *added = chain->items + chain->count;
     for (size_t i = 0; i < count; i++)
