@@ -16,8 +16,11 @@ pytestmark = pytest.mark.skipif(not shutil.which("dpkg-shlibdeps") or not shutil
 
 # A holder of copyright in each library, from its own source.
 NOTICES = {"libiberty-dev": "Free Software Foundation", "libxxhash-dev": "Yann Collet", "libdw1": "Red Hat",
-           "libcapstone4": "Nguyen Anh Quynh", "libipt2": "Intel", "libopencsd1": "ARM", "libzstd1": "Facebook",
+           "libcapstone4": "Nguyen Anh Quynh", "libopencsd1": "ARM", "libzstd1": "Facebook",
            "libprotobuf-c1": "Dave Benson"}
+HAS_LIBIPT = b"libipt.so" in (BUILD / "dtprof.so").read_bytes()
+if HAS_LIBIPT:
+    NOTICES["libipt2"] = "Intel"
 
 
 def make(goal, folder):
@@ -98,9 +101,9 @@ def test_the_deb_depends_on_late_libraries_too_and_has_notices(tmp_path):
     make("deb", tmp_path)
     (deb,) = tmp_path.glob("*.deb")
     depends = run("dpkg-deb", "--field", deb, "Depends")
-    assert [name for name in ("libdw", "libcapstone", "libopencsd", "libtraceevent", "libipt", "libsqlite3",
-                              "libprotobuf-c")
+    assert [name for name in ("libdw", "libcapstone", "libopencsd", "libtraceevent", "libsqlite3", "libprotobuf-c")
             if name not in depends] == []
+    assert ("libipt" in depends) == HAS_LIBIPT
     run("dpkg-deb", "--extract", deb, tmp_path / "root")
     check_notices(tmp_path / "root/usr/share/doc/dtprof/libraries")
     assert "struct packet" in run(tmp_path / "root/usr/bin/dtprof", "--binaries", ".", "types", cwd=DEMO)

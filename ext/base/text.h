@@ -32,12 +32,19 @@ static inline bool starts_with(const char *string, const char *prefix)
     return !strncmp(string, prefix, strlen(prefix));
 }
 
+static inline bool ends_with(const char *string, const char *suffix)
+{
+    size_t size = strlen(string), suffix_size = strlen(suffix);
+    return size >= suffix_size && !strcmp(string + size - suffix_size, suffix);
+}
+
 // These compare a string with each item of an array of strings.
 #define equals_one_of(string, array) matches_one_of(string, array, LENGTH(array), MATCH_WHOLE)
 #define starts_with_one_of(string, array) matches_one_of(string, array, LENGTH(array), MATCH_START)
+#define ends_with_one_of(string, array) matches_one_of(string, array, LENGTH(array), MATCH_END)
 #define contains_one_of(string, array) matches_one_of(string, array, LENGTH(array), MATCH_ANYWHERE)
 
-enum match_kind { MATCH_WHOLE, MATCH_START, MATCH_ANYWHERE };
+enum match_kind { MATCH_WHOLE, MATCH_START, MATCH_END, MATCH_ANYWHERE };
 
 static inline bool matches_one_of(const char *string, const char *const *items, size_t count, enum match_kind kind)
 {
@@ -46,16 +53,12 @@ static inline bool matches_one_of(const char *string, const char *const *items, 
             return true;
         if (kind == MATCH_START && starts_with(string, items[i]))
             return true;
+        if (kind == MATCH_END && ends_with(string, items[i]))
+            return true;
         if (kind == MATCH_ANYWHERE && strstr(string, items[i]))
             return true;
     }
     return false;
-}
-
-static inline bool ends_with(const char *string, const char *suffix)
-{
-    size_t size = strlen(string), suffix_size = strlen(suffix);
-    return size >= suffix_size && !strcmp(string + size - suffix_size, suffix);
 }
 
 // False if either is NULL.

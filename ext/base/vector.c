@@ -2,16 +2,14 @@
 
 bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
-    size_t larger = *capacity ? *capacity * 2 : 8;
-    if (larger < wanted)
-        larger = wanted;
+    size_t grown = larger(*capacity ? *capacity * 2 : 8, wanted);
     void *block;
     memcpy(&block, items, sizeof block);
-    block = memory_resize(block, larger, item_size);
+    block = memory_resize(block, grown, item_size);
     if (!block)
         return false;
     memcpy(items, &block, sizeof block);
-    *capacity = larger;
+    *capacity = grown;
     return true;
 }
 

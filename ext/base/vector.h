@@ -42,6 +42,16 @@
 // Three-way comparison of two numbers.
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
 bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 bool sort_by_key(void *items, size_t count, size_t item_size);
 

@@ -336,11 +336,11 @@ struct bytes image_some_bytes_at(const struct image *image, uint64_t address, si
     if (!section || !section->data || image->header.e_type == ET_REL ||
         __atomic_load_n(&section->is_loaded, __ATOMIC_ACQUIRE)) {
         struct bytes rest = image_bytes_at(image, address);
-        return (struct bytes){rest.data, rest.size < most ? rest.size : most};
+        return (struct bytes){rest.data, smaller(rest.size, most)};
     }
     uint64_t offset = address - section->address, start = offset / WINDOW * WINDOW;
-    size_t size = section->size - offset < most ? section->size - offset : most;
-    uint64_t end = align_up(offset + size, WINDOW) < section->size ? align_up(offset + size, WINDOW) : section->size;
+    size_t size = smaller(section->size - offset, most);
+    uint64_t end = smaller(align_up(offset + size, WINDOW), section->size);
     if (!image_load(image, section->data - image->bytes.data + start, end - start))
         return (struct bytes){0};
     return (struct bytes){section->data + offset, size};

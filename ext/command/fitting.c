@@ -35,16 +35,6 @@ size_t heading_break(const char *name)
     return best;
 }
 
-static size_t larger(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static size_t heading_width(const struct grid *grid, const struct grid_column *column)
 {
     size_t size = display_width(column->name), first = heading_break(column->name);

@@ -62,27 +62,29 @@ void print_csv(sqlite3_stmt *statement)
     }
 }
 
-static void add_json_text(struct text *line, const char *text)
+void add_json_string(struct text *out, const char *text, const char *also_escaped)
 {
     LOCAL_TEXT(valid);
     add_printable_lines(&valid, text);
-    text_add(line, "\"");
+    char special[16] = "\"\\\t\n";
+    strncat(special, also_escaped, sizeof special - 1 - strlen(special));
+    text_add(out, "\"");
     for (text = text_string(&valid); *text; text++) {
-        size_t size = strcspn(text, "\"\\\t\n");
-        text_append(line, text, size);
+        size_t size = strcspn(text, special);
+        text_append(out, text, size);
         text += size;
         if (!*text)
             break;
-        text_format(line, *text < ' ' ? "\\u%04x" : "\\%c", *text);
+        text_format(out, *text == '"' || *text == '\\' ? "\\%c" : "\\u%04x", *text);
     }
-    text_add(line, "\"");
+    text_add(out, "\"");
 }
 
 static void add_json_value(struct text *line, sqlite3_stmt *statement, int column)
 {
     switch (sqlite3_column_type(statement, column)) {
     case SQLITE_NULL: text_add(line, "null"); break;
-    case SQLITE_TEXT: add_json_text(line, column_text(statement, column)); break;
+    case SQLITE_TEXT: add_json_string(line, column_text(statement, column), ""); break;
     case SQLITE_BLOB:
         text_add(line, "\"");
         add_blob(line, statement, column);
@@ -105,7 +107,7 @@ void print_json(sqlite3_stmt *statement)
     LOCAL_TEXT(line);
     LOCAL_VECTOR(const char *, keys);
     for (int i = 0; i < sqlite3_column_count(statement); i++) {
-        add_json_text(&line, sqlite3_column_name(statement, i));
+        add_json_string(&line, sqlite3_column_name(statement, i), "");
         (void)vector_push(&keys, format_sql("%s%s:", i ? "," : "", text_string(&line)));
         text_truncate(&line, 0);
     }

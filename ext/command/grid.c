@@ -2,14 +2,6 @@
 
 #include <inttypes.h>
 
-static bool ends_with_one_of(const char *name, const char *const *endings, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (ends_with(name, endings[i]))
-            return true;
-    return false;
-}
-
 // What a column holds is told by its name, so that a user's query is shown as well as a report.
 static enum number_kind number_kind_of(const char *name)
 {
@@ -46,9 +38,9 @@ static enum text_kind text_kind_of(const char *name)
     static const char *const paths[] = {"file", "path", "folded", "subject", "source"};
     if (equals_one_of(name, prose))
         return TEXT_PROSE;
-    if (ends_with_one_of(name, names, LENGTH(names)))
+    if (ends_with_one_of(name, names))
         return TEXT_NAME;
-    return ends_with_one_of(name, paths, LENGTH(paths)) ? TEXT_PATH : TEXT_PLAIN;
+    return ends_with_one_of(name, paths) ? TEXT_PATH : TEXT_PLAIN;
 }
 
 void grid_start(struct grid *grid, sqlite3_stmt *statement, struct grid_style style)

@@ -61,9 +61,9 @@ static size_t edit_distance(const char *a, const char *b)
         size_t diagonal = row[0]++;
         for (size_t j = 1; j <= b_size; j++) {
             size_t changed = diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]));
-            size_t moved = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
+            size_t moved = 1 + smaller(row[j], row[j - 1]);
             diagonal = row[j];
-            row[j] = changed < moved ? changed : moved;
+            row[j] = smaller(changed, moved);
         }
     }
     return row[b_size];
@@ -77,8 +77,7 @@ static size_t remoteness(const char *name, const char *wanted)
     size_t least = edit_distance(text_string(&bare), wanted);
     for (const char *part = text_string(&bare); (part = strstr(part, "::"));) {
         part += 2;
-        size_t distance = edit_distance(part, wanted);
-        least = distance < least ? distance : least;
+        least = smaller(least, edit_distance(part, wanted));
     }
     size_t allowed = 1 + strlen(wanted) / 4;
     if (least <= allowed)

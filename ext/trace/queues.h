@@ -24,11 +24,6 @@ struct trace_queue {
 };
 ASSERT_KEY(struct queue_key, cpu, tid);
 
-static inline uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static inline uint64_t order_of(const struct span *span)
 {
     return span->time == UNKNOWN ? span->position : (uint64_t)span->time;

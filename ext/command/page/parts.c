@@ -1,5 +1,6 @@
 #include "command/page/parts.h"
 
+#include "command/formats.h"
 #include "command/source_text.h"
 
 enum { USUAL_MOST = 12, LONGEST_NAME = 31 };
@@ -14,22 +15,13 @@ struct outer_row {
     const struct outer_row *outer;
 };
 
+// No `<` is left, so no text can end the script that holds it.
 void add_json_text(struct text *json, const char *text)
 {
-    if (!text) {
+    if (text)
+        add_json_string(json, text, "<");
+    else
         text_add(json, "null");
-        return;
-    }
-    text_add(json, "\"");
-    for (const char *at = text; *at; at++) {
-        if (*at == '"' || *at == '\\')
-            text_add(json, "\\");
-        if (*at == '<' || (unsigned char)*at < ' ')
-            text_format(json, "\\u%04x", *at);
-        else
-            text_append(json, at, 1);
-    }
-    text_add(json, "\"");
 }
 
 static void add_comma(struct text *json)
