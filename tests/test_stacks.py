@@ -161,6 +161,19 @@ def test_junk_at_the_end_of_a_chain_is_dropped(db, tmp_path):
     assert "--call-graph dwarf" in one(db, "SELECT advice FROM problems WHERE kind = 'broken stacks'")
 
 
+def test_calls_are_found_anywhere_in_a_large_program(db, tmp_path):
+    """Only the code near them is read. After an unmapped address, a frame is kept only if it follows a call."""
+    calls = "".join(f".fill 20011, 1, 0x90; call main; .globl after{i}; after{i}:" for i in range(12))
+    program = build(tmp_path / "large", f'int main(void) {{ asm volatile("{calls}"); }}')
+    recording = Recording()
+    event, thread = recording.event(fields=BASIC | Field.CALLCHAIN), recording.process("large")
+    elf = thread.load(program)
+    for i in range(12):
+        thread.sample(event, elf["main"], callchain=[CONTEXT_USER, elf["main"], UNMAPPED, elf[f"after{i}"], 7])
+    recording.write("perf.data")
+    assert rows(db, "SELECT ip FROM frames WHERE depth = 2 ORDER BY ip") == [elf[f"after{i}"] for i in range(12)]
+
+
 def test_frames_that_only_lack_a_name_are_kept(db, tmp_path):
     p = Process(tmp_path)
     leaf, middle = p.elf["leaf"], p.after_call_in("middle")
