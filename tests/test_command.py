@@ -102,6 +102,7 @@ def test_a_file_may_use_the_shell(tmp_path):
     (["-n", "x", "types"], 2, "needs a number"),
     (["absent.sql"], 2, "cannot read"),
     (["record"], 2, "record -- COMMAND"),
+    (["-n1", "record"], 2, "before its options"),
     (["diff"], 2, "OLD NEW"),
     (["types", "--fail-above", "5"], 2, "goes with diff"),
     ([*ON_DEMO, *ON_DEMO, "types"], 2, "several runs"),
@@ -172,6 +173,8 @@ def test_fail_above_is_an_exit_status(db, tmp_path):
     assert result.returncode == 3 and "f0 is slower by 10.0%" in result.stderr and "f1" not in result.stderr
     assert json.loads(result.stdout)[0]["change"] == 1000
     assert json.loads(dtprof("--json", "diff", "baseline-4000-0.data", "i-5000-0.data").stdout)[0]["change"] == 1000
+    shown = on_terminal(*baseline, *runs("-i", slower), "diff", "--fail-above", "5", height=3, PAGER="true")
+    assert "f0 is slower" in shown[-1] and len(shown) > 5
     assert ["worse", "f0"] == on_terminal(*baseline, *runs("-i", slower), "diff")[3].split()[3::2]
 
 

@@ -154,11 +154,14 @@ int main(int count, char **words)
     arguments_parse(&arguments, count, words);
     if (!arguments.what && (request->format == FORMAT_TEXT || isatty(STDIN_FILENO)))
         run_prompt(&arguments);
+    if (same_text(arguments.what, "record"))
+        fail_as_misused("record comes before its options");
     if (request->sort_keys && !same_text(arguments.what, "report"))
         fail_as_misused("--sort goes with report");
 
     request->database = database_connect();
-    if (arguments.wants_pager)
+    // Quitting the pager ends the command, which must not pass for the verdict.
+    if (arguments.wants_pager && request->fail_above < 0)
         page_output();
     const char *sql = user_sql_of(arguments.what), *report = NULL;
     if (sql)
