@@ -83,12 +83,15 @@ def test_perf_decodes_the_same_branches(run, tmp_path):
         collections.Counter((row.tid, row.from_ip, row.to_ip) for row in expected if "tr " not in row.flags)
 
 
-def test_field_counts_are_exact(timed):
-    calls = ROUNDS * THREADS
+def check_field_counts(timed, calls):
     assert rows(timed, """SELECT field, loads, stores FROM data_types WHERE type = 'struct account'
                           AND field != 'flags' ORDER BY field""") == \
         [("balance", 5 * calls, 5 * calls), ("deposits", 5 * calls, 5 * calls)]
     assert one(timed, "SELECT loads FROM data_types WHERE type = 'struct account' AND field = 'flags'") == 25 * calls
+
+
+def test_field_counts_are_exact(timed):
+    check_field_counts(timed, ROUNDS * THREADS)
 
 
 @pytest.mark.parametrize("counted, grouped", COUNTED_AND_GROUPED)

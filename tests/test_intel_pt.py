@@ -14,7 +14,7 @@ from support.intel_pt import Setup
 from support.pt_processor import Habits
 from support.pt_run import Plan
 from support.runs import pt_run
-from test_etm import COUNTED_AND_GROUPED, TRACE_AGREEMENTS
+from test_etm import COUNTED_AND_GROUPED, TRACE_AGREEMENTS, check_field_counts
 from test_filters import check_against_where
 
 ROUNDS, THREADS = 3, 2
@@ -129,11 +129,7 @@ def test_an_address_filter(db, run, tmp_path):
 
 
 def test_field_counts_are_exact(timed):
-    calls = ROUNDS * THREADS
-    assert rows(timed, """SELECT field, loads, stores FROM data_types WHERE type = 'struct account'
-                          AND field != 'flags' ORDER BY field""") == \
-        [("balance", 5 * calls, 5 * calls), ("deposits", 5 * calls, 5 * calls)]
-    assert one(timed, "SELECT loads FROM data_types WHERE type = 'struct account' AND field = 'flags'") == 25 * calls
+    check_field_counts(timed, ROUNDS * THREADS)
 
 
 @pytest.mark.parametrize("counted, grouped", COUNTED_AND_GROUPED)

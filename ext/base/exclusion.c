@@ -1,17 +1,9 @@
 #include "base/exclusion.h"
 
-#include <time.h>
-
-enum { POLL_NANOSECONDS = 50000000, NANOSECONDS = 1000000000 };
-
 static bool wait_for(pthread_mutex_t *lock, struct task *task)
 {
     do {
-        struct timespec deadline;
-        clock_gettime(CLOCK_REALTIME, &deadline);
-        deadline.tv_nsec += POLL_NANOSECONDS;
-        deadline.tv_sec += deadline.tv_nsec / NANOSECONDS;
-        deadline.tv_nsec %= NANOSECONDS;
+        struct timespec deadline = next_poll_deadline();
         if (!pthread_mutex_timedlock(lock, &deadline))
             return true;
     } while (task_continues(task, "reading debug information", -1));

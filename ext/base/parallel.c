@@ -92,11 +92,7 @@ static void *work_on_new_thread(void *argument)
 static void join(struct worker *caller, pthread_t thread)
 {
     for (;;) {
-        struct timespec deadline;
-        clock_gettime(CLOCK_REALTIME, &deadline);
-        deadline.tv_nsec += 50000000;
-        deadline.tv_sec += deadline.tv_nsec / 1000000000;
-        deadline.tv_nsec %= 1000000000;
+        struct timespec deadline = next_poll_deadline();
         if (!pthread_timedjoin_np(thread, NULL, &deadline))
             return;
         poll_caller(&caller->task);

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
 enum { POLL_MILLISECONDS = 20 };
 
@@ -38,4 +37,15 @@ bool task_continues(struct task *task, const char *activity, double progress)
     if (task->poll(task))
         task->status = TASK_INTERRUPTED;
     return task->status == TASK_RUNNING;
+}
+
+struct timespec next_poll_deadline(void)
+{
+    enum { POLL_NANOSECONDS = 50000000, NANOSECONDS = 1000000000 };
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_nsec += POLL_NANOSECONDS;
+    deadline.tv_sec += deadline.tv_nsec / NANOSECONDS;
+    deadline.tv_nsec %= NANOSECONDS;
+    return deadline;
 }

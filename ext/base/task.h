@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <time.h>
+
 enum task_status { TASK_RUNNING, TASK_FAILED, TASK_INTERRUPTED };
 
 struct task {
@@ -29,3 +31,5 @@ static inline bool task_ok(const struct task *task)
 }
 
 uint64_t monotonic_milliseconds(void);
+// Until when a thread may wait for another before it must poll, as the timed waits of pthreads take it.
+struct timespec next_poll_deadline(void);

@@ -61,6 +61,15 @@ static inline bool matches_one_of(const char *string, const char *const *items, 
     return false;
 }
 
+// Such text is printable as it is, and has one cell for each byte.
+static inline bool is_plain_ascii(const char *text, size_t size)
+{
+    bool is_plain = true;
+    for (size_t i = 0; i < size; i++)
+        is_plain &= text[i] >= ' ' && text[i] <= '~';
+    return is_plain;
+}
+
 // False if either is NULL.
 static inline bool same_text(const char *a, const char *b)
 {

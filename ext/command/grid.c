@@ -86,14 +86,6 @@ static bool add_number(struct text *cell, sqlite3_stmt *statement, int index, en
     return cell->count > 0;
 }
 
-static bool is_plain_ascii(const char *text, size_t size)
-{
-    bool is_plain = true;
-    for (size_t i = 0; i < size; i++)
-        is_plain &= text[i] >= ' ' && text[i] <= '~';
-    return is_plain;
-}
-
 static const char *read_cell(struct grid *grid, sqlite3_stmt *statement, int index, size_t *width)
 {
     struct grid_column *column = &grid->columns.items[index];

@@ -33,9 +33,7 @@ static void totalling_free(struct totalling *totalling)
 // Names the functions of all the stacks at once, on several threads.
 static bool prepare_names(struct recording *recording, const struct rows *counts, struct task *task)
 {
-    struct preparation preparation = {.threads = recording->threads, .needs = NEEDS_SYMBOLS};
-    if (recording->has_inlined_frames)
-        preparation.needs |= NEEDS_INLINED;
+    struct preparation preparation = {.threads = recording->threads, .needs = needs_of_frame_names(recording)};
     pointer_map places CLEANUP(map_free) = {0};
     rows_each (const struct off_cpu_count, count, counts) {
         const struct stack *stack = count->key.stack.frames;

@@ -157,12 +157,17 @@ bool stack_places_prepare(struct recording *recording, unsigned needs, struct ta
     return preparation_run(&preparation, task);
 }
 
+unsigned needs_of_frame_names(const struct recording *recording)
+{
+    return NEEDS_SYMBOLS | (recording->has_inlined_frames ? NEEDS_INLINED : 0);
+}
+
 // Built for its effect, and only once.
 static bool prepare_names(struct recording *recording, struct rows *none, struct task *task)
 {
     (void)none;
     recording->dsos.has_new_problems = true;
-    return stack_places_prepare(recording, NEEDS_SYMBOLS | (recording->has_inlined_frames ? NEEDS_INLINED : 0), task);
+    return stack_places_prepare(recording, needs_of_frame_names(recording), task);
 }
 
 static const struct row_source prepared_names = {1, prepare_names};

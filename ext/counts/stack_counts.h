@@ -26,3 +26,6 @@ const struct rows *named_stack_counts_if_built(const struct recording *recording
 
 // Appends `main;f;g`.
 bool stack_fold(const struct stack *stack, struct text *folded, struct task *task);
+
+// The NEEDS_ facts that naming the frames of a stack takes.
+unsigned needs_of_frame_names(const struct recording *recording);

@@ -113,18 +113,11 @@ static bool read_listed_steps(struct unpacked_column *column, const struct unpac
     return true;
 }
 
-static bool is_plain_ascii(const char *text)
-{
-    while (*text >= ' ' && *text <= '~')
-        text++;
-    return !*text;
-}
-
 static union cell take_text(struct unpacked_part *part, struct cursor *cursor)
 {
     const char *text = cursor_string(cursor);
     cursor->overrun |= !text;
-    return text_cell(!text || is_plain_ascii(text) ? text : pool_printable(&part->pool, text));
+    return text_cell(!text || is_plain_ascii(text, strlen(text)) ? text : pool_printable(&part->pool, text));
 }
 
 static union cell take_blob(struct unpacked_part *part, struct cursor *cursor)
