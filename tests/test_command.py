@@ -11,7 +11,7 @@ import test_diffs
 from support.command import COMMAND, ON_DEMO, dtprof, on_terminal
 from support.database import BUILD, DEMO, ROOT, open_recording, rows
 from support.mixed import write_mixed
-from support.recording import Recording
+from support.recording import BASIC, Field, Recording
 from support.tools import build, needs_perf_record, run
 
 HOSTILE = ["=1+1", "+a", "-[NSObject init]", "@sum", 'say "a", then \\b', "wide 日本語", "x" * 9000]
@@ -176,6 +176,20 @@ def test_fail_above_is_an_exit_status(db, tmp_path):
     shown = on_terminal(*baseline, *runs("-i", slower), "diff", "--fail-above", "5", height=3, PAGER="true")
     assert "f0 is slower" in shown[-1] and len(shown) > 5
     assert ["worse", "f0"] == on_terminal(*baseline, *runs("-i", slower), "diff")[3].split()[3::2]
+
+
+@pytest.mark.parametrize("what", ["flame", "folded"])
+def test_stacks_are_compared_only_with_a_mode_in_common(tmp_path, what):
+    def write(name, **attributes):
+        recording = Recording()
+        event = recording.event(name, BASIC | Field.CALLCHAIN, **attributes)
+        recording.process("program").sample(event, 0x1000, callchain=[0x1000])
+        return recording.write(tmp_path / f"{name}.data")
+
+    user, precise = write("cycles:u", flags=["exclude_kernel"]), write("cycles:ppu", flags=["exclude_kernel"])
+    assert dtprof("-i", user, "--baseline", precise, what).returncode == 0
+    result = dtprof("-i", user, "--baseline", write("cycles:k", flags=["exclude_user"]), what)
+    assert result.returncode == 1 and "the same -e" in result.stderr
 
 
 def test_save(tmp_path):

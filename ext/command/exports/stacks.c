@@ -15,15 +15,17 @@ static const char *choose_event(sqlite3 *database, const char *counted_table)
     return format_sql("%s", column_text(events, 0));
 }
 
-// As in a diff, an event of the baseline is matched by its plain name: `cycles:u` with `cycles:ppu`.
+// The baseline's event has the same plain name, and a mode in common: `cycles:u` goes with `cycles`, but not with
+// `cycles:k`.
 static const char *baseline_event(sqlite3 *database, const char *event)
 {
     char *match AUTO_FREE =
         query_text(database,
-                   "SELECT event FROM dtprof_stack_counts('baseline') JOIN dtprof_events('baseline') USING (event) "
-                   "WHERE name = (SELECT name FROM dtprof_events WHERE event = %Q) "
-                   "GROUP BY event ORDER BY event = %Q DESC, sum(samples) DESC",
-                   event, event);
+                   "SELECT b.event FROM dtprof_stack_counts('baseline') JOIN dtprof_events('baseline') b USING (event) "
+                   "JOIN dtprof_events e ON e.event = %Q AND e.name = b.name "
+                   "WHERE e.modes = b.modes OR 'both' IN (e.modes, b.modes) "
+                   "GROUP BY b.event ORDER BY b.event = e.event DESC, sum(samples) DESC",
+                   event);
     if (!match)
         fail("the baseline has no call stacks of %s; record both with the same -e and -g", event);
     return format_sql("%s", match);
