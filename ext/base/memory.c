@@ -1,12 +1,14 @@
 #include "base/memory.h"
 
+#include "base/cursor.h"
+
 #include <malloc.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { FIRST_BLOCK = 4 << 10, LARGEST_BLOCK = 8 << 20, HUGE_PAGE = 2 << 20 };
+enum { FIRST_BLOCK = 4 << 10, HUGE_PAGE = 2 << 20, LEAST_IN_HUGE_PAGES = 512 << 10, LARGEST_COPIED = 16 << 20 };
 enum { SPARE_ROOM = 8 << 20, MOST_UNCHECKED = 1 << 20 };
 
 struct arena_block {
@@ -121,12 +123,39 @@ static void *checked(void *block)
     return block;
 }
 
-// Page faults are a fifth of a short report's time, so a large block asks for huge pages. The advice covers whole
-// pages, because splitting the block's mapping would make realloc copy it.
+// Page faults are a fifth of a short report's time, so a large block is made of whole huge pages.
+static bool takes_huge_pages(size_t count, size_t size)
+{
+    return count <= LARGEST_COPIED && size <= LARGEST_COPIED && count * size >= LEAST_IN_HUGE_PAGES &&
+           count * size <= LARGEST_COPIED;
+}
+
+static void *allocate_huge_pages(size_t size)
+{
+    size = align_up(size, HUGE_PAGE);
+    void *block = aligned_alloc(HUGE_PAGE, size);
+    if (block)
+        madvise(block, size, MADV_HUGEPAGE);
+    return block;
+}
+
+static void *move_to_huge_pages(void *block, size_t size)
+{
+    size_t old_size = malloc_usable_size(block);
+    void *moved = size <= old_size ? block : allocate_huge_pages(size);
+    if (block && moved && moved != block) {
+        memcpy(moved, block, old_size);
+        free(block);
+    }
+    return moved;
+}
+
+// A still larger block is left where realloc can move it without a copy. The advice covers all its pages, because
+// splitting its mapping would prevent that.
 static void *checked_block(void *block, size_t size)
 {
-    size_t before = size >= HUGE_PAGE ? (uintptr_t)block % getpagesize() : 0;
-    if (block && size >= HUGE_PAGE)
+    size_t before = size > LARGEST_COPIED ? (uintptr_t)block % getpagesize() : 0;
+    if (block && size > LARGEST_COPIED)
         madvise((char *)block - before, before + malloc_usable_size(block), MADV_HUGEPAGE);
     if (block)
         check_room(size, 0);
@@ -135,11 +164,17 @@ static void *checked_block(void *block, size_t size)
 
 void *memory_zeroed(size_t count, size_t size)
 {
+    if (takes_huge_pages(count, size)) {
+        void *block = checked_block(allocate_huge_pages(count * size), count * size);
+        return block ? memset(block, 0, count * size) : NULL;
+    }
     return checked_block(calloc(count ? count : 1, size ? size : 1), count * size);
 }
 
 void *memory_resize(void *block, size_t count, size_t size)
 {
+    if (takes_huge_pages(count, size))
+        return checked_block(move_to_huge_pages(block, count * size), count * size);
     return checked_block(reallocarray(block, count ? count : 1, size ? size : 1), count * size);
 }
 
@@ -161,7 +196,7 @@ void *arena_allocate(struct arena *arena, size_t size)
             return NULL;
         block->next = arena->blocks;
         arena->blocks = block;
-        arena->next_size = usual < LARGEST_BLOCK ? usual * 2 : usual;
+        arena->next_size = usual * 2 < LEAST_IN_HUGE_PAGES ? usual * 2 : HUGE_PAGE - sizeof *block;
         if (own_block)
             return block->bytes;
         arena->next = block->bytes;
