@@ -140,10 +140,37 @@ static bool read_symbols(struct recording *recording, const struct rows *entries
     return preparation_run(&preparation, task);
 }
 
+struct ranked_entry {
+    uint64_t rank;
+    const struct code_entry *entry;
+};
+
+// No dso's code is spread so widely that its offsets reach into the index. If it were, only speed would suffer.
+static uint64_t rank_of(struct location code)
+{
+    enum { OFFSET_BITS = 33 };
+    return (uint64_t)code.dso->index << OFFSET_BITS | (code.offset & low_bits(OFFSET_BITS));
+}
+
+static bool list_in_order(const struct tally *tally, struct rows *rows)
+{
+    LOCAL_VECTOR(struct ranked_entry, ranked);
+    size_t count = tally->entries.count;
+    if (!vector_reserve(&ranked, count) || !vector_grow(&rows->items, &rows->capacity, count, rows->row_size))
+        return false;
+    rows_each (const struct code_entry, entry, &tally->entries)
+        ranked.items[ranked.count++] = (struct ranked_entry){rank_of(entry->key.code), entry};
+    if (!vector_sort_by(&ranked, rank))
+        return false;
+    vector_each (item, &ranked)
+        ((struct code_entry *)rows->items)[rows->count++] = *item->entry;
+    return true;
+}
+
 static bool build_code_entries(struct recording *recording, struct rows *rows, struct task *task)
 {
     LOCAL_TALLY(tally);
-    return count_all(&tally, &by_code, recording, task) && tally_move_to_rows(&tally, rows) &&
+    return count_all(&tally, &by_code, recording, task) && list_in_order(&tally, rows) &&
            read_symbols(recording, rows, task);
 }
 
@@ -154,7 +181,7 @@ static bool build_unfiltered_entries(struct recording *recording, struct rows *r
     LOCAL_TALLY(tally);
     struct tally_kind kind = by_code;
     kind.ignores_filters = true;
-    return tally_count(&tally, &kind, recording, task) && tally_move_to_rows(&tally, rows) &&
+    return tally_count(&tally, &kind, recording, task) && list_in_order(&tally, rows) &&
            read_symbols(recording, rows, task);
 }
 

@@ -1,6 +1,6 @@
 #include "counts/sample_counts.h"
 
-#include "counts/code_entries.h"
+#include "counts/placed_entries.h"
 
 const struct tally_kind sample_count_kind = {TALLY_LAYOUT(struct sample_count, sums, sums)};
 
@@ -13,14 +13,14 @@ struct sample_count_key sample_count_key(const struct recording *recording, cons
 
 static bool build_place_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
-    const struct rows *entries = recording_rows(recording, &code_entries, task);
+    const struct rows *entries = recording_rows(recording, &placed_entries, task);
     LOCAL_TALLY(merged);
     if (!entries)
         return false;
-    rows_each (const struct code_entry, entry, entries) {
-        struct place *place = place_as_seen(entry->key.code, task);
-        struct sample_count row = {sample_count_key(recording, &entry->key, place, 0), entry->sums, place};
-        if (!place || !tally_add(&merged.entries, &sample_count_kind, &row))
+    rows_each (const struct placed_code_entry, placed, entries) {
+        struct sample_count row = {sample_count_key(recording, &placed->entry->key, placed->place, 0),
+                                   placed->entry->sums, placed->place};
+        if (!tally_add(&merged.entries, &sample_count_kind, &row))
             return false;
     }
     return tally_move_to_rows(&merged, rows);

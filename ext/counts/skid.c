@@ -60,7 +60,7 @@ static bool build_landings(struct recording *recording, struct rows *rows, struc
     if (!entries)
         return false;
     rows_each (const struct placed_code_entry, placed, entries) {
-        const struct code_entry *entry = &placed->entry;
+        const struct code_entry *entry = placed->entry;
         struct place *place = placed->place;
         if (!entry->key.may_have_skidded)
             continue;

@@ -56,7 +56,7 @@ static bool has_mixed_event(const struct recording *recording, const struct rows
 {
     uint8_t *kinds_seen AUTO_FREE = memory_zeroed(recording->file->events.count + 1, 1);
     rows_each (const struct placed_code_entry, placed, entries) {
-        const struct code_entry *entry = &placed->entry;
+        const struct code_entry *entry = placed->entry;
         if (!kinds_seen)
             break;
         kinds_seen[entry->key.event] |= 1 << entry->key.may_have_skidded;
@@ -123,7 +123,7 @@ static bool build_typed_place_counts(struct recording *recording, struct rows *r
     if (has_data || counting.requests.count)
         return add_detailed_entries(&counting) && tally_move_to_rows(&counting.rows, rows);
     rows_each (const struct placed_code_entry, placed, entries)
-        if (!add_entry(&counting, placed->place, &(struct detailed_key){placed->entry.key}, &placed->entry.sums))
+        if (!add_entry(&counting, placed->place, &(struct detailed_key){placed->entry->key}, &placed->entry->sums))
             return false;
     return tally_move_to_rows(&counting.rows, rows);
 }

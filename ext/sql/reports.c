@@ -103,13 +103,15 @@ static bool next_report_row(struct scan *scan)
         return code != SQLITE_DONE && fail_report(scan, code);
     for (int i = 0; (size_t)i + 1 < scan->schema->columns.count; i++) {
         enum column_type type = scan->schema->columns.items[i + 1].type;
-        if (sqlite3_column_type(report->statement, i) == SQLITE_NULL)
+        // The caller holds the connection's mutex, which each sqlite3_column_ call would take again.
+        sqlite3_value *value = sqlite3_column_value(report->statement, i);
+        if (sqlite3_value_type(value) == SQLITE_NULL)
             report->cells[i] = null_cell(type);
         else if (type == COLUMN_INTEGER)
-            report->cells[i].integer = sqlite3_column_int64(report->statement, i);
+            report->cells[i].integer = sqlite3_value_int64(value);
         else if (type == COLUMN_REAL)
-            report->cells[i].real = sqlite3_column_double(report->statement, i);
-        else if (!(report->cells[i].text = (const char *)sqlite3_column_text(report->statement, i)))
+            report->cells[i].real = sqlite3_value_double(value);
+        else if (!(report->cells[i].text = (const char *)sqlite3_value_text(value)))
             memory_note_failure();
     }
     return true;
