@@ -1,6 +1,7 @@
 #include "counts/code_entries.h"
 
 #include "counts/step_counts.h"
+#include "streams/sample_run.h"
 
 // What holds for all the samples of an event.
 struct event_facts {
@@ -29,13 +30,31 @@ ALWAYS_INLINE struct code_entry code_entry_of(struct sample_stream *stream, stru
 
 static const struct tally_kind by_code, by_detail, by_stack;
 
+// Adds entries for the run that the stream's sample begins, whose own entry is the last of `count`. Gives the new
+// count.
+ALWAYS_INLINE size_t add_run(struct sample_stream *stream, struct code_entry *batch, size_t count)
+{
+    struct sample_run run;
+    if (!sample_run_start(&run, stream))
+        return count;
+    const struct code_entry first = batch[count - 1];
+    const struct space *space = sample_space(stream);
+    for (; count < TALLY_BATCH && sample_run_next(&run); count++) {
+        batch[count] = first;
+        batch[count].key.code = resolve_code(&stream->resolver, space, run.time, first.key.mode, run.ip);
+        batch[count].sums.period = run.period;
+    }
+    sample_run_finish(&run, stream);
+    return count;
+}
+
 static void count_by_code(struct sample_stream *stream, struct map *entries, struct arena *arena)
 {
     (void)arena;
     struct event_facts recent[RECENT_EVENTS] = {{0}};
     struct code_entry batch[TALLY_BATCH];
     for (size_t count = TALLY_BATCH; count == TALLY_BATCH;) {
-        for (count = 0; count < TALLY_BATCH && sample_stream_next(stream); count++)
+        for (count = 0; count < TALLY_BATCH && sample_stream_next(stream); count = add_run(stream, batch, count + 1))
             batch[count] = code_entry_of(stream, recent);
         if (!tally_add_batch(entries, &by_code, batch, count))
             return;
