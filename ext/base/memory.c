@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { FIRST_BLOCK = 4 << 10, HUGE_PAGE = 2 << 20, LEAST_IN_HUGE_PAGES = 512 << 10, LARGEST_COPIED = 16 << 20 };
+enum { FIRST_BLOCK = 4 << 10, HUGE_PAGE = 2 << 20, LEAST_IN_HUGE_PAGES = 1 << 20, LARGEST_COPIED = 16 << 20 };
 enum { SPARE_ROOM = 8 << 20, MOST_UNCHECKED = 1 << 20 };
 
 struct arena_block {
