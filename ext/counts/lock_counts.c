@@ -89,7 +89,7 @@ static bool build_lock_counts(struct recording *recording, struct rows *rows, st
         if (wait_sums_are_empty(&pairs->sums))
             continue;
         uint64_t flags = pairs->key.flags;
-        const struct stack *stack = stack_at_position(recording, pairs->key.chain, pairs->position, task);
+        const struct stack *stack = pairs->key.stack;
         const char *kind = flags & LOCK_FUTEX ? kind_of_futex(flags, stack, task) : kind_of_kernel_lock(flags);
         struct lock_count_key key = {kind, pairs->pid, pairs->key.address, stack, variable_at(recording, pairs, task)};
         struct lock_count *count = map_put(&counts, &key);

@@ -75,18 +75,18 @@ static void push_wait(struct pairing *pairing, struct waiter *waiter, const stru
 {
     uint64_t moment = wait_event_moment(pairing->decoder.recording, event);
     bool is_futex = flags & LOCK_FUTEX;
-    struct lock_pairs_key key = {event->chain, flags, (int64_t)event->value};
+    struct lock_pairs_key key = {event->stack, flags, (int64_t)event->value};
     if (is_futex)
         key.space = resolve_space(&pairing->resolver, event->pid, moment);
     if (flags & LOCK_MUTEX)
         key.site = (uint32_t)event->subject;
     if (pairing->counts->count >= MOST_LOCK_ENTRIES && !map_get(pairing->counts, &key))
         key.address = UNKNOWN;
+    size_t known = pairing->counts->count;
     struct lock_pairs *entry = map_put(pairing->counts, &key);
     if (!entry)
         return;
-    if (!entry->position) {
-        entry->position = event->position;
+    if (pairing->counts->count > known) {
         entry->moment = moment;
         entry->pid = is_futex ? event->pid : UNKNOWN;
     }
@@ -235,7 +235,7 @@ bool lock_pairs_count(struct recording *recording, lock_pairs_map *counts, struc
         return false;
     if (!wait_decoder_role(&pairing.decoder, WAIT_LOCK_BEGIN) && !wait_decoder_role(&pairing.decoder, WAIT_FUTEX_ENTER))
         return true;
-    pairing.decoder.wants_chains = true;
+    pairing.decoder.wants_stacks = true;
     if (!resolver_open(&pairing.resolver, recording, task) ||
         !blind_spots_find(&pairing.blind, &pairing.decoder, task) ||
         !wait_events_in_order(&pairing.decoder, pair_events, &pairing, task))

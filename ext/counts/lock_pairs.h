@@ -22,16 +22,17 @@ enum { MOST_LOCK_ENTRIES = 1 << 16 };
 
 struct lock_pairs {
     struct lock_pairs_key {
-        uint64_t chain, flags;
+        const struct stack *stack;
+        uint64_t flags;
         int64_t address;
         const struct space *space; // of a futex
         uint64_t site;             // where a mutex's wait was first told of
     } key;
     struct wait_sums sums;
-    uint64_t position, moment; // of the first wait
-    int64_t pid;               // UNKNOWN for a lock of the kernel
+    uint64_t moment; // of the first wait
+    int64_t pid;     // UNKNOWN for a lock of the kernel
 };
-ASSERT_KEY(struct lock_pairs_key, chain, flags, address, space, site);
+ASSERT_KEY(struct lock_pairs_key, stack, flags, address, space, site);
 
 typedef MAP(struct lock_pairs) lock_pairs_map;
 

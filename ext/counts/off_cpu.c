@@ -15,8 +15,8 @@ struct scheduled_thread {
     // A switch may be told by a tracepoint, a sample and a record, in that order. This is the last that told of it.
     enum wait_event_kind told_by;
     uint64_t stopped_at, runnable_at;
-    int64_t stopped_on;        // the CPU
-    struct off_cpu_count wait; // without its sums
+    int64_t stopped_on; // the CPU
+    struct off_cpu_key wait;
 
     // A recording of some threads also names those that they wake and make way for, and misses when those run. So a
     // delay that comes before a thread's first stop is kept here until that stop shows that the thread is followed.
@@ -87,11 +87,9 @@ static const char *state_name(struct scheduler *scheduler, uint64_t state)
     return entry ? entry->value : NULL;
 }
 
-static struct wait_sums *sums_of_wait(struct scheduler *scheduler, const struct off_cpu_count *wait)
+static struct wait_sums *sums_of_wait(struct scheduler *scheduler, const struct off_cpu_key *wait)
 {
-    struct off_cpu_count *count = map_put(&scheduler->waits, &wait->key);
-    if (count && !count->position)
-        count->position = wait->position;
+    struct off_cpu_count *count = map_put(&scheduler->waits, wait);
     return count ? &count->sums : NULL;
 }
 
@@ -110,7 +108,7 @@ static bool is_selected(const struct scheduler *scheduler, const struct thread_n
 
 static void count_time_off_cpu(struct scheduler *scheduler, const struct scheduled_thread *thread, uint64_t end)
 {
-    if (thread->phase != OFF_CPU || !is_selected(scheduler, &thread->wait.key.thread, thread->stopped_on))
+    if (thread->phase != OFF_CPU || !is_selected(scheduler, &thread->wait.thread, thread->stopped_on))
         return;
     struct wait_sums *sums = sums_of_wait(scheduler, &thread->wait);
     if (sums)
@@ -214,7 +212,7 @@ static void begin_wait(struct scheduler *scheduler, struct scheduled_thread *thr
     thread->stopped_on = event->cpu;
     thread->runnable_at = state == runnable_state ? event->time : NEVER;
     if (scheduler->counts_stacks)
-        thread->wait.key = (struct off_cpu_key){thread->latency.thread, state, .waker_tid = UNKNOWN};
+        thread->wait = (struct off_cpu_key){thread->latency.thread, state, .waker_tid = UNKNOWN};
 }
 
 // `state` is NULL if the event does not say.
@@ -225,14 +223,12 @@ static void stop(struct scheduler *scheduler, struct scheduled_thread *thread, c
     if (!is_told_again) {
         begin_wait(scheduler, thread, event, state);
     } else if (thread->told_by == WAIT_SWITCH_SAMPLE && state) {
-        thread->wait.key.state = state;
+        thread->wait.state = state;
         thread->runnable_at = thread->stopped_at;
     }
     thread->told_by = event->kind;
-    if (event->chain && !thread->wait.key.stack.chain) {
-        thread->wait.key.stack.chain = event->chain;
-        thread->wait.position = event->position;
-    }
+    if (!thread->wait.stack)
+        thread->wait.stack = event->stack;
 }
 
 static void switch_threads(struct scheduler *scheduler, const struct wait_event *event)
@@ -278,10 +274,10 @@ static void wake(struct scheduler *scheduler, const struct wait_event *event)
         return;
     bool is_outside_namespace = !event->tid && scheduler->host_tids.count;
     if (event->value == WAKER_IS_INTERRUPT) {
-        thread->wait.key.waker = interrupt_waker;
+        thread->wait.waker = interrupt_waker;
     } else if (event->value == WAKER_IS_THREAD && event->tid >= 0 && !is_outside_namespace) {
-        thread->wait.key.waker_tid = event->tid;
-        thread->wait.key.waker =
+        thread->wait.waker_tid = event->tid;
+        thread->wait.waker =
             resolve_comm(&scheduler->resolver, event->tid, wait_event_moment(scheduler->decoder.recording, event));
     }
 }
@@ -291,10 +287,9 @@ static void count_blocked_time(struct scheduler *scheduler, const struct wait_ev
     const struct scheduled_thread *thread = thread_at(scheduler, event->tid, event);
     if (!thread)
         return;
-    struct off_cpu_count wait = {{thread->latency.thread, .stack = {event->chain}, .waker_tid = UNKNOWN},
-                                 .position = event->position};
-    wait.key.thread.pid = event->pid;
-    if (!is_selected(scheduler, &wait.key.thread, event->cpu))
+    struct off_cpu_key wait = {thread->latency.thread, .stack = event->stack, .waker_tid = UNKNOWN};
+    wait.thread.pid = event->pid;
+    if (!is_selected(scheduler, &wait.thread, event->cpu))
         return;
     struct wait_sums *sums = sums_of_wait(scheduler, &wait);
     if (!sums)
@@ -330,7 +325,7 @@ static bool run_scheduler(struct scheduler *scheduler, struct recording *recordi
         !blind_spots_find(&scheduler->blind, &scheduler->decoder, task))
         return false;
     scheduler->selector = recording->selector;
-    scheduler->decoder.wants_chains = scheduler->counts_stacks;
+    scheduler->decoder.wants_stacks = scheduler->counts_stacks;
     learn_states(scheduler);
     if (!wait_events_in_order(&scheduler->decoder, follow_threads, scheduler, task))
         return false;
@@ -351,21 +346,16 @@ static enum wait_topic topic_of_off_cpu(const struct recording *recording)
 static bool build_off_cpu_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
     struct scheduler scheduler CLEANUP(scheduler_free) = {.counts_stacks = true};
-    LOCAL_MAP(struct off_cpu_count, by_stack);
     if (!run_scheduler(&scheduler, recording, topic_of_off_cpu(recording), task))
         return false;
     vector_each (wait, &scheduler.waits) {
         if (wait_sums_are_empty(&wait->sums))
             continue;
-        struct off_cpu_key key = wait->key;
-        key.stack.frames = stack_at_position(recording, key.stack.chain, wait->position, task);
-        key.state = key.state ? pool_printable(&recording->pool, key.state) : NULL;
-        struct off_cpu_count *count = map_put(&by_stack, &key);
-        if (!count || !task_continues(task, "reading stacks", -1))
+        wait->key.state = pool_printable(&recording->pool, wait->key.state);
+        if (!rows_add(rows, *wait))
             return false;
-        wait_sums_add(&count->sums, &wait->sums);
     }
-    return rows_append(rows, by_stack.items, by_stack.count);
+    return true;
 }
 
 static bool build_latency_counts(struct recording *recording, struct rows *rows, struct task *task)

@@ -14,12 +14,11 @@ struct off_cpu_count {
     struct off_cpu_key {
         struct thread_name thread;
         const char *state;
-        union wait_stack stack;
+        const struct stack *stack;
         int64_t waker_tid;
         const char *waker;
     } key;
     struct wait_sums sums;
-    uint64_t position; // of a sample with the stack
 };
 ASSERT_KEY(struct off_cpu_key, thread, state, stack, waker_tid, waker);
 

@@ -36,7 +36,7 @@ static bool prepare_names(struct recording *recording, const struct rows *counts
     struct preparation preparation = {.threads = recording->threads, .needs = needs_of_frame_names(recording)};
     pointer_map places CLEANUP(map_free) = {0};
     rows_each (const struct off_cpu_count, count, counts) {
-        const struct stack *stack = count->key.stack.frames;
+        const struct stack *stack = count->key.stack;
         for (size_t depth = 0; stack && depth < stack->depth; depth++)
             pointer_map_set(&places, (uintptr_t)stack->frames[depth].place, stack->frames[depth].place);
     }
@@ -64,8 +64,7 @@ static const char *folded_stack(struct totalling *totalling, const struct stack 
 
 static bool add_count(struct totalling *totalling, const struct off_cpu_count *count)
 {
-    struct off_cpu_total_key key = {count->key.thread, count->key.state,
-                                    folded_stack(totalling, count->key.stack.frames)};
+    struct off_cpu_total_key key = {count->key.thread, count->key.state, folded_stack(totalling, count->key.stack)};
     struct off_cpu_total *total = map_put(&totalling->totals, &key);
     if (!total)
         return false;

@@ -12,17 +12,6 @@ void wait_sums_add(struct wait_sums *sums, const struct wait_sums *more)
     sums->has_totals |= more->has_totals;
 }
 
-const struct stack *stack_at_position(struct recording *recording, uint64_t chain, uint64_t position, struct task *task)
-{
-    const struct stack *stack = pointer_map_get(&recording->stacks_by_chain, chain);
-    if (stack || !chain)
-        return stack;
-    struct sample_stream stream CLEANUP(sample_stream_close);
-    callchain room AUTO_FREE = {0};
-    sample_stream_open_unfiltered(&stream, recording, (struct slice){position, position + 1}, task);
-    return sample_stream_next(&stream) ? stack_of_sample(&stream, &room) : NULL;
-}
-
 // Underscores in front only mark a function's inner variants.
 static bool is_named(const char *name, const char *prefixes)
 {

@@ -42,16 +42,6 @@ static inline bool wait_sums_are_empty(const struct wait_sums *sums)
 
 void wait_sums_add(struct wait_sums *sums, const struct wait_sums *more);
 
-// Stacks are told apart by their chain's hash while waits are paired. Afterwards one sample of each is read again.
-union wait_stack {
-    uint64_t chain;
-    const struct stack *frames;
-};
-
-// NULL if the sample has no stack, or the task failed.
-const struct stack *stack_at_position(struct recording *recording, uint64_t chain, uint64_t position,
-                                      struct task *task);
-
 // How many frames at the leaf belong to the code that does the waiting: the kernel's locks and scheduler, or for a
 // user program the kernel and the libraries of threads. The next frame, if any, is the caller that users look for.
 size_t frames_of_kernel_lock(const struct stack *stack, struct task *task);

@@ -3,6 +3,8 @@
 #include "base/parallel.h"
 #include "streams/time_span.h"
 
+#include <stdatomic.h>
+
 enum { SLICES_PER_THREAD = 4 };
 
 // The events of one slice.
@@ -28,10 +30,15 @@ struct ordering {
     size_t wave_start;       // in `slices`
     VECTOR(struct run) heap; // the earliest first
     struct arena arena;
+    struct wait_stacks *stacks; // one for each thread, as they come
+    atomic_flag is_taken[MOST_THREADS];
 };
 
 static void ordering_free(struct ordering *ordering)
 {
+    for (unsigned i = 0; ordering->stacks && i < ordering->decoder->recording->threads; i++)
+        wait_stacks_free(&ordering->stacks[i]);
+    free(ordering->stacks);
     vector_each (batch, &ordering->batches)
         vector_free(&(*batch)->events);
     vector_free(&ordering->slices);
@@ -144,8 +151,12 @@ static bool decode_slice(struct ordering *ordering, size_t index, struct task *t
     // A local copy, so that threads do not write to one cache line.
     wait_event_list events = ordering->wave.items[index]->events;
     events.count = 0;
-    bool is_read =
-        resolver_open(&stream.resolver, recording, task) && wait_events_read(ordering->decoder, &stream, &events);
+    size_t own = 0;
+    while (atomic_flag_test_and_set(&ordering->is_taken[own]))
+        own = (own + 1) % recording->threads;
+    bool is_read = resolver_open(&stream.resolver, recording, task) &&
+                   wait_events_read(ordering->decoder, &stream, &ordering->stacks[own], &events);
+    atomic_flag_clear(&ordering->is_taken[own]);
     ordering->wave.items[index]->events = events;
     return is_read;
 }
@@ -188,9 +199,11 @@ bool wait_events_in_order(const struct wait_decoder *decoder, wait_consumer *con
     struct recording *recording = decoder->recording;
     if (!recording_timeline(recording, task) || !plan_slices(&ordering, task))
         return false;
-    unsigned threads = decoder->wants_chains && recording_needs_unwinding(recording) ? 1 : recording->threads;
+    ordering.stacks = memory_zeroed(recording->threads, sizeof *ordering.stacks);
+    if (!ordering.stacks)
+        return false;
     while (ordering.wave_start < ordering.slices.count)
-        if (!run_wave(&ordering, threads, task))
+        if (!run_wave(&ordering, recording->threads, task))
             return false;
     return merge(&ordering) && task_ok(task);
 }

@@ -9,7 +9,7 @@
 #include "streams/wait_events.h"
 
 // Gets a few events at a time; false stops the reading. It runs on any thread while others decode, so it may read the
-// timeline, but not open binaries or make places.
+// timeline, but not open binaries, make places or look into a stack.
 typedef bool wait_consumer(void *context, const struct wait_event *events, size_t count);
 
 bool wait_events_in_order(const struct wait_decoder *decoder, wait_consumer *consume, void *context, struct task *task);

@@ -1,7 +1,5 @@
 #include "streams/wait_events.h"
 
-#include "streams/stack.h"
-
 // Bits of a tracepoint's common_flags.
 enum { IN_HARD_INTERRUPT = 0x08, IN_SOFT_INTERRUPT = 0x10 };
 
@@ -125,31 +123,8 @@ static bool begins_wait(enum wait_event_kind kind)
     return kind != WAIT_WAKING && kind != WAIT_LOCK_END && kind != WAIT_FUTEX_EXIT;
 }
 
-// The process changes with each switch, and a resolver remembers only the last.
-struct chain_room {
-    callchain chain;
-    struct span_cache processes[16];
-};
-
-static void chain_room_free(struct chain_room *room)
-{
-    vector_free(&room->chain);
-}
-
-static uint64_t hash_of_chain(struct sample_stream *stream, struct chain_room *room)
-{
-    if (!callchain_read(stream, &room->chain))
-        return 0;
-    struct span_cache *process = &room->processes[(uint64_t)stream->sample.pid % LENGTH(room->processes)];
-    if (span_holds(process, stream->sample.pid, stream->sample.moment))
-        stream->resolver.process = *process;
-    struct chain_in_context context = chain_of_sample(stream, &room->chain);
-    *process = stream->resolver.process;
-    return context.key;
-}
-
 static bool decode_sample(const struct wait_decoder *decoder, struct sample_stream *stream, const struct record *record,
-                          struct chain_room *room, struct wait_event *out)
+                          struct wait_stacks *stacks, struct wait_event *out)
 {
     const struct event *event = event_of_sample(stream, record);
     const struct wait_role *role = event ? &decoder->roles.items[event->index] : NULL;
@@ -181,8 +156,8 @@ static bool decode_sample(const struct wait_decoder *decoder, struct sample_stre
         out->value = sample->period;
         out->flags = sample->time == UNKNOWN;
     }
-    if (decoder->wants_chains && begins_wait(role->kind))
-        out->chain = hash_of_chain(stream, room);
+    if (decoder->wants_stacks && begins_wait(role->kind))
+        out->stack = wait_stacks_find(stacks, stream);
     return true;
 }
 
@@ -201,15 +176,17 @@ static bool decode_switch(const struct wait_decoder *decoder, const struct recor
     return origin.time != UNKNOWN;
 }
 
-bool wait_events_read(const struct wait_decoder *decoder, struct sample_stream *stream, wait_event_list *events)
+bool wait_events_read(const struct wait_decoder *decoder, struct sample_stream *stream, struct wait_stacks *stacks,
+                      wait_event_list *events)
 {
-    struct chain_room room CLEANUP(chain_room_free) = {0};
+    if (decoder->wants_stacks)
+        wait_stacks_enter(stacks, stream);
     for (struct record record; record_read(&stream->reader, &record);) {
         if (!vector_reserve(events, events->count + 1))
             return false;
         struct wait_event *out = &events->items[events->count];
         if (record.type == PERF_RECORD_SAMPLE)
-            events->count += decode_sample(decoder, stream, &record, &room, out);
+            events->count += decode_sample(decoder, stream, &record, stacks, out);
         else if (record_is_switch(&record) && decoder->topic == TOPIC_SCHEDULER)
             events->count += decode_switch(decoder, &record, out);
     }

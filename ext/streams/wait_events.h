@@ -3,7 +3,7 @@
 #pragma once
 
 #include "perfdata/tracepoints.h"
-#include "streams/callchain.h"
+#include "streams/wait_stacks.h"
 
 enum wait_event_kind {
     WAIT_NONE,
@@ -25,7 +25,7 @@ enum wait_topic { TOPIC_SCHEDULER, TOPIC_OFF_CPU_SAMPLES, TOPIC_LOCKS };
 
 struct wait_event {
     uint64_t time, position;
-    uint64_t chain; // its chain's key, or 0
+    const struct stack *stack; // or NULL; see wait_stacks_find
     uint64_t value;
     int32_t tid, cpu; // of the record; -1 if unknown
     int32_t subject;
@@ -47,7 +47,7 @@ struct wait_role {
 struct wait_decoder {
     struct recording *recording;
     enum wait_topic topic;
-    bool wants_chains;
+    bool wants_stacks;
     VECTOR(struct wait_role) roles; // by the event's index
 };
 
@@ -63,7 +63,8 @@ const struct wait_role *wait_decoder_role(const struct wait_decoder *decoder, en
 bool wait_decoder_uses(const struct wait_decoder *decoder, const struct event *event);
 
 // Appends the rest of a stream, in the file's order. The stream's resolver must be open.
-bool wait_events_read(const struct wait_decoder *decoder, struct sample_stream *stream, wait_event_list *events);
+bool wait_events_read(const struct wait_decoder *decoder, struct sample_stream *stream, struct wait_stacks *stacks,
+                      wait_event_list *events);
 
 static inline uint64_t wait_event_moment(const struct recording *recording, const struct wait_event *event)
 {

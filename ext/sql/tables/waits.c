@@ -45,7 +45,7 @@ static const struct column stack_columns[] = {
 };
 
 LOCATOR(off_cpu_thread, off_cpu_count, &row->key.thread)
-LOCATOR(off_cpu_stack, off_cpu_count, row->key.stack.frames)
+LOCATOR(off_cpu_stack, off_cpu_count, row->key.stack)
 LOCATOR(off_cpu_sums, off_cpu_count, &row->sums)
 LOCATOR(latency_thread, latency_count, &row->thread)
 LOCATOR(latency_sums, latency_count, &row->sums)
@@ -54,7 +54,7 @@ LOCATOR(lock_sums, lock_count, &row->sums)
 
 static union cell get_blocking_caller(void *row, struct scan *scan)
 {
-    const struct stack *stack = ((const struct off_cpu_count *)row)->key.stack.frames;
+    const struct stack *stack = ((const struct off_cpu_count *)row)->key.stack;
     return text_cell(stack ? blocking_caller(stack, scan->task) : NULL);
 }
 
@@ -84,7 +84,7 @@ const struct table off_cpu_counts_table = {
 
 LOCATOR(total_thread, off_cpu_total, &row->key.thread)
 LOCATOR(total_longest, off_cpu_total, row->longest)
-LOCATOR(total_stack, off_cpu_total, row->longest->key.stack.frames)
+LOCATOR(total_stack, off_cpu_total, row->longest->key.stack)
 LOCATOR(total_sums, off_cpu_total, &row->sums)
 
 static const struct column rank_column[] = {MEMBER("rank", INTEGER, struct off_cpu_total, rank,
