@@ -80,8 +80,9 @@ static bool add_symbols(struct binary *binary, const struct image *image, uint32
         if (!entries)
             continue;
         GElf_Sym entry;
-        (void)vector_reserve(&binary->symbols.symbols,
-                             binary->symbols.symbols.count + entries->d_size / sizeof(Elf64_Sym) * 9 / 8);
+        // Room that is not used costs nothing, and .dynsym may repeat all of .symtab.
+        size_t room = entries->d_size / sizeof(Elf64_Sym) * (section_type == SHT_SYMTAB ? 2 : 1);
+        (void)vector_reserve(&binary->symbols.symbols, binary->symbols.symbols.count + room + room / 8);
         for (int index = 1; gelf_getsym(entries, index, &entry); index++)
             add_symbol(binary, image, &entry, elf_strptr(image->elf, header.sh_link, entry.st_name),
                        section_type == SHT_SYMTAB);
@@ -203,12 +204,17 @@ struct symbol_table *binary_symbols(struct binary *binary)
         add_listed_symbols(binary);
         return &binary->symbols;
     }
-    if (!add_symbols(binary, binary->image, SHT_SYMTAB) && !add_symbols(binary, binary->debug_image, SHT_SYMTAB)) {
+    bool has_symtab =
+        add_symbols(binary, binary->image, SHT_SYMTAB) || add_symbols(binary, binary->debug_image, SHT_SYMTAB);
+    if (!has_symtab) {
         binary->symbol_image = open_debugdata(binary->image);
         add_symbols(binary, binary->symbol_image, SHT_SYMTAB);
         go_table_add_symbols(binary);
     }
+    size_t first_dynamic = binary->symbols.symbols.count;
     add_symbols(binary, binary->image, SHT_DYNSYM);
+    for (size_t i = first_dynamic; has_symtab && i < binary->symbols.symbols.count; i++)
+        binary->symbols.symbols.items[i].is_repeat = true;
     symbol_table_finish(&binary->resolvers);
     add_plts(binary);
     symbol_table_free(&binary->resolvers);

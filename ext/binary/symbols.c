@@ -16,6 +16,8 @@ static bool is_better_alias(const struct symbol *a, const struct symbol *b)
         return a->has_type;
     if (a->binding != b->binding)
         return a->binding > b->binding;
+    if (a->is_repeat != b->is_repeat)
+        return b->is_repeat;
     size_t a_underscores = strspn(a->linkage_name, "_"), b_underscores = strspn(b->linkage_name, "_");
     if (a_underscores != b_underscores)
         return a_underscores < b_underscores;

@@ -15,6 +15,7 @@ struct symbol {
     uint8_t binding;
     uint8_t local_entry; // on powerpc, how far into a function a caller in the same binary enters it; else 0
     bool is_code, has_guessed_size : 1, has_type : 1;
+    bool is_repeat : 1;  // from .dynsym, where .symtab has it too
     bool has_module : 1; // see kallsyms_module
     uint32_t enclosing;  // the nearest earlier symbol that reaches past this one, counted from 1
 };
