@@ -77,12 +77,13 @@ static bool build_memory_symbol_counts(struct recording *recording, struct rows 
     if (recording_may_have_memory_samples(recording, task) && !tally_count(&tally, &kind, recording, task))
         return false;
     rows_each (const struct source_tally, entry, &tally.entries) {
-        struct place *place = place_at(entry->key.code, PLACE_OF_CODE);
-        if (!place || !place_with_symbol(place, task))
+        struct place place = place_make(entry->key.code, PLACE_OF_CODE);
+        if (!place_with_symbol(&place, task))
             return false;
-        struct memory_count row = {row_key(recording, &entry->key, place->dso, place->symbol_address), entry->sums,
-                                   place};
-        tally_add(&merged.entries, &by_row, &row);
+        struct memory_count row = {row_key(recording, &entry->key, place.dso, place.symbol_address), entry->sums};
+        struct memory_count *sum = tally_add(&merged.entries, &by_row, &row);
+        if (sum && !sum->place)
+            sum->place = place_at(entry->key.code, PLACE_OF_CODE);
     }
     return tally_move_to_rows(&merged, rows);
 }

@@ -166,8 +166,9 @@ static bool can_order(const struct planning *planning)
     // For one run with a limit, SQLite need keep only the best rows.
     if (planning->has_limit && !planning->has_keys)
         return false;
-    return !schema->table->has_no_position && __builtin_popcountll(info->colUsed) <= MOST_SORTED_COLUMNS &&
-           fits_in_memory(planning);
+    // A list is in memory already.
+    bool is_narrow = schema->table->source || __builtin_popcountll(info->colUsed) <= MOST_SORTED_COLUMNS;
+    return !schema->table->has_no_position && is_narrow && fits_in_memory(planning);
 }
 
 static void take_order(struct planning *planning)
