@@ -13,14 +13,17 @@
 --   lines INTEGER  in how many cache lines the two collide
 --   line_address INTEGER  the lowest of those
 CREATE TEMP VIEW report_false_sharing AS
-SELECT round(100.0 * sum(hitm + peer) / sum(sum(hitm + peer)) OVER (), 2) AS percent, sharing, objects,
-       coalesce(writer_type || '.' || writer_field, writer_data_symbol, writer_type, '+' || writer_line_offset) AS written_field,
-       writer_symbol AS writer,
-       coalesce(reader_type || '.' || reader_field, reader_data_symbol, reader_type, '+' || reader_line_offset) AS read_field,
-       reader_symbol AS reader, sum(hitm) AS hitm, sum(peer) AS peer,
-       count(DISTINCT printf('%d %d', address_space, line_address)) AS lines, min(line_address) AS line_address
-FROM dtprof_cacheline_conflicts
-GROUP BY sharing, objects, written_field, writer, read_field, reader
+WITH pairs AS MATERIALIZED (
+    SELECT sharing, objects,
+           coalesce(writer_type || '.' || writer_field, writer_data_symbol, writer_type, '+' || writer_line_offset) AS written_field,
+           writer_symbol AS writer,
+           coalesce(reader_type || '.' || reader_field, reader_data_symbol, reader_type, '+' || reader_line_offset) AS read_field,
+           reader_symbol AS reader, sum(hitm) AS hitm, sum(peer) AS peer,
+           count(DISTINCT printf('%d %d', address_space, line_address)) AS lines, min(line_address) AS line_address
+    FROM dtprof_cacheline_conflicts
+    GROUP BY writer, reader, written_field, read_field, sharing, objects
+)
+SELECT round(100.0 * (hitm + peer) / (SELECT sum(hitm + peer) FROM pairs), 2) AS percent, * FROM pairs
 UNION ALL
 SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM dtprof_memory_note WHERE dtprof_error(note)

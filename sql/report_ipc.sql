@@ -14,8 +14,8 @@ WITH pairs AS MATERIALIZED (
     GROUP BY pmu, is_instructions
 ), functions AS MATERIALIZED (
     SELECT pmu, dso, symbol, sum(is_instructions * period) AS instructions, sum((NOT is_instructions) * period) AS cycles
-    FROM dtprof_symbol_counts JOIN pairs USING (event)
-    GROUP BY pmu, dso, symbol
+    FROM dtprof_symbol_totals CROSS JOIN pairs USING (event)
+    GROUP BY symbol, dso, pmu
 ), totals AS MATERIALIZED (
     SELECT pmu, sum(cycles) AS cycles FROM functions GROUP BY pmu
 )

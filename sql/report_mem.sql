@@ -13,15 +13,13 @@
 --   symbol TEXT  the function
 CREATE TEMP VIEW report_mem AS
 WITH totals AS MATERIALIZED (
-    SELECT event, sum(total_weight) AS weight, sum(samples) AS samples FROM dtprof_memory_symbol_counts GROUP BY event
+    SELECT event, sum(total_weight) AS weight, sum(samples) AS samples FROM dtprof_memory_totals GROUP BY event
 )
-SELECT event, round(coalesce(100.0 * sum(total_weight) / (SELECT weight FROM totals WHERE event = counts.event),
-                             100.0 * sum(samples) / (SELECT samples FROM totals WHERE event = counts.event)), 2) AS percent,
-       sum(samples) AS samples, sum(total_weight) AS total_weight,
-       round(1.0 * sum(total_weight) / sum(samples), 1) AS mean_weight,
+SELECT event, round(coalesce(100.0 * total_weight / (SELECT weight FROM totals WHERE event = counts.event),
+                             100.0 * samples / (SELECT samples FROM totals WHERE event = counts.event)), 2) AS percent,
+       samples, total_weight, round(1.0 * total_weight / samples, 1) AS mean_weight,
        mem_op, mem_level, mem_hit, mem_remote, dso, symbol
-FROM dtprof_memory_symbol_counts AS counts
-GROUP BY event, mem_op, mem_level, mem_hit, mem_remote, dso, symbol
+FROM dtprof_memory_totals AS counts
 UNION ALL
 SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM dtprof_memory_note WHERE dtprof_error(note)

@@ -8,9 +8,8 @@
 --   symbol TEXT  the function
 CREATE TEMP VIEW report_symbols AS
 -- A window function would take half as long again.
-WITH totals AS MATERIALIZED (SELECT event, sum(period) AS period FROM dtprof_symbol_counts GROUP BY event)
-SELECT event, round(100.0 * sum(period) / (SELECT period FROM totals WHERE event = counts.event), 2) AS percent,
-       sum(samples) AS samples, sum(period) AS period, dso, symbol
-FROM dtprof_symbol_counts AS counts
-GROUP BY event, dso, symbol
+WITH totals AS MATERIALIZED (SELECT event, sum(period) AS period FROM dtprof_symbol_totals GROUP BY event)
+SELECT event, round(100.0 * period / (SELECT period FROM totals WHERE event = counts.event), 2) AS percent,
+       samples, period, dso, symbol
+FROM dtprof_symbol_totals AS counts
 ORDER BY event, period DESC, dso, symbol;

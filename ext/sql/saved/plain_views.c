@@ -106,7 +106,7 @@ bool plain_view_write(struct plain_writer *plain, struct saved_table *table)
     if (table->rows <= MOST_ROWS_IN_FULL || table->parts.count != 1 || has_dtprof(&writer->database))
         return false;
     LOCAL_TEXT(sql);
-    static const char *const coarser_counts[] = {"place_counts", "line_counts", "symbol_counts"};
+    static const char *const coarser_counts[] = {"place_counts", "line_counts", "symbol_counts", "symbol_totals"};
     if (equals_one_of(table->name, coarser_counts))
         add_sums_query(table, "sample_counts", &sql);
     else if (!add_report_query(writer->connection, table->name, &sql))
