@@ -21,33 +21,35 @@
 --   source_line INTEGER  its line
 CREATE TEMP VIEW report_annotate AS
 WITH counts AS MATERIALIZED (
-    SELECT event, binary_id, symbol_address, address, blamed_binary_id, blamed_address, samples, period
-    FROM dtprof_sample_counts
-), hits AS MATERIALIZED (
-    SELECT event, binary_id, address, symbol_address, sum(samples) AS samples, sum(period) AS period
-    FROM counts GROUP BY 1, 2, 3
-), blamed AS MATERIALIZED (
-    SELECT b.*, i.symbol_address
-    FROM (SELECT event, blamed_binary_id AS binary_id, blamed_address AS address, sum(samples) AS samples,
-                 sum(period) AS period
-          FROM counts GROUP BY 1, 2, 3) b
-    CROSS JOIN dtprof_instructions i USING (binary_id, address)
+    SELECT event, binary_id, address, blamed_binary_id, blamed_address, symbol_address, dso, symbol,
+           sum(samples) AS samples, sum(period) AS period
+    FROM dtprof_sample_counts GROUP BY 1, 2, 3, 4, 5
+), marks AS MATERIALIZED (
+    SELECT event, binary_id, address, symbol_address, dso, symbol, sum(landed) AS landed, sum(landed_period) AS landed_period,
+           sum(caused) AS caused, sum(caused_period) AS caused_period
+    FROM (SELECT event, binary_id, address, symbol_address, dso, symbol, samples AS landed, period AS landed_period,
+                 0 AS caused, 0 AS caused_period
+          FROM counts
+          UNION ALL
+          SELECT event, i.binary_id, i.address, i.symbol_address, i.dso, i.symbol, 0, 0, samples, period
+          FROM counts CROSS JOIN dtprof_instructions i ON i.binary_id = blamed_binary_id AND i.address = blamed_address)
+    GROUP BY binary_id, address, event
 ), functions AS MATERIALIZED (
-    SELECT event, binary_id, symbol_address, sum(landed) AS total, sum(caused) AS blamed_total
-    FROM (SELECT event, binary_id, symbol_address, period AS landed, 0 AS caused FROM hits
-          UNION ALL SELECT event, binary_id, symbol_address, 0, period FROM blamed)
-    WHERE symbol_address IS NOT NULL
+    -- The rows come in this order, and by address within a function. Sorting them all would double the time, and
+    -- without a LIMIT, SQLite would drop this ORDER BY.
+    SELECT event, binary_id, symbol_address, sum(landed_period) AS total, sum(caused_period) AS blamed_total
+    FROM marks WHERE symbol_address IS NOT NULL
     GROUP BY 1, 2, 3
+    ORDER BY event, total DESC, min(dso), min(symbol), symbol_address, binary_id LIMIT -1
 )
-SELECT f.event, i.dso, i.symbol, i.address, coalesce(round(100.0 * h.period / f.total, 2), 0.0) AS percent,
-       coalesce(h.samples, 0) AS samples, i.mnemonic, i.operands, i.type, i.field,
-       iif(i.access IS NULL AND i.type_reason IS NOT 'patched code', NULL, i.type_reason) AS type_reason,
-       coalesce(round(100.0 * b.period / f.blamed_total, 2), 0.0) AS blamed_percent,
-       coalesce(b.samples, 0) AS blamed_samples, i.symbol_offset,
+SELECT f.event, i.dso, i.symbol, i.address, coalesce(round(100.0 * m.landed_period / f.total, 2), 0.0) AS percent,
+       coalesce(m.landed, 0) AS samples, i.mnemonic, i.operands,
+       iif(i.access IS NULL, NULL, i.type) AS type, iif(i.access IS NULL, NULL, i.field) AS field,
+       iif(i.access IS NOT NULL OR (i.raw IS NULL AND i.type_reason = 'patched code'), i.type_reason, NULL) AS type_reason,
+       coalesce(round(100.0 * m.caused_period / f.blamed_total, 2), 0.0) AS blamed_percent,
+       coalesce(m.caused, 0) AS blamed_samples, i.symbol_offset,
        iif(i.opcode IS NULL OR i.size > 4, nullif(lower(hex(i.raw)), ''), printf('%08x', i.opcode)) AS raw,
        i.target, i.source_file, i.source_line
-FROM dtprof_instructions i
-CROSS JOIN functions f ON f.binary_id = i.binary_id AND f.symbol_address = i.symbol_address
-LEFT JOIN hits h ON h.event = f.event AND h.binary_id = i.binary_id AND h.address = i.address
-LEFT JOIN blamed b ON b.event = f.event AND b.binary_id = i.binary_id AND b.address = i.address
-ORDER BY f.event, f.total DESC, i.dso, i.symbol, i.address;
+FROM functions f
+CROSS JOIN dtprof_instructions i ON i.binary_id = f.binary_id AND i.symbol_address = f.symbol_address
+LEFT JOIN marks m ON m.address = i.address AND m.binary_id = f.binary_id AND m.event = f.event;

@@ -5,6 +5,7 @@ bool code_walk_open(struct scan *scan)
     struct code_walk *walk = (struct code_walk *)scan;
     scan_range(scan, "address", &walk->low, &walk->high);
     walk->binary_id = scan_wanted_integer(scan, "binary_id");
+    walk->function = scan_wanted_integer(scan, "symbol_address");
     return (scan->rows = recording_rows(scan->recording, &touched_ranges, scan->task));
 }
 
@@ -58,13 +59,39 @@ static bool next_range_at_address(struct code_walk *walk)
     return false;
 }
 
+static bool lies_in_symbol(const struct code_range *range, uint64_t symbol_address)
+{
+    const struct symbol *symbol = symbol_table_at(dso_symbols(range->dso), symbol_address);
+    return symbol && range->start - symbol->address < symbol->size;
+}
+
+// Steps to the next range, and passes over those that cannot be in the wanted function.
+static bool next_candidate(struct code_walk *walk)
+{
+    struct scan *scan = &walk->scan;
+    if (walk->function != UNKNOWN && walk->binary_id != UNKNOWN && !scan->next_row)
+        scan->next_row = first_reaching(scan->rows, walk->binary_id, walk->function);
+    while (scan_next_listed(scan)) {
+        const struct code_range *range = scan->row;
+        int64_t binary_id = range->dso->binary_id;
+        if (walk->function == UNKNOWN || lies_in_symbol(range, walk->function))
+            return true;
+        if (walk->binary_id != UNKNOWN)
+            return false;
+        bool is_before = range->end <= (uint64_t)walk->function;
+        scan->next_row = is_before ? first_reaching(scan->rows, binary_id, walk->function)
+                                   : first_reaching(scan->rows, binary_id + 1, 0);
+    }
+    return false;
+}
+
 static bool next_range(struct code_walk *walk)
 {
     struct scan *scan = &walk->scan;
     walk->range = NULL;
     if (walk->low >= walk->high)
         return next_range_at_address(walk);
-    while (scan_next_listed(scan) &&
+    while (next_candidate(walk) &&
            task_continues(scan->task, "reading instructions", (double)scan->next_row / (double)scan->rows->count)) {
         struct code_range *range = scan->row;
         struct place start = place_make((struct location){range->dso, range->start}, PLACE_OF_ADDRESS);

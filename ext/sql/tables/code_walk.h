@@ -7,7 +7,7 @@
 struct code_walk {
     struct scan scan;
     int64_t low, high;
-    int64_t binary_id; // the one that is wanted, or UNKNOWN
+    int64_t binary_id, function; // the one that is wanted, or UNKNOWN; the second is a symbol's address
     struct code_range *range;
     uint64_t next_address;
     uint64_t next_start; // of an instruction; a sampled address may come before it

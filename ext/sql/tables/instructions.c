@@ -181,5 +181,5 @@ const struct table instructions_table = {
     .open = code_walk_open,
     .next = next_instruction,
     .close = close_instructions,
-    .seek_columns = {"address"},
+    .seek_columns = {"address", "symbol_address"},
 };
