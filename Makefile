@@ -2,7 +2,7 @@
 # Everything that is made goes to $(BUILD).
 VERSION := 0.1.0
 BUILD ?= build
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O3 -g
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 PREFIX ?= /usr/local
@@ -40,6 +40,10 @@ PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DDTPROF_VERSION='"$(VERSION)"' -Iext -
 PROJECT_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lZydis -lopencsd_c_api $(LIBIPT) \
 	-liberty -lm -pthread $(LDLIBS)
 
+# gcc clears a struct with x86's `rep stos`, which takes longer to start than memset takes to finish.
+NO_REP_STOS := -mstringop-strategy=libcall
+TUNING := -fno-plt $(shell $(CC) $(NO_REP_STOS) -E -x c /dev/null >/dev/null 2>&1 && echo $(NO_REP_STOS))
+
 LEFT_OUT := ext/command/% ext/sql/wheel/% $(if $(LIBIPT),,$(addprefix ext/trace/,intel_pt.c pt_flow.c pt_packets.c))
 SOURCES := $(filter-out $(LEFT_OUT),$(wildcard ext/*/*.c ext/*/*/*.c arch/*.c arch/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
@@ -65,7 +69,7 @@ $(BUILD)/dtprof.so: $(OBJECTS)
 $(BUILD)/%.o: %.c | $(BUILD)/sonames.inc
 	@mkdir -p $(@D)
 	@echo "  CC $<"
-	@$(CC) $(PROJECT_FLAGS) -fPIC -fvisibility=hidden -MMD -MP $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+	@$(CC) $(PROJECT_FLAGS) -fPIC -fvisibility=hidden $(TUNING) -MMD -MP $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/reports.inc: $(sort $(wildcard sql/*.sql))
 	@mkdir -p $(@D)

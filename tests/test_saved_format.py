@@ -59,12 +59,14 @@ def test_a_file_that_lacks_a_column_or_a_table(db, saved):
     whole = rows(db, "SELECT * FROM symbol_counts")
     position = rows(db, "SELECT name FROM dtprof_columns WHERE table_name = 'symbol_counts'").index("period")
     rewrite_table(saved, "symbol_counts", lambda entry: entry.replace("\tperiod\t", "\tretired\t"))
+    rewrite_table(saved, "symbol_totals", lambda entry: entry.replace("\tperiod\t", "\tretired\t"))
     rewrite_table(saved, "threads", lambda entry: "retired_" + entry)
     rewrite_table(saved, "report_symbols", lambda entry: "retired_" + entry)
     assert rows(db, "SELECT * FROM symbol_counts") == [(*row[:position], None, *row[position + 1:]) for row in whole]
     assert one(db, "SELECT sum(samples) FROM symbol_counts") == 900
-    for query in ("sum(period) FROM symbol_counts", "* FROM symbol_counts WHERE period > 0", "* FROM report_symbols"):
+    for query in ("sum(period) FROM symbol_counts", "* FROM symbol_counts WHERE period > 0"):
         assert f"`symbol_counts.period` {NOT_SAVED}" in outcome(db, f"SELECT {query}")
+    assert f"`symbol_totals.period` {NOT_SAVED}" in outcome(db, "SELECT * FROM report_symbols")
     assert f"`threads` {NOT_SAVED}" in outcome(db, "SELECT count(*) FROM threads")
 
 

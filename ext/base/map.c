@@ -16,10 +16,17 @@ static void place(struct map_slot *slots, size_t mask, struct map_slot slot)
     slots[at] = slot;
 }
 
-static bool grow_slots(struct map *map)
+static bool is_crowded(size_t count, size_t mask)
 {
-    size_t old_size = map->slots ? map->mask + 1 : 0;
-    size_t size = old_size ? old_size * 2 : 16;
+    return count * 2 >= mask;
+}
+
+// Makes room for one more entry than `count`.
+static bool grow_slots(struct map *map, size_t count)
+{
+    size_t old_size = map->slots ? map->mask + 1 : 0, size = 16;
+    while (size <= UINT32_MAX && is_crowded(count, size - 1))
+        size *= 2;
     if (size > UINT32_MAX) {
         memory_note_failure();
         return false;
@@ -38,9 +45,15 @@ static bool grow_slots(struct map *map)
     return true;
 }
 
+bool map_make_room(struct map *map, size_t count, size_t entry_size)
+{
+    return (!is_crowded(count, map->mask) || grow_slots(map, count)) &&
+           (count <= map->capacity || vector_grow(&map->items, &map->capacity, count, entry_size));
+}
+
 void *map_add(struct map *map, const void *key, size_t key_size, size_t entry_size, uint32_t hash)
 {
-    if (map->count * 2 >= map->mask && !grow_slots(map))
+    if (is_crowded(map->count, map->mask) && !grow_slots(map, map->count))
         return NULL;
     if (map->count == map->capacity && !vector_grow(&map->items, &map->capacity, map->count + 1, entry_size))
         return NULL;

@@ -48,6 +48,8 @@ struct map {
 // The entry with a key, added with its other members zero if it is new. NULL when memory runs out.
 #define map_put(map, wanted) map_call(map_find_or_add, map, wanted)
 
+// For about this many entries in all, so that adding them moves none.
+bool map_make_room(struct map *map, size_t count, size_t entry_size);
 void *map_add(struct map *map, const void *key, size_t key_size, size_t entry_size, uint32_t hash);
 void map_free(void *map);
 

@@ -15,7 +15,7 @@ static bool build_place_counts(struct recording *recording, struct rows *rows, s
 {
     const struct rows *entries = recording_rows(recording, &placed_entries, task);
     LOCAL_TALLY(merged);
-    if (!entries)
+    if (!entries || !map_make_room(&merged.entries, entries->count, sizeof(struct sample_count)))
         return false;
     rows_each (const struct placed_code_entry, placed, entries) {
         struct sample_count row = {sample_count_key(recording, &placed->entry->key, placed->place, 0),

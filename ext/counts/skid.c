@@ -57,7 +57,7 @@ static void merge_landings(struct rows *rows)
 static bool build_landings(struct recording *recording, struct rows *rows, struct task *task)
 {
     const struct rows *entries = unfiltered_placed_entries(recording, task);
-    if (!entries)
+    if (!entries || !vector_grow(&rows->items, &rows->capacity, entries->count, rows->row_size))
         return false;
     rows_each (const struct placed_code_entry, placed, entries) {
         const struct code_entry *entry = placed->entry;

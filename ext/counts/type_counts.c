@@ -114,7 +114,8 @@ static bool build_typed_place_counts(struct recording *recording, struct rows *r
 {
     struct typed_counting counting CLEANUP(typed_counting_free) = {recording, task};
     const struct rows *entries = recording_rows(recording, &placed_entries, task);
-    if (!entries || !request_routes(recording, &counting.requests, task))
+    if (!entries || !request_routes(recording, &counting.requests, task) ||
+        !map_make_room(&counting.rows.entries, entries->count, sizeof(struct sample_count)))
         return false;
     bool has_data = recording_has_data_addresses(recording, task);
     counting.splits_every_place = has_data || has_mixed_event(recording, entries);

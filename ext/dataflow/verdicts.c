@@ -122,14 +122,17 @@ static uint64_t repeated_length(const struct function *function, uint32_t index,
     return ANY_LENGTH;
 }
 
-static struct choice choose_on_stack(struct function *function, const struct step *step, struct choice choice)
+static struct choice choose_on_stack(struct function *function, uint32_t index, struct probe probe)
 {
+    const struct step *step = &function->steps.items[index];
     if (is_canary(function, step->data))
         return (struct choice){.reason = REASON_CANARY};
     // A variable that is placed by the stack pointer seems to move along with it, over the saved registers.
-    bool is_in_variable = !choice.reason && !choice.view.is_spill && is_strong(&choice.view);
     bool is_saved = is_saved_register(function, step->data);
-    if (is_in_variable && !(is_saved && moves_stack_pointer(function, step)))
+    if (is_saved && moves_stack_pointer(function, step))
+        return (struct choice){.reason = REASON_REGISTER_SAVE};
+    struct choice choice = choose_view(function, step->place, index, probe);
+    if (!choice.reason && !choice.view.is_spill && is_strong(&choice.view))
         return choice;
     if (is_saved)
         return (struct choice){.reason = REASON_REGISTER_SAVE};
@@ -166,9 +169,9 @@ static struct choice choose(struct function *function, uint32_t index)
                               step->data.node >= NODE_ENTRY && node_of(function, step->data)->is_dereferenced,
                           .bits = step->bits,
                           .pointee = pointee_of(function, step->data)};
-    struct choice choice = choose_view(function, step->place, index, probe);
     if (is_on_stack(function, step->place))
-        return choose_on_stack(function, step, choice);
+        return choose_on_stack(function, index, probe);
+    struct choice choice = choose_view(function, step->place, index, probe);
     if (choice.reason == REASON_UNTYPED && operation->a == function->abi->stack_pointer)
         choice.reason = REASON_UNNAMED_STACK;
     return choice;

@@ -44,6 +44,11 @@ struct place *place_at(struct location location, enum place_kind kind)
     return entry ? entry->place : NULL;
 }
 
+void places_expect(struct dso_set *set, enum place_kind kind, size_t count)
+{
+    map_make_room(&set->places[kind].raw, set->places[kind].count + count, sizeof(struct place_entry));
+}
+
 // True the first time that a fact is asked for.
 static bool learns(struct place *place, uint16_t fact)
 {

@@ -37,6 +37,8 @@ extern const struct typing patched_code;
 
 // The recording's one place for a location. NULL when memory runs out.
 struct place *place_at(struct location location, enum place_kind kind);
+// Makes room for up to `count` more.
+void places_expect(struct dso_set *set, enum place_kind kind, size_t count);
 // A place that the caller keeps, for one that is needed only briefly.
 struct place place_make(struct location location, enum place_kind kind);
 
