@@ -129,6 +129,11 @@ static bool list_lines(struct line_search *search, const struct map *names, stru
     rows_each (const struct line_name, name, names)
         if (!name->contention)
             (void)vector_push(&ranked, name);
+    // Most samples are on other lines, and in a sparse map they find that out at the first slot.
+    enum { SPARSENESS = 8, MOST_SPARSE_ROOM = 1 << 14 };
+    if (!map_make_room(&search->wanted.raw, larger(ranked.count, smaller(SPARSENESS * ranked.count, MOST_SPARSE_ROOM)),
+                       sizeof(struct wanted_line)))
+        return false;
     vector_each (item, &ranked) {
         const struct line_name *name = *item;
         struct wanted_line *wanted = map_put(&search->wanted, &name->key);
