@@ -221,6 +221,15 @@ const struct row_source all_cachelines = {sizeof(struct cacheline), build_all_li
 const struct row_source contended_cachelines = {sizeof(struct cacheline), build_contended_lines};
 const struct row_source worst_cachelines = {sizeof(struct cacheline), build_worst_lines};
 
+bool cachelines_prepare_types(struct recording *recording, const struct rows *lines, struct task *task)
+{
+    struct preparation preparation = {.threads = recording->threads, .needs = NEEDS_TYPES | NEEDS_SYMBOLS};
+    rows_each (const struct cacheline, line, lines)
+        for (size_t i = 0; i < line->tally_count && task_ok(task); i++)
+            preparation_add_once(&preparation, place_as_seen(line->tallies[i].key.code, task), task);
+    return preparation_run(&preparation, task);
+}
+
 void line_sums_add(struct line_sums *sums, const struct line_tally *tally)
 {
     unsigned use = line_tally_use(tally);

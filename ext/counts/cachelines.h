@@ -75,6 +75,9 @@ enum { WORST_LINE_COUNT = 1000 };
 // takes far less memory than the one before.
 extern const struct row_source all_cachelines, contended_cachelines, worst_cachelines;
 
+// Types the places of all these lines at once, on several threads.
+bool cachelines_prepare_types(struct recording *recording, const struct rows *lines, struct task *task);
+
 void line_sums_add(struct line_sums *sums, const struct line_tally *tally);
 // Replaces the contents of `accesses`.
 bool cacheline_list_accesses(const struct cacheline *line, line_accesses *accesses, struct task *task);

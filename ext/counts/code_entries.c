@@ -159,31 +159,9 @@ static bool read_symbols(struct recording *recording, const struct rows *entries
     return preparation_run(&preparation, task);
 }
 
-struct ranked_entry {
-    uint64_t rank;
-    const struct code_entry *entry;
-};
-
-// No dso's code is spread so widely that its offsets reach into the index. If it were, only speed would suffer.
-static uint64_t rank_of(struct location code)
+static bool list_in_order(struct tally *tally, struct rows *rows)
 {
-    enum { OFFSET_BITS = 33 };
-    return (uint64_t)code.dso->index << OFFSET_BITS | (code.offset & low_bits(OFFSET_BITS));
-}
-
-static bool list_in_order(const struct tally *tally, struct rows *rows)
-{
-    LOCAL_VECTOR(struct ranked_entry, ranked);
-    size_t count = tally->entries.count;
-    if (!vector_reserve(&ranked, count) || !vector_grow(&rows->items, &rows->capacity, count, rows->row_size))
-        return false;
-    rows_each (const struct code_entry, entry, &tally->entries)
-        ranked.items[ranked.count++] = (struct ranked_entry){rank_of(entry->key.code), entry};
-    if (!vector_sort_by(&ranked, rank))
-        return false;
-    vector_each (item, &ranked)
-        ((struct code_entry *)rows->items)[rows->count++] = *item->entry;
-    return true;
+    return tally_sort_by_code(tally, rows->row_size) && tally_move_to_rows(tally, rows);
 }
 
 static bool build_code_entries(struct recording *recording, struct rows *rows, struct task *task)
@@ -216,7 +194,7 @@ static bool count_requested(struct tally *tally, struct tally_kind kind, const r
     kind.context = requests;
     if (recording_has_data_addresses(recording, task) && !recording_add_static_layers(recording, task))
         return false;
-    return count_all(tally, &kind, recording, task);
+    return count_all(tally, &kind, recording, task) && tally_sort_by_code(tally, kind.entry_size);
 }
 
 bool count_detailed_entries(struct tally *tally, const route_requests *requests, struct recording *recording,

@@ -19,8 +19,7 @@ struct code_entry {
     struct measures sums;
 };
 
-// Rows of struct code_entry, by dso and offset. In that order each later pass walks through the symbols, the places and
-// the analyses from one end to the other, and seldom waits for memory.
+// Rows of struct code_entry. These and the other entries here are by dso and offset.
 extern const struct row_source code_entries;
 // The same rows whatever the filters, for learning how events skid. A trace's instructions, which cannot, may be
 // absent.

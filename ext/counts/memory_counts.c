@@ -69,12 +69,18 @@ static struct memory_count_key row_key(const struct recording *recording, const 
                                      data_source_decode(source->data_src)};
 }
 
+static bool count_in_order(struct tally *tally, const struct tally_kind *kind, struct recording *recording,
+                           struct task *task)
+{
+    return tally_count(tally, kind, recording, task) && tally_sort_by_code(tally, kind->entry_size);
+}
+
 static bool build_memory_symbol_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
     static const struct tally_kind kind = {TALLY_LAYOUT(struct source_tally, sums, sums), count_by_source};
     LOCAL_TALLY(tally);
     LOCAL_TALLY(merged);
-    if (recording_may_have_memory_samples(recording, task) && !tally_count(&tally, &kind, recording, task))
+    if (recording_may_have_memory_samples(recording, task) && !count_in_order(&tally, &kind, recording, task))
         return false;
     rows_each (const struct source_tally, entry, &tally.entries) {
         struct place place = place_make(entry->key.code, PLACE_OF_CODE);
@@ -88,6 +94,14 @@ static bool build_memory_symbol_counts(struct recording *recording, struct rows 
     return tally_move_to_rows(&merged, rows);
 }
 
+static bool prepare_types(const struct tally *tally, struct recording *recording, struct task *task)
+{
+    struct preparation preparation = {.threads = recording->threads, .needs = NEEDS_TYPES};
+    rows_each (const struct data_source_tally, entry, &tally->entries)
+        preparation_add_once(&preparation, place_as_seen(entry->key.source.code, task), task);
+    return preparation_run(&preparation, task);
+}
+
 static bool build_memory_counts(struct recording *recording, struct rows *rows, struct task *task)
 {
     static const struct tally_kind kind = {TALLY_LAYOUT(struct data_source_tally, sums, sums),
@@ -95,7 +109,8 @@ static bool build_memory_counts(struct recording *recording, struct rows *rows, 
     LOCAL_TALLY(tally);
     LOCAL_TALLY(merged);
     if (recording_may_have_memory_samples(recording, task) &&
-        !(recording_add_static_layers(recording, task) && tally_count(&tally, &kind, recording, task)))
+        !(recording_add_static_layers(recording, task) && count_in_order(&tally, &kind, recording, task) &&
+          prepare_types(&tally, recording, task)))
         return false;
     rows_each (const struct data_source_tally, entry, &tally.entries) {
         struct place *place = place_as_seen(entry->key.source.code, task);

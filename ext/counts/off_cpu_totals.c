@@ -34,16 +34,10 @@ static void totalling_free(struct totalling *totalling)
 static bool prepare_names(struct recording *recording, const struct rows *counts, struct task *task)
 {
     struct preparation preparation = {.threads = recording->threads, .needs = needs_of_frame_names(recording)};
-    pointer_map places CLEANUP(map_free) = {0};
     rows_each (const struct off_cpu_count, count, counts) {
         const struct stack *stack = count->key.stack;
         for (size_t depth = 0; stack && depth < stack->depth; depth++)
-            pointer_map_set(&places, (uintptr_t)stack->frames[depth].place, stack->frames[depth].place);
-    }
-    vector_each (entry, &places) {
-        struct place *place = entry->value;
-        if (!preparation_add(&preparation, place->dso, place, task))
-            break;
+            preparation_add_once(&preparation, stack->frames[depth].place, task);
     }
     return preparation_run(&preparation, task);
 }

@@ -17,7 +17,7 @@ static void owner_counting_free(struct owner_counting *counting)
     tally_free(&counting->rows);
 }
 
-static bool expect_all_owners(struct recording *recording, struct task *task)
+bool expect_all_owners(struct recording *recording, struct task *task)
 {
     const struct rows *counts = recording_rows(recording, &place_counts, task);
     if (!counts)

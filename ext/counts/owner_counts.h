@@ -17,3 +17,6 @@ struct owner_count {
 ASSERT_KEY(struct owner_count_key, event, comm, owner_hash, typing_hash);
 
 extern const struct row_source owner_counts;
+
+// As expect_owners, for every sampled place.
+bool expect_all_owners(struct recording *recording, struct task *task);

@@ -118,6 +118,39 @@ bool tally_count(struct tally *tally, const struct tally_kind *kind, struct reco
     return !trace_holds(recording->timeline->trace, counted) || count_trace(&counting, task);
 }
 
+struct ranked_entry {
+    uint64_t rank;
+    const struct location *entry;
+};
+
+// No dso's code is spread so widely that its offsets reach into the index. If it were, only speed would suffer.
+static uint64_t rank_of(struct location code)
+{
+    enum { OFFSET_BITS = 33 };
+    return (uint64_t)code.dso->index << OFFSET_BITS | (code.offset & low_bits(OFFSET_BITS));
+}
+
+bool tally_sort_by_code(struct tally *tally, size_t entry_size)
+{
+    LOCAL_VECTOR(struct ranked_entry, ranked);
+    struct map sorted CLEANUP(map_free) = {0};
+    size_t count = tally->entries.count;
+    if (!vector_reserve(&ranked, count) || !vector_grow(&sorted.items, &sorted.capacity, count, entry_size))
+        return false;
+    for (; ranked.count < count; ranked.count++) {
+        const struct location *code = (const struct location *)(tally->entries.items + ranked.count * entry_size);
+        ranked.items[ranked.count] = (struct ranked_entry){rank_of(*code), code};
+    }
+    if (!vector_sort_by(&ranked, rank))
+        return false;
+    vector_each (item, &ranked)
+        memcpy(sorted.items + sorted.count++ * entry_size, item->entry, entry_size);
+    map_free(&tally->entries);
+    tally->entries = sorted;
+    sorted = (struct map){0};
+    return true;
+}
+
 void tally_free(struct tally *tally)
 {
     map_free(&tally->entries);

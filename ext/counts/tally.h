@@ -40,6 +40,9 @@ struct tally {
 bool tally_count(struct tally *tally, const struct tally_kind *kind, struct recording *recording, struct task *task);
 // Adds one entry to those of a map. This is also how keys that look alike in SQL come to share a row.
 void *tally_add(struct map *entries, const struct tally_kind *kind, const void *entry);
+// Orders entries whose key begins with a struct location by that; none can be looked up afterwards. A pass in this
+// order walks through the symbols, the places and the analyses from one end to the other, and seldom waits for memory.
+bool tally_sort_by_code(struct tally *tally, size_t entry_size);
 bool tally_move_to_rows(struct tally *tally, struct rows *rows);
 void tally_free(struct tally *tally);
 

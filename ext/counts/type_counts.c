@@ -2,7 +2,7 @@
 
 #include "counts/placed_entries.h"
 
-static bool prepare_types(struct recording *recording, struct task *task)
+bool prepare_sampled_types(struct recording *recording, struct task *task)
 {
     recording->dsos.expects_code = true;
     const struct rows *entries = recording_rows(recording, &placed_entries, task);
@@ -39,7 +39,7 @@ bool request_routes(struct recording *recording, route_requests *requests, struc
     if (!recording->corrects_skid)
         return true;
     const struct rows *all = recording_rows(recording, &landings, task);
-    if (!all || (all->count && recording_has_routes(recording) && !prepare_types(recording, task)))
+    if (!all || (all->count && recording_has_routes(recording) && !prepare_sampled_types(recording, task)))
         return false;
     rows_each (const struct landing, landing, all) {
         enum route_need need = blame_route_need(recording, landing, task);
@@ -119,7 +119,7 @@ static bool build_typed_place_counts(struct recording *recording, struct rows *r
         return false;
     bool has_data = recording_has_data_addresses(recording, task);
     counting.splits_every_place = has_data || has_mixed_event(recording, entries);
-    if (counting.splits_every_place && !prepare_types(recording, task))
+    if (counting.splits_every_place && !prepare_sampled_types(recording, task))
         return false;
     if (has_data || counting.requests.count)
         return add_detailed_entries(&counting) && tally_move_to_rows(&counting.rows, rows);
@@ -134,7 +134,7 @@ const struct row_source typed_place_counts = {sizeof(struct sample_count), build
 const struct rows *typed_place_counts_with_types(struct recording *recording, struct task *task)
 {
     const struct rows *counts =
-        prepare_types(recording, task) ? recording_rows(recording, &typed_place_counts, task) : NULL;
+        prepare_sampled_types(recording, task) ? recording_rows(recording, &typed_place_counts, task) : NULL;
     if (!counts)
         return NULL;
     rows_each (struct sample_count, count, counts)

@@ -20,6 +20,8 @@ ASSERT_KEY(struct data_type_key, event, typing_hash);
 extern const struct row_source typed_place_counts;
 extern const struct row_source data_type_counts;
 
+// Analyses every sampled function, on several threads.
+bool prepare_sampled_types(struct recording *recording, struct task *task);
 // Fills in the blame and the typing of a row of typed_place_counts. NULL if the task failed.
 struct sample_count *sample_count_with_type(struct recording *recording, struct sample_count *count, struct task *task);
 // The same for all the rows, on several threads.

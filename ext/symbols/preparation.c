@@ -26,6 +26,14 @@ bool preparation_add(struct preparation *preparation, struct dso *dso, struct pl
     return place ? add_work(preparation, dso, place, task) : vector_push(&preparation->unopened, dso);
 }
 
+void preparation_add_once(struct preparation *preparation, struct place *place, struct task *task)
+{
+    size_t known = preparation->added.count;
+    if (place && map_put(&preparation->added, &(uint64_t){(uintptr_t)place}) && preparation->added.count > known &&
+        task_ok(task))
+        add_work(preparation, place->dso, place, task);
+}
+
 // The kernel, if it has parts that the query will need, and there are modules to open meanwhile; or NULL.
 static struct dso *kernel_to_unpack(const struct preparation *preparation, struct task *task)
 {
@@ -232,6 +240,7 @@ bool preparation_run(struct preparation *preparation, struct task *task)
     if (task_ok(task))
         parallel_run(task, preparation->threads, opening.kernel ? 2 : 1, open_or_unpack, &opening);
     vector_free(&preparation->unopened);
+    map_free(&preparation->added);
     vector_sort(&preparation->binaries, compare_sizes);
     size_t job_count = preparation->binaries.count * count_readers(preparation);
     if (task_ok(task))

@@ -30,9 +30,12 @@ struct preparation {
     unsigned threads, needs;
     MAP(struct binary_work) binaries;
     VECTOR(struct dso *) unopened;
+    pointer_map added; // by preparation_add_once
 };
 
 // `place` may be NULL.
 bool preparation_add(struct preparation *preparation, struct dso *dso, struct place *place, struct task *task);
+// For a caller that meets a place many times. It takes NULL too.
+void preparation_add_once(struct preparation *preparation, struct place *place, struct task *task);
 // Frees it too.
 bool preparation_run(struct preparation *preparation, struct task *task);

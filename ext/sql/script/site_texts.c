@@ -115,14 +115,10 @@ bool site_texts_open(struct site_texts *texts, struct recording *recording, cons
     *texts = (struct site_texts){recording, task};
     unsigned needs = NEEDS_SYMBOLS | (recording->has_inlined_frames ? NEEDS_INLINED : 0);
     struct preparation preparation = {.threads = recording->threads, .needs = needs};
-    pointer_map added CLEANUP(map_free) = {0};
     for (const struct entry_part *part = entries->parts; part < entries->parts + entries->part_count; part++)
         vector_each (site, &part->sites)
-            for (size_t depth = 0; site->stack && depth < site->stack->depth; depth++) {
-                struct place *place = site->stack->frames[depth].place;
-                if (!pointer_map_get(&added, (uintptr_t)place) && pointer_map_set(&added, (uintptr_t)place, place))
-                    preparation_add(&preparation, place->dso, place, task);
-            }
+            for (size_t depth = 0; site->stack && depth < site->stack->depth; depth++)
+                preparation_add_once(&preparation, site->stack->frames[depth].place, task);
     return preparation_run(&preparation, task);
 }
 

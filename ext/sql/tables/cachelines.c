@@ -1,5 +1,6 @@
 // Cache lines, the accesses to them, and the conflicts between those.
 #include "counts/conflicts.h"
+#include "sql/engine/filter.h"
 #include "sql/tables/shared_columns.h"
 
 // A CPU or a tid, and the last count of distinct ones that met it. So the map need not be emptied for each line.
@@ -44,7 +45,8 @@ static bool open_lines(struct scan *scan)
 
 static bool open_conflicts(struct scan *scan)
 {
-    return open_source(scan, &contended_cachelines);
+    return open_source(scan, &contended_cachelines) &&
+           (scan->filters->count || cachelines_prepare_types(scan->recording, scan->rows, scan->task));
 }
 
 static void close_lines(struct scan *scan)

@@ -11,6 +11,8 @@ struct sample_scan {
     struct sample_stream stream;
     struct place *place;     // once it is needed
     struct place kind_place; // see sample_bulk.c
+    uint64_t blamed_rows;
+    bool reads_owners;
     struct blame blame;
     const struct typing *typing;
     const struct stack *stack;

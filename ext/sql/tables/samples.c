@@ -1,4 +1,7 @@
+#include "counts/owner_counts.h"
+#include "counts/type_counts.h"
 #include "perfdata/tracepoints.h"
+#include "sql/engine/filter.h"
 #include "sql/tables/sample_scan.h"
 #include "trace/spe.h"
 
@@ -78,11 +81,24 @@ static struct data_access data_access(struct scan *scan)
     return is_ready ? sample_data_access(stream) : (struct data_access){0};
 }
 
+// A scan that has come this far will probably go on, and functions are analysed sooner in order and on several threads.
+static void prepare_long_scan(struct scan *scan)
+{
+    enum { SHARE = 256, FEWEST_ROWS = 200 };
+    uint64_t enough = FEWEST_ROWS + recording_most_rows(scan->recording) / SHARE;
+    if (scan->filters->count || ++own(scan)->blamed_rows != enough)
+        return;
+    if (!own(scan)->reads_owners || expect_all_owners(scan->recording, scan->task))
+        prepare_sampled_types(scan->recording, scan->task);
+}
+
 static void *locate_blamed(struct scan *scan)
 {
     struct sample_scan *samples = own(scan);
-    if (!samples->blame.place && !samples->blame.reason && locate_place(scan))
+    if (!samples->blame.place && !samples->blame.reason && locate_place(scan)) {
+        prepare_long_scan(scan);
         samples->blame = blame_sample(&samples->stream, samples->place);
+    }
     return samples->blame.place;
 }
 
@@ -110,6 +126,7 @@ static void *locate_owner(struct scan *scan)
     struct sample_scan *samples = own(scan);
     if (samples->owner.name || samples->owner.reason)
         return &samples->owner;
+    samples->reads_owners = true;
     if (!locate_place(scan) || !expect_owners(samples->place, scan->task) || !locate_typing(scan))
         return NULL;
     struct charge charge = {samples->place, samples->blame, samples->typing};
