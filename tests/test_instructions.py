@@ -109,3 +109,15 @@ def test_an_undecodable_word_is_still_a_row(db, tmp_path):
     program = assemble(tmp_path, "powerpc64le", ".long 0; .byte 0x38, 0x01, 0x81, 0xe8")
     assert rows(db, "SELECT opcode, mnemonic, operands FROM instructions(?) WHERE symbol = 'code'", program) == [
         (0, None, None), (0xe8810138, "ld", "r4,312(r1)")]
+
+
+def test_a_function_is_found_by_its_address(db, tmp_path):
+    program = assemble(tmp_path, "x86_64", "nop; .type inner, @function; inner: nop; nop; .size inner, 2; ret\n"
+                       ".size code, 4; .type last, @function; last: push %rbx; ret; .size last, 2")
+    lines = [line.address for line in disassemble(program)]
+    query = """SELECT address FROM (SELECT binary_id AS id FROM symbols(?1) LIMIT 1) CROSS JOIN instructions(?1)
+               WHERE symbol_address = ?2"""
+    for key in ("", " AND binary_id = id"):
+        assert rows(db, query + key, program, lines[1]) == lines[1:3]
+        assert rows(db, query + key, program, lines[4]) == lines[4:6]
+        assert rows(db, query + key, program, lines[2]) == []

@@ -66,6 +66,9 @@ MEM = "mem_op, mem_level, mem_hit, mem_snoop, mem_tlb, mem_locked, mem_hops, mem
          GROUP BY event, address, type, type_offset, field, {MEM}"""),
     (f"SELECT event, symbol, {MEM}, samples FROM memory_symbol_counts",
      f"SELECT event, symbol, {MEM}, count(*) FROM samples GROUP BY event, symbol, {MEM}"),
+    ("SELECT event, dso, symbol, mem_op, mem_level, mem_hit, mem_remote, samples, total_weight FROM memory_totals",
+     """SELECT event, dso, symbol, mem_op, mem_level, mem_hit, mem_remote, count(*), sum(weight) FROM samples
+        GROUP BY 1, 2, 3, 4, 5, 6, 7"""),
     ("SELECT line_address, loads, stores, hitm, remote_hitm, peer, cpus FROM cachelines",
      f"SELECT line_address, {SUMS} FROM samples GROUP BY 1"),
     ("""SELECT event, line_address + line_offset, cpu, tid, address, field, data_symbol, loads, stores, hitm,

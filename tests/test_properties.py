@@ -83,6 +83,22 @@ def test_pushdown_changes_no_result(mixed, table):
         assert shape(rows(mixed, query.format(t=table))) == shape(rows(mixed, query.format(t=f"copy_{table}"))), query
 
 
+def test_instructions_are_joined_by_their_function(mixed):
+    for keys in ("binary_id, symbol_address", "symbol_address"):
+        query = f"SELECT s.id, i.binary_id, i.address FROM copy_samples s CROSS JOIN {{}} i USING ({keys})"
+        expected = Counter(rows(mixed, query.format("copy_instructions")))
+        assert len(expected) > 400 and Counter(rows(mixed, query.format("instructions"))) == expected
+
+
+def test_annotate_lists_the_hottest_function_first_and_each_by_address(mixed):
+    """Its query sorts only the functions."""
+    periods = {tuple(key): period for *key, period in rows(
+        mixed, "SELECT event, dso, symbol, sum(period) FROM copy_samples GROUP BY 1, 2, 3")}
+    listed = rows(mixed, "SELECT event, dso, symbol, address FROM report_annotate")
+    assert len({row[2] for row in listed}) > 5
+    assert listed == sorted(listed, key=lambda row: (row[0], -periods.get(row[:3], 0), *row[1:]))
+
+
 def counted(db, table, source, keys, sums):
     keys = ", ".join(keys)
     expected = rows(db, f"SELECT {keys}, {', '.join(sums.values())} FROM {source} GROUP BY {keys}")
@@ -93,6 +109,7 @@ def counted(db, table, source, keys, sums):
 def test_counted_samples(mixed):
     counted(mixed, "sample_counts", "copy_samples", ["event", "comm", "mode", *PLACE, *TYPE, "access"], SUMS)
     counted(mixed, "line_counts", "copy_samples", "event dso symbol source_file source_line".split(), SUMS)
+    counted(mixed, "symbol_totals", "copy_samples", ["event", "dso", "symbol"], SUMS)
     counted(mixed, "symbol_counts", "copy_samples", "event comm mode binary_id dso symbol symbol_address".split(), SUMS)
     counted(
         mixed, "data_types", "copy_samples", ["event", *TYPE], SUMS | {

@@ -57,6 +57,13 @@ def test_a_recording_takes_over_what_other_readers_analysed(recordings, alone, e
     assert answers(db, recordings[0], threads, alone) == alone
 
 
+def test_a_long_scan_changes_to_several_readers_midway(recordings, alone):
+    """A filter keeps the scan from doing so."""
+    query = "SELECT id, blamed_address, type, field, owner, owner_reason FROM samples"
+    filtered = answers(connect(), recordings[0], 1, [query + " WHERE period > 0"])
+    assert list(answers(connect(), recordings[0], 4, [query]).values()) == list(filtered.values())
+
+
 def test_every_reader_gives_the_lines_that_llvm_does(recordings, alone):
     found = [row for row in answers(connect(), recordings[0], 8, [LINES])[LINES] if row[2]]
     assert len(found) > 2000

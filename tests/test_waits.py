@@ -60,6 +60,23 @@ def test_a_stack_with_several_wakers_is_one_row_and_draws_a_flame_graph(db, tmp_
     assert rows(db, "SELECT symbol FROM frames WHERE stack_id = ?", first_stack) == ["nap", "main"]
 
 
+@pytest.mark.parametrize("threads", [1, 4])
+def test_threads_that_decode_find_the_same_stacks(db, tmp_path, threads):
+    """Each chain ends in other junk."""
+    kernel, first, _ = scheduler(stacks=True)
+    source = "void nap(void) {} void rest(void) {} int main(void) { nap(); rest(); }"
+    program = first.load(build(tmp_path / "demo", source, "-O0"), time=2)
+    choices, expected = random.Random(1), Counter()
+    for start in range(100, 2_000_000, 100):
+        function, length = choices.choice(["nap", "rest"]), choices.randrange(1, 90)
+        stack = [CONTEXT_USER, program[function], program["main"] + 8, choices.randrange(1, 4096)]
+        kernel.switch(start, 0, first, kernel.idle, stack=stack)
+        kernel.switch(start + length, 0, kernel.idle, first)
+        expected[f"first;main;{function}"] += length
+    open_recording(db, kernel.recording.write("perf.data"), threads=threads)
+    assert dict(rows(db, "SELECT folded, wait_time FROM report_off_cpu")) == expected
+
+
 def test_idle_kernel_threads_come_last(db):
     kernel, first, second = scheduler()
     kernel.switch(100, 0, first, second, IDLE)
