@@ -115,7 +115,7 @@ $(BUILD)/tests/fuzz/%: TEST_LIBRARIES := -fsanitize=fuzzer -lsqlite3
 
 $(BUILD)/tests/failing/dtprof.so: $(OBJECTS) $(BUILD)/tests/hosts/failing_allocations.o
 	@mkdir -p $(@D)
-	@$(LINK_EXTENSION) -Wl,--wrap=calloc,--wrap=reallocarray,--wrap=strdup
+	@$(LINK_EXTENSION) -Wl,--wrap=calloc,--wrap=reallocarray,--wrap=aligned_alloc,--wrap=strdup
 
 test-programs: all $(TEST_PROGRAMS)
 
