@@ -35,12 +35,11 @@ WITH counts AS MATERIALIZED (
           FROM counts CROSS JOIN dtprof_instructions i ON i.binary_id = blamed_binary_id AND i.address = blamed_address)
     GROUP BY binary_id, address, event
 ), functions AS MATERIALIZED (
-    -- The rows come in this order, and by address within a function. Sorting them all would double the time, and
-    -- without a LIMIT, SQLite would drop this ORDER BY.
+    -- The rows come in this order, and by address within a function. Sorting them all would double the time.
     SELECT event, binary_id, symbol_address, sum(landed_period) AS total, sum(caused_period) AS blamed_total
     FROM marks WHERE symbol_address IS NOT NULL
     GROUP BY 1, 2, 3
-    ORDER BY event, total DESC, min(dso), min(symbol), symbol_address, binary_id LIMIT -1
+    ORDER BY event, total DESC, min(dso), min(symbol), symbol_address, binary_id
 )
 SELECT f.event, i.dso, i.symbol, i.address, coalesce(round(100.0 * m.landed_period / f.total, 2), 0.0) AS percent,
        coalesce(m.landed, 0) AS samples, i.mnemonic, i.operands,

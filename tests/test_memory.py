@@ -1,6 +1,7 @@
 """Memory samples of real runs, in each platform's encoding, with a cache model for the truth."""
 import collections
 import functools
+import itertools
 import sqlite3
 
 import pytest
@@ -206,6 +207,17 @@ def test_data_sources_in_words(db, word, expected):
     recording.process("p").sample(event, 0x400, address=0x1000, data_src=word)
     recording.write("perf.data")
     assert one(db, "SELECT mem_level, mem_hit, mem_snoop, mem_hops, mem_remote FROM samples") == expected
+
+
+def test_the_report_keeps_apart_all_that_it_shows_and_sums_the_rest(db):
+    recording = Recording("x86_64")
+    event, thread = recording.event("cpu/mem-loads/", MEMORY), recording.process("p")
+    for op, hit, level, remote, snoop in itertools.product(
+            (m.OP_LOAD, m.OP_STORE), (m.HIT, m.MISS), (m.L2, m.L3), (False, True), (m.SNOOP_NONE, m.SNOOP_HIT)):
+        thread.sample(event, 0x400, address=0x1000, data_src=data_src(op=op, levels=hit | level, remote=remote, snoop=snoop))
+    recording.write("perf.data")
+    assert sorted(rows(db, "SELECT mem_op, mem_hit, mem_level, mem_remote, samples FROM report_mem")) == list(
+        itertools.product(("load", "store"), (0, 1), ("L2", "L3"), (0, 1), [2]))
 
 
 @pytest.mark.parametrize("report", ["report_mem", "report_c2c", "report_false_sharing", "report_remote_types"])
