@@ -133,21 +133,20 @@ static uint64_t rank_of(struct location code)
 bool tally_sort_by_code(struct tally *tally, size_t entry_size)
 {
     LOCAL_VECTOR(struct ranked_entry, ranked);
-    struct map sorted CLEANUP(map_free) = {0};
+    struct map sorted = {0};
     size_t count = tally->entries.count;
-    if (!vector_reserve(&ranked, count) || !vector_grow(&sorted.items, &sorted.capacity, count, entry_size))
+    if (!vector_reserve(&ranked, count))
         return false;
     for (; ranked.count < count; ranked.count++) {
         const struct location *code = (const struct location *)(tally->entries.items + ranked.count * entry_size);
         ranked.items[ranked.count] = (struct ranked_entry){rank_of(*code), code};
     }
-    if (!vector_sort_by(&ranked, rank))
+    if (!vector_sort_by(&ranked, rank) || !vector_grow(&sorted.items, &sorted.capacity, count, entry_size))
         return false;
     vector_each (item, &ranked)
         memcpy(sorted.items + sorted.count++ * entry_size, item->entry, entry_size);
     map_free(&tally->entries);
     tally->entries = sorted;
-    sorted = (struct map){0};
     return true;
 }
 
