@@ -8,6 +8,8 @@ import pytest
 
 from support.command import COMMAND
 from support.database import BUILD, DEMO, EXTENSION
+from support.events import CONTEXT_USER
+from support.kernel_events import KernelEvents
 from support.mixed import write_mixed
 from support.recording import Recording
 from support.small_traces import etm_recording, spe_recording
@@ -71,6 +73,16 @@ def test_two_connections_on_two_threads(large):
 def test_a_trace_decodes_on_two_threads_of_each_connection(tmp_path):
     recording = etm_recording(chunks=500).write(tmp_path / "perf.data")
     assert host("threads", recording, "SELECT * FROM report_branches; SELECT * FROM problems") == ""
+
+
+def test_stacks_of_waits_are_found_on_two_threads(tmp_path):
+    kernel = KernelEvents("sched:sched_switch", "sched:sched_waking", stacks=True)
+    sleeper = kernel.process("sleeper", 10)
+    main = sleeper.load(build(tmp_path / "demo", "int main(void) {}"), time=2)["main"]
+    for start in range(100, 2_000_000, 100):
+        kernel.switch(start, 0, sleeper, kernel.idle, stack=[CONTEXT_USER, main + start % 7, main + start % 4096])
+        kernel.switch(start + 50, 0, kernel.idle, sleeper)
+    assert host("threads", kernel.recording.write(tmp_path / "perf.data"), "SELECT * FROM report_off_cpu") == ""
 
 
 def test_an_interrupt_leaves_nothing_half_built(large):
