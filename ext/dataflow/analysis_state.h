@@ -28,7 +28,7 @@ struct analysis {
     pointer_map met_types; // see analysis_met_type
     MAP(struct data_typing) data_typings;
     struct typing untyped[REASON_COUNT];
-    const struct choice *untyped_choices[REASON_COUNT][2]; // the second may borrow
+    const struct choice *recent_choices[1024];
 };
 
 struct analysis *analysis_create_with(struct debug_info *info, struct type_source *source);

@@ -398,7 +398,7 @@ struct choice choose_view(struct function *function, struct value place, uint32_
         if (other->view->type->size < best->view->type->size)
             best = other;
     }
-    struct choice choice = {REASON_NONE, *outer->view, outer->probe};
+    struct choice choice = {*outer->view, outer->probe};
     choice.probe.enclosed = best->view->type;
     if (function->has_only_prototypes && best == outer && same_text(outer->view->type->bare_name, "folio"))
         choice.probe.enclosed = without_overlaid_page(&choice);

@@ -29,19 +29,23 @@ static struct subject subject_at(struct analysis *analysis, uint64_t address)
     return (struct subject){hash_mix(origin, (uintptr_t)function) | 1, is_described};
 }
 
-// Most accesses have only a reason, and those share their choices.
+// Most accesses have only a reason, and most others have the same choice as one shortly before.
+static const struct choice *shared_choice(struct analysis *analysis, struct choice choice)
+{
+    if (choice.reason)
+        choice = (struct choice){.reason = choice.reason, .may_borrow = choice.may_borrow};
+    size_t slot = map_hash(&choice, sizeof choice) % LENGTH(analysis->recent_choices);
+    const struct choice **recent = &analysis->recent_choices[slot];
+    if (!*recent || memcmp(*recent, &choice, sizeof choice) != 0)
+        *recent = arena_copy(&analysis->store.arena, &choice, sizeof choice);
+    return *recent;
+}
+
 static void keep_verdicts(struct analysis *analysis, const verdict_list *verdicts, struct study *study)
 {
-    struct arena *arena = &analysis->store.arena;
-    struct kept_verdict *kept = arena_allocate(arena, verdicts->count * sizeof *kept);
-    for (size_t i = 0; kept && i < verdicts->count; i++) {
-        const struct choice *choice = &verdicts->items[i].choice;
-        const struct choice **shared = &analysis->untyped_choices[choice->reason][choice->may_borrow];
-        kept[i].address = verdicts->items[i].address;
-        kept[i].choice = *shared ? *shared : arena_copy(arena, choice, sizeof *choice);
-        if (choice->reason)
-            *shared = kept[i].choice;
-    }
+    struct kept_verdict *kept = arena_allocate(&analysis->store.arena, verdicts->count * sizeof *kept);
+    for (size_t i = 0; kept && i < verdicts->count; i++)
+        kept[i] = (struct kept_verdict){verdicts->items[i].address, shared_choice(analysis, verdicts->items[i].choice)};
     study->verdicts.items = kept;
     study->verdicts.count = memory_failed() ? 0 : verdicts->count;
 }

@@ -25,9 +25,10 @@ struct view {
     int64_t offset;
     uint64_t stride;
     uint8_t space, rank;
-    bool is_object; // one object, and not perhaps an element of an array
-    bool is_marked; // see type_marked_element; the pointer may lead to plain bytes as well
-    bool is_spill;  // a scalar variable that is in memory only for a while
+    bool is_object;    // one object, and not perhaps an element of an array
+    bool is_marked;    // see type_marked_element; the pointer may lead to plain bytes as well
+    bool is_spill;     // a scalar variable that is in memory only for a while
+    uint8_t unused[3]; // see struct choice
 };
 
 // One value can have several: a struct and its first member, or both sides of a cast.
@@ -47,13 +48,16 @@ struct knowledge {
     bool is_resolved, is_conflicted, is_per_cpu_offset, is_canary;
 };
 
-// The view that explains an access, or the reason why none does.
+// The view that explains an access, or the reason why none does. Equal ones are found by their bytes, so it and its
+// members have no padding.
 struct choice {
-    enum reason reason;
     struct view view;
     struct probe probe; // as paths_find takes it for the view's type
-    bool may_borrow;    // as in a typing
+    enum reason reason;
+    bool may_borrow; // as in a typing
+    uint8_t unused[3];
 };
+ASSERT_KEY(struct choice, view, probe, reason, may_borrow, unused);
 
 // choice.c
 void views_add(struct views *views, struct view view);

@@ -13,8 +13,8 @@ enum { LONGEST_PATH = 20, MOST_PATHS = 12 };
 struct probe {
     int64_t offset;
     uint64_t stride; // an unknown multiple of this is added to the offset
-    uint32_t size;   // 0 if it is not known
     uint64_t length; // of all that a repeating instruction covers, or ANY_LENGTH; 0 for any other
+    uint32_t size;   // 0 if it is not known
     bool is_float, is_load, is_dereferenced;
     bool is_global;        // the type is that of a global or static variable
     uint64_t bits;         // those of the value that are used or changed; 0 if that is not known

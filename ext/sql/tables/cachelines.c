@@ -19,7 +19,7 @@ struct line_scan {
     line_accesses accesses;
     conflicts conflicts;
     MAP(struct seen_number) seen;
-    uint64_t countings;
+    uint64_t countings, typed_rows;
     struct line_visit side; // the current row's, once it is needed
 };
 
@@ -266,8 +266,12 @@ static void *locate_access_place(struct scan *scan)
     return access_of(scan)->key.place;
 }
 
+// As in `samples`, a scan that has typed many rows will probably go on.
 static void *locate_access_side(struct scan *scan)
 {
+    enum { MANY_ROWS = 200 };
+    if (!own(scan)->side.place && !scan->filters->count && ++own(scan)->typed_rows == MANY_ROWS)
+        cachelines_prepare_types(scan->recording, scan->rows, scan->task);
     return describe(scan, access_of(scan)->key.place, access_of(scan)->key.offset);
 }
 
