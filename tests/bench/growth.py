@@ -68,7 +68,7 @@ def measure(small: Path, large: Path, query: str) -> tuple[float, float]:
     for _ in range(TRIES):
         short = min(short, cpu_seconds(small, query))
         long = min(long, cpu_seconds(large, query, 2 * MOST_TIMES * short))
-        if long <= MOST_TIMES * short or long == math.inf:
+        if long <= MOST_TIMES * short:
             break
     return short, long
 
