@@ -214,7 +214,8 @@ def test_the_report_keeps_apart_all_that_it_shows_and_sums_the_rest(db):
     event, thread = recording.event("cpu/mem-loads/", MEMORY), recording.process("p")
     for op, hit, level, remote, snoop in itertools.product(
             (m.OP_LOAD, m.OP_STORE), (m.HIT, m.MISS), (m.L2, m.L3), (False, True), (m.SNOOP_NONE, m.SNOOP_HIT)):
-        thread.sample(event, 0x400, address=0x1000, data_src=data_src(op=op, levels=hit | level, remote=remote, snoop=snoop))
+        source = data_src(op=op, levels=hit | level, remote=remote, snoop=snoop)
+        thread.sample(event, 0x400, address=0x1000, data_src=source)
     recording.write("perf.data")
     assert sorted(rows(db, "SELECT mem_op, mem_hit, mem_level, mem_remote IS 1, samples FROM report_mem")) == list(
         itertools.product(("load", "store"), (0, 1), ("L2", "L3"), (0, 1), [2]))
