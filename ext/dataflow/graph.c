@@ -42,9 +42,9 @@ static bool reserve_usual_room(struct function *function, const struct extent *e
     uint64_t count = 0;
     vector_each (part, &extent->ranges) {
         uint64_t stored = binary_bytes(function->binary, part->low).size;
-        count += (part->high - part->low < stored ? part->high - part->low : stored) / USUAL_INSTRUCTION_SIZE;
+        count += smaller(part->high - part->low, stored) / USUAL_INSTRUCTION_SIZE;
     }
-    count = (count < MOST_STEPS ? count : MOST_STEPS) * 9 / 8;
+    count = smaller(count, MOST_STEPS) * 9 / 8;
     return vector_reserve(&function->steps, count) && vector_reserve(&function->operations, count * 3 / 2) &&
            vector_reserve(&function->nodes, count + NODE_ENTRY + REGISTER_COUNT) &&
            vector_reserve(&function->changes, count * 3 / 2) && vector_reserve(&function->blocks, count / 4) &&

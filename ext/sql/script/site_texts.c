@@ -1,5 +1,6 @@
 #include "sql/script/site_texts.h"
 
+#include "counts/stack_counts.h"
 #include "symbols/preparation.h"
 
 // The text of a site is kept once it has come up a few times, while there is room. Until then, that of a stack is put
@@ -113,8 +114,7 @@ bool site_texts_open(struct site_texts *texts, struct recording *recording, cons
                      struct task *task)
 {
     *texts = (struct site_texts){recording, task};
-    unsigned needs = NEEDS_SYMBOLS | (recording->has_inlined_frames ? NEEDS_INLINED : 0);
-    struct preparation preparation = {.threads = recording->threads, .needs = needs};
+    struct preparation preparation = {.threads = recording->threads, .needs = needs_of_frame_names(recording)};
     for (const struct entry_part *part = entries->parts; part < entries->parts + entries->part_count; part++)
         vector_each (site, &part->sites)
             for (size_t depth = 0; site->stack && depth < site->stack->depth; depth++)
